@@ -1,0 +1,1 @@
+"""Deploy many Helm charts in order, wait until they work, and repair stuck releases."""

@@ -1,0 +1,1 @@
+"""Chart sources and their cache."""

@@ -1,0 +1,1 @@
+"""Flags in, exit code out. Heavy modules are imported inside commands, so that --help stays quick."""

@@ -1,0 +1,1 @@
+"""Text to one validated Course, whichever schema it came in."""

@@ -1,0 +1,1 @@
+"""Runs releases: observe, decide, act, observe again. Emits events and never prints."""

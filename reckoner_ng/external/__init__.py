@@ -1,0 +1,1 @@
+"""Programs and services other than Helm and Kubernetes: hooks, secret backends, webhooks."""

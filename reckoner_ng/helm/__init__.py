@@ -1,0 +1,1 @@
+"""The Helm program and the records that it keeps."""

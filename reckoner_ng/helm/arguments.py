@@ -1,0 +1,94 @@
+"""The user's `helm_args`: which Helm command knows which, going by this Helm's own --help."""
+
+import functools
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from reckoner_ng.model.errors import ReckonerError
+
+
+class KnownFlag(NamedTuple):
+    name: str
+    needs_value: bool
+
+
+class Flag(NamedTuple):
+    name: str
+    value: str | None
+
+
+FlagTable = Mapping[str, KnownFlag]
+
+_HELP_LINE = re.compile(r"^ +(?:(-\w), )?(--[\w-]+)(?: (\S+))?  ", re.MULTILINE)
+_SPELLINGS = [("--atomic", "--rollback-on-failure"), ("--force", "--force-replace")]
+_OTHER_SPELLING = dict(_SPELLINGS) | {new: old for old, new in _SPELLINGS}
+
+# With these Helm would act somewhere other than where we look, or not at all.
+_SAME_CLUSTER = "Put it in a kubeconfig, and choose that with KUBECONFIG and `context`."
+_REFUSED = {
+    "--namespace": "Set `namespace` in the course.",
+    "--dry-run": "Give --dry-run to reckoner-ng itself.",
+    "--kubeconfig": "Set KUBECONFIG.",
+    "--kube-context": "Set `context` in the course.",
+    "--kube-apiserver": _SAME_CLUSTER,
+    "--kube-token": _SAME_CLUSTER,
+    "--kube-as-user": _SAME_CLUSTER,
+    "--kube-as-group": _SAME_CLUSTER,
+    "--help": "Remove it.",
+}
+
+
+@functools.cache
+def read_help(text: str) -> FlagTable:
+    table = {}
+    for short, name, value_type in _HELP_LINE.findall(text):
+        flag = KnownFlag(name, needs_value=bool(value_type) and "[=" not in value_type)
+        table.update(dict.fromkeys(filter(None, (short, name)), flag))
+    return table
+
+
+def parse(words: Sequence[str], usual: FlagTable, others: Callable[[], FlagTable]) -> list[Flag]:
+    """`others` is asked only for a flag that is not among the usual ones."""
+    flags, remaining = [], iter(words)
+    for word in remaining:
+        name, equals, attached = word.partition("=")
+        known = _find(name, usual) or _find(name, others())
+        if known is None:
+            raise ReckonerError(f'helm_args: no command of this Helm takes "{name}". Correct or remove it.')
+        if known.name in _REFUSED:
+            raise ReckonerError(f"helm_args: {known.name} cannot be passed to Helm. {_REFUSED[known.name]}")
+        value = attached if equals else next(remaining, None) if known.needs_value else None
+        if known.needs_value and value is None:
+            raise ReckonerError(f"helm_args: {known.name} needs a value. Add one.")
+        if known.name == "--timeout" and value and value.isdigit():
+            value += "s"  # Helm 2 counted seconds
+        flags.append(Flag(known.name, value))
+    return flags
+
+
+def select(flags: Iterable[Flag], table: FlagTable) -> list[str]:
+    words = []
+    for name, value in flags:
+        if name in table:
+            words.append(name if value is None else f"{name}={value}")
+    if is_on(words, "--force-replace"):
+        words.append("--server-side=false")  # Helm 4 replaces objects only client-side
+    return words
+
+
+def is_on(words: Iterable[str], *names: str) -> bool:
+    return any(word.partition("=")[0] in names and not word.endswith("=false") for word in words)
+
+
+def values_of(words: Iterable[str], name: str) -> list[str]:
+    """From words that `select` made."""
+    return [word.partition("=")[2] for word in words if word.startswith(f"{name}=")]
+
+
+def without_passwords(words: Iterable[str]) -> list[str]:
+    return [re.sub(r"^(--password=).*|(://)[^/@]+(?=@)", r"\1\2***", word) for word in words]
+
+
+def _find(name: str, table: FlagTable) -> KnownFlag | None:
+    return table.get(name) or table.get(_OTHER_SPELLING.get(name, ""))

@@ -1,0 +1,102 @@
+"""Finding and running the `helm` program."""
+
+import logging
+import re
+import shlex
+import shutil
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import semver
+
+from reckoner_ng.external import process
+from reckoner_ng.helm import arguments
+from reckoner_ng.model.cancellation import Cancellation
+from reckoner_ng.model.errors import ReckonerError
+
+_OLDEST = semver.Version(3, 13)  # the first with --labels and --dry-run=server
+_log = logging.getLogger(__name__)
+
+
+class Helm:
+    """Nothing is run until it is needed: an `update` that changes nothing starts no process."""
+
+    def __init__(self, env: Mapping[str, str], cancellation: Cancellation) -> None:
+        path = shutil.which("helm", path=env.get("PATH"))
+        if path is None:
+            raise ReckonerError(
+                "Helm was not found on PATH. Install Helm 3.13 or later, or try the course with --sandbox."
+            )
+        self.path, self.env, self.cancellation = str(Path(path).absolute()), env, cancellation
+        self._answers: dict[tuple[str, ...], str] = {}
+        self._asking = threading.Lock()
+
+    def run(
+        self,
+        args: Sequence[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+        stdin: str = "",
+        pass_fds: Sequence[int] = (),
+        timeout: float | None = None,
+        stop: Callable[[], int | None] | None = None,
+    ) -> process.Completed:
+        """`env` is added to the run's environment."""
+        self.cancellation.check()
+        _log.debug("helm %s", shlex.join(arguments.without_passwords(args)))
+        completed = process.run(
+            [self.path, *args],
+            env={**self.env, **(env or {})},
+            cwd=cwd,
+            stdin=stdin,
+            pass_fds=pass_fds,
+            timeout=timeout,
+            stop=stop or self.cancellation.signal_for_children,
+        )
+        if not completed.ok:
+            self.cancellation.check()
+        return completed
+
+    @property
+    def version(self) -> semver.Version:
+        answer = self._ask("version", "--short")
+        found = re.search(r"v?(\d+)\.(\d+)(?:\.(\d+))?", answer)
+        version = semver.Version(*(int(part or 0) for part in found.groups())) if found else None
+        if version is None or version < _OLDEST:
+            raise ReckonerError(f'{self.path} reports version "{answer.strip()}". Install Helm 3.13 or later.')
+        return version
+
+    def arguments_for(self, command: str, helm_args: Sequence[str]) -> list[str]:
+        """Those of the user's arguments that `command` knows, spelt for this Helm."""
+        if not helm_args:
+            return []
+        flags = arguments.parse(helm_args, self._flags("upgrade"), self._all_flags)
+        return arguments.select(flags, self._flags(command))
+
+    def _all_flags(self) -> arguments.FlagTable:
+        commands = ("template", "install", "rollback", "uninstall", "test", "pull")
+        return {name: flag for command in commands for name, flag in self._flags(command).items()}
+
+    def _flags(self, command: str) -> arguments.FlagTable:
+        return arguments.read_help(self._ask(*command.split(), "--help"))
+
+    def _ask(self, *args: str) -> str:
+        with self._asking:
+            if args not in self._answers:
+                completed = self.run(args, timeout=60)
+                if not completed.ok:
+                    raise ReckonerError(f"`{self.path} {' '.join(args)}` failed: {error_text(completed)}")
+                self._answers[args] = completed.stdout
+            return self._answers[args]
+
+
+def error_text(completed: process.Completed) -> str:
+    """Helm's error, without the warnings and debug lines that come before it."""
+    start = re.search(r"^Error: ", completed.stderr, re.MULTILINE)
+    text = completed.stderr[start.end() :] if start else completed.stderr
+    text = re.split(r"^(?:helm\.go:\d+: |Use --debug flag)", text, flags=re.MULTILINE)[0].strip()
+    if completed.timed_out:
+        return f"Helm was stopped at the timeout. {text}".strip()
+    return text or f"Helm ended with status {completed.code} and no message."

@@ -1,0 +1,1 @@
+"""Frozen types, errors and the redactor. Nothing here does I/O."""

@@ -1,0 +1,35 @@
+"""The request to stop a run, shared by all of its threads."""
+
+import signal
+import threading
+
+from reckoner_ng.model.errors import CancelledError
+
+
+class Cancellation:
+    def __init__(self) -> None:
+        self._requested = threading.Event()
+        self.first_signal: int | None = None
+        self._for_children: int | None = None
+
+    def request(self, signal_number: int) -> None:
+        """The first request is passed on to child processes; a second one kills them."""
+        self._for_children = signal.SIGKILL if self.first_signal else signal_number
+        if self.first_signal is None:
+            self.first_signal = signal_number
+            self._requested.set()
+
+    @property
+    def requested(self) -> bool:
+        return self.first_signal is not None
+
+    def signal_for_children(self) -> int | None:
+        return self._for_children
+
+    def check(self) -> None:
+        if self.requested:
+            raise CancelledError
+
+    def sleep(self, seconds: float) -> None:
+        self._requested.wait(seconds)
+        self.check()

@@ -1,0 +1,16 @@
+"""A chart that is on disk and ready for Helm."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Chart:
+    path: Path  # a folder or an archive, with its dependencies in place
+    name: str
+    version: str
+    digest: str  # of the contents that Helm loads; the same on every machine
+    # What the templates mention, those of subcharts included:
+    uses_capabilities: bool = False
+    uses_lookup: bool = False
+    has_hook_policies: bool = False  # helm.sh/hook-delete-policy

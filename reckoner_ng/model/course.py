@@ -1,0 +1,204 @@
+"""A validated course. Both schemas load into these types, with every default already applied."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from reckoner_ng.model.errors import Location, Problem
+
+
+class Remediation(StrEnum):
+    NOTIFY = "notify"
+    FORCE = "force"
+    PURGE = "purge"
+
+
+class ReleaseId(NamedTuple):
+    context: str  # empty for the current one
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class LocalSource:
+    """A chart folder or archive, by its absolute path."""
+
+    path: Path
+
+
+@dataclass(frozen=True, slots=True)
+class HttpSource:
+    url: str
+    chart: str
+    version: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class OciSource:
+    reference: str  # oci://host/path/chart
+    version: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class NamedSource:
+    """A repository that only the user's Helm knows."""
+
+    repository: str
+    chart: str
+    version: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class GitSource:
+    url: str
+    path: str  # inside the repository; empty for its root
+    chart: str  # the folder under `path`, unless `path` is itself the chart
+    ref: str = ""  # empty for the remote's HEAD
+
+
+ChartSource = LocalSource | HttpSource | OciSource | NamedSource | GitSource
+
+
+@dataclass(frozen=True, slots=True)
+class ValuesFile:
+    path: str  # absolute, or a URL for Helm to fetch
+    location: Location
+
+    @property
+    def is_remote(self) -> bool:
+        return not self.path.startswith("/")
+
+
+@dataclass(frozen=True, slots=True)
+class SetValue:
+    """One leaf of `set-values` or `values-strings`, already typed. The only containers are empty ones."""
+
+    path: str  # as --set spells it
+    value: str | int | bool | list[Any] | dict[str, Any] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Values:
+    files: tuple[ValuesFile, ...] = ()
+    inline: Mapping[str, Any] = field(default_factory=dict)
+    files_win: bool = False
+    precedence_is_explicit: bool = False
+    assignments: tuple[SetValue, ...] = ()  # win over both; one for each path
+
+
+@dataclass(frozen=True, slots=True)
+class Hooks:
+    init: tuple[str, ...] = ()  # at the top level only
+    pre_install: tuple[str, ...] = ()
+    post_install: tuple[str, ...] = ()
+    post_ready: tuple[str, ...] = ()
+    on_failure: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ReadyGate:
+    """One entry of `ready_when`. With neither a condition nor a field, the object only has to exist."""
+
+    kind: str
+    name: str
+    namespace: str  # ignored for a kind that has none
+    api_version: str = ""  # empty: whichever group serves the kind
+    condition: str = ""
+    field: tuple[str | int, ...] = ()  # keys and list positions
+    equals: str | None = None  # None: a condition must be "True", a field must be set
+
+
+@dataclass(frozen=True, slots=True)
+class NamespaceSettings:
+    labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    overwrite: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    id: ReleaseId
+    source: ChartSource
+    location: Location
+    values: Values = Values()
+    depends_on: tuple[ReleaseId, ...] = ()
+    remediation: Remediation = Remediation.NOTIFY
+    wait: bool = True
+    timeout: float = 300
+    stale_after: float = 900
+    fail_fast: bool = True
+    ready_when: tuple[ReadyGate, ...] = ()
+    test: bool = False
+    retries: int = 3
+    preflight: bool = True
+    rollback: bool = False
+    allow_data_loss: bool = False
+    enabled: bool = True
+    hooks: Hooks = Hooks()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    helm_args: tuple[str, ...] = ()  # the course's, then its own; one word each
+    plugin: tuple[str, ...] = ()  # the words between `helm` and `upgrade`
+    namespace_settings: NamespaceSettings = NamespaceSettings()
+    argocd: Mapping[str, Any] | None = None  # its own merged over the course's
+    unset_variables: tuple[Problem, ...] = ()  # errors only if the release is selected
+
+
+@dataclass(frozen=True, slots=True)
+class ShellSecret:
+    name: str
+    script: str | tuple[str, ...]  # a shell command, or a program and its arguments
+    location: Location
+
+
+@dataclass(frozen=True, slots=True)
+class ParameterStoreSecret:
+    name: str
+    parameter_name: str
+    region: str
+    location: Location
+
+
+Secret = ShellSecret | ParameterStoreSecret
+
+
+@dataclass(frozen=True, slots=True)
+class Notification:
+    url: str
+    format: Literal["slack", "json"] = "slack"
+    on: tuple[Literal["failure", "repair"], ...] = ("failure", "repair")
+
+
+@dataclass(frozen=True, slots=True)
+class Course:
+    path: Path  # as the user gave it
+    folder: Path  # absolute
+    releases: tuple[Release, ...]  # in file order, disabled ones included
+    environment: str = ""
+    context: str = ""
+    concurrency: int = 1
+    timeout: float = 300  # for the course's own hooks and secrets
+    hooks: Hooks = Hooks()
+    secrets: tuple[Secret, ...] = ()
+    notifications: tuple[Notification, ...] = ()
+    minimum_versions: Mapping[str, str] = field(default_factory=dict)  # helm, reckoner, reckoner_ng: valid semver
+    variables: Mapping[str, str] = field(default_factory=dict)  # the `vars` of the chosen environment
+    warnings: tuple[Problem, ...] = ()
+    unset_variables: tuple[Problem, ...] = ()  # of top-level keys that no release inherits
+
+
+@dataclass(frozen=True, slots=True)
+class Overrides:
+    """Flags. They replace the course's top level, and the own settings of the releases in `named`."""
+
+    remediation: Remediation | None = None
+    concurrency: int | None = None
+    timeout: float | None = None
+    stale_after: float | None = None
+    context: str | None = None
+    helm_args: tuple[str, ...] | None = None  # replaces the course's; a release's own are still added
+    named: tuple[str, ...] = ()  # as given to --only

@@ -1,0 +1,27 @@
+"""Durations as people write and read them."""
+
+import re
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_NUMBER = r"[0-9]{1,9}(?:\.[0-9]+)?"
+_PART = re.compile(f"({_NUMBER})(ms|s|m|h)")
+
+
+def parse_duration(text: str) -> float | None:
+    """Seconds for "90s", "1h30m" or a bare number of seconds; None for anything else."""
+    if re.fullmatch(_NUMBER, text):
+        return float(text)
+    if not text or _PART.sub("", text):
+        return None
+    return sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 9.95:
+        return f"{max(seconds, 0):.1f}s".replace(".0s", "s")
+    whole = round(seconds)
+    for size, unit, smaller, smaller_unit in ((86400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s")):
+        if whole >= size:
+            rest = whole % size // smaller
+            return f"{whole // size}{unit}" + (f" {rest}{smaller_unit}" if rest else "")
+    return f"{whole}s"

@@ -1,0 +1,1 @@
+"""Events and reports as terminal views, JSON, JUnit and Markdown."""

@@ -1,0 +1,1 @@
+"""Pure decisions: which releases, in what order, and what each needs."""

@@ -1,0 +1,1 @@
+"""Pure rules from an object to a verdict. The time is always an argument."""

@@ -1,0 +1,1 @@
+"""Pure decisions: observation to diagnosis to repair."""

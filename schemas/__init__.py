@@ -1,0 +1,1 @@
+"""The JSON Schemas of the course file and of the report."""
