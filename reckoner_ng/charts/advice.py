@@ -1,0 +1,36 @@
+"""What to do about a failed download, going by the words of Helm or git."""
+
+import re
+from typing import Literal
+
+from reckoner_ng.model.errors import ReckonerError
+
+Kind = Literal["repository", "registry", "git"]
+
+DOWNLOAD_TIMEOUT = 600  # seconds for one run of Helm or git
+
+REFUSED = re.compile(
+    r"(?<![\w/.-])40[13](?![\w/.-])|unauthorized|denied|authentication|credential not found|no basic auth"
+    r"|could not read (username|password)|host key verification",
+    re.IGNORECASE,
+)
+_LOG_IN = {
+    "repository": "Log in with `helm repo add NAME URL --username USER`, or put the credentials in the URL.",
+    "registry": "Log in with `helm registry login HOST`, and check the chart's name.",
+    "git": "Check that `git ls-remote URL` works without asking: set up a credential helper or an SSH agent.",
+}
+_FIXES = {
+    r"HTTP response to HTTPS client": "If it has no TLS, use http://, or for a registry add --plain-http to helm_args.",
+    r"x509|certificate": "Trust its certificate, with --ca-file in `helm_args` or git's http.sslCAInfo.",
+    r"provenance|keyring|openpgp|sha256 sum": "Check --keyring in `helm_args`, and that the chart is signed.",
+    r"dial tcp|resolve host|connect to|timeout|timed out": (
+        "Check the address and the network. With --no-update-repos a chart that was fetched before needs neither."
+    ),
+    r"index\.yaml|no API version|unmarshal|protocol handler|git repository": "Check the repository's URL.",
+}
+
+
+def download_error(cause: str, kind: Kind) -> ReckonerError:
+    fixes = (fix for pattern, fix in _FIXES.items() if re.search(pattern, cause, re.IGNORECASE))
+    fix = _LOG_IN[kind] if REFUSED.search(cause) else next(fixes, "Check `repository`, `chart` and `version`.")
+    return ReckonerError(f"{' '.join(cause.split()).rstrip('.')}. {fix}")

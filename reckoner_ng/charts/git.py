@@ -1,0 +1,148 @@
+"""One git repository: which commit a ref means, and that commit's files."""
+
+import os
+import re
+import shutil
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from reckoner_ng.charts.advice import DOWNLOAD_TIMEOUT, REFUSED, download_error
+from reckoner_ng.charts.cache import Cache
+from reckoner_ng.charts.once import Once
+from reckoner_ng.charts.urls import Address, shown, without_credentials
+from reckoner_ng.external import process
+from reckoner_ng.model.cancellation import Cancellation
+from reckoner_ng.model.errors import ReckonerError
+
+_COMMIT = re.compile(r"[0-9a-fA-F]{4,64}")
+# The same files on every machine, and nothing run or left running on our behalf.
+_SETTINGS = (
+    "core.autocrlf=false",
+    "core.eol=lf",
+    "core.symlinks=true",
+    "core.fsmonitor=false",
+    "core.hooksPath=/dev/null",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "protocol.ext.allow=never",
+)
+# Set when we run inside a git hook. They point into the user's own repository.
+_OF_ANOTHER_REPOSITORY = re.compile(
+    r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|SHALLOW_FILE|QUARANTINE_PATH|\w*OBJECT_DIRECTOR\w+)"
+)
+_CREDENTIAL_HELPER = """!f() { printf 'username=%s\\npassword=%s\\n' "$CHART_USERNAME" "$CHART_PASSWORD"; }; f"""
+_NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "force"}
+_terminal = threading.Lock()
+
+
+def is_full_commit(ref: str) -> bool:
+    return len(ref) in (40, 64) and _COMMIT.fullmatch(ref) is not None
+
+
+class GitRepository:
+    def __init__(
+        self,
+        url: str,
+        env: Mapping[str, str],
+        cancellation: Cancellation,
+        cache: Cache,
+        progress: Callable[[str], None],
+    ) -> None:
+        self._cancellation, self._cache, self._progress = cancellation, cache, progress
+        self._env = {name: value for name, value in env.items() if not _OF_ANOTHER_REPOSITORY.fullmatch(name)}
+        self._url, self._address, self._settings = url, Address.parse(url), list(_SETTINGS)
+        if self._address.password and url.startswith(("http://", "https://")):
+            # Keeps the password off command lines, and out of the user's credential store.
+            self._url = self._address.url
+            site = f"{url.partition('://')[0]}://{self._address.host}"
+            self._settings += ["credential.helper=", f"credential.{site}.helper={_CREDENTIAL_HELPER}"]
+            self._env |= {"CHART_USERNAME": self._address.username, "CHART_PASSWORD": self._address.password}
+        self._refs: Once[dict[str, str]] = Once()
+        self._folders: Once[Path] = Once()
+
+    def commit_of(self, ref: str) -> str:
+        if is_full_commit(ref):
+            return ref.lower()
+        refs = self._refs.get("all", self._list_refs)
+        for name in (ref or "HEAD", f"refs/heads/{ref}", f"refs/tags/{ref}", f"refs/{ref}"):
+            if commit := refs.get(f"{name}^{{}}") or refs.get(name):
+                return commit
+        if _COMMIT.fullmatch(ref) and (commit := self._find(self._history(), ref)):
+            return commit
+        if not ref:
+            raise ReckonerError("The repository has no default branch. Set `version` to a branch, tag or commit.")
+        raise ReckonerError(f'The repository has no branch, tag or commit "{ref}". Correct `version`.')
+
+    def checkout(self, commit: str) -> Path:
+        """It has no .git, and lasts until the cache is closed."""
+        return self._folders.get(commit, lambda: self._check_out(commit))
+
+    def _list_refs(self) -> dict[str, str]:
+        self._progress(f"Reading the branches and tags of {shown(self._url)}")
+        listing = self._check(self._reach(self._cache.new_folder(), "ls-remote", "--", self._url))
+        return {name: commit for commit, _, name in (line.partition("\t") for line in listing.splitlines())}
+
+    def _check_out(self, commit: str) -> Path:
+        self._progress(f"Fetching commit {commit[:12]} of {shown(self._url)}")
+        store, files = self._new_store(), self._cache.new_folder()
+        fetched = self._reach(store, "fetch", "--quiet", "--no-tags", "--depth=1", "--", self._url, commit)
+        if not fetched.ok:
+            if fetched.timed_out or REFUSED.search(fetched.stderr):
+                self._check(fetched)
+            store = self._history()  # not every server hands out a single commit
+            if not self._find(store, commit):
+                raise ReckonerError(f"The repository has no commit {commit}. Correct `version`, or push the commit.")
+        own_index = {"GIT_INDEX_FILE": str(self._cache.new_folder() / "index"), "GIT_WORK_TREE": str(files)}
+        self._check(self._run(store, "read-tree", "--reset", "-u", commit, env=own_index))
+        return files
+
+    def _history(self) -> Path:
+        def fetch() -> Path:
+            self._progress(f"Fetching the history of {shown(self._url)}")
+            store = self._new_store()
+            self._check(self._reach(store, "fetch", "--quiet", "--tags", "--", self._url, "refs/heads/*:refs/all/*"))
+            return store
+
+        return self._folders.get("history", fetch)
+
+    def _find(self, store: Path, commit: str) -> str:
+        return self._run(store, "rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}").stdout.strip()
+
+    def _new_store(self) -> Path:
+        store = self._cache.new_folder()
+        self._check(self._run(store, "init", "--quiet", "--bare", "--template="))
+        return store
+
+    def _reach(self, store: Path, *args: str) -> process.Completed:
+        """Fetches run side by side, so one may ask for a password only on a second try, with the terminal to itself."""
+        silent = {name: value for name, value in _NO_PROMPTS.items() if name not in self._env}
+        completed = self._run(store, *args, env=silent)
+        if not completed.ok and REFUSED.search(completed.stderr) and os.isatty(0) and os.isatty(2):
+            with _terminal:
+                return self._run(store, *args, foreground=True)
+        return completed
+
+    def _run(
+        self, store: Path, *args: str, env: Mapping[str, str] | None = None, foreground: bool = False
+    ) -> process.Completed:
+        self._cancellation.check()
+        program = shutil.which("git", path=self._env.get("PATH"))
+        if program is None:
+            raise ReckonerError("git was not found on PATH. Install it.")
+        completed = process.run(
+            [program, *(word for setting in self._settings for word in ("-c", setting)), *args],
+            env={**self._env, "GIT_DIR": str(store), "LC_ALL": "C", **(env or {})},
+            timeout=DOWNLOAD_TIMEOUT,
+            stop=self._cancellation.signal_for_children,
+            foreground=foreground,
+        )
+        self._cancellation.check()
+        return completed
+
+    def _check(self, completed: process.Completed) -> str:
+        if completed.ok:
+            return completed.stdout
+        lines = [line for line in completed.stderr.partition("\n\n")[0].splitlines() if "askpass" not in line]
+        cause = "git was stopped at the timeout" if completed.timed_out else " ".join(lines).replace("fatal: ", "")
+        raise download_error(without_credentials(cause or "git failed", self._address.password), "git")

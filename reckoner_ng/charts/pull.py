@@ -1,0 +1,140 @@
+"""Charts from HTTP repositories and OCI registries, downloaded by Helm under a configuration of our own."""
+
+import base64
+import contextlib
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from reckoner_ng.charts import contents
+from reckoner_ng.charts.advice import DOWNLOAD_TIMEOUT, download_error
+from reckoner_ng.charts.cache import Cache, Key
+from reckoner_ng.charts.contents import InspectedChart
+from reckoner_ng.charts.once import Once
+from reckoner_ng.charts.options import PullOptions
+from reckoner_ng.charts.repositories import Entry, Repositories
+from reckoner_ng.charts.urls import Address, shown, without_credentials
+from reckoner_ng.charts.versions import is_exact
+from reckoner_ng.external import process
+from reckoner_ng.helm.program import Helm, error_text
+from reckoner_ng.model.course import HttpSource, NamedSource, OciSource
+
+_ALIAS = "repository"  # of the one entry in the configuration that Helm gets
+_DOCKER_HUB = ("docker.io", "registry-1.docker.io")
+
+
+class _Index(NamedTuple):
+    folder: Path
+    digest: str
+
+
+class _Settings(NamedTuple):
+    """Passwords reach Helm in a file that has no name."""
+
+    env: Mapping[str, str]
+    descriptors: tuple[int, ...] = ()
+    password: str = ""
+
+
+class Puller:
+    def __init__(self, helm: Helm, cache: Cache, update_repos: bool, progress: Callable[[str], None]) -> None:
+        self._helm, self._cache, self._update_repos, self._progress = helm, cache, update_repos, progress
+        self._repositories = Repositories(helm.env)
+        self._indexes: Once[_Index] = Once()
+        self._charts: Once[InspectedChart] = Once()
+
+    def pull(self, source: HttpSource | NamedSource | OciSource, options: PullOptions) -> InspectedChart:
+        options = options._replace(version=source.version or options.version)
+        if isinstance(source, OciSource):
+            address = Address.parse(source.reference)
+            return self._charts.get((address, options), lambda: self._from_registry(address, options))
+        if isinstance(source, NamedSource):
+            entry = self._repositories.named(source.repository, options)
+        else:
+            entry = self._repositories.at(source.url, options)
+        request = (_configuration(entry), source.chart, options)
+        return self._charts.get(request, lambda: self._from_repository(entry, source.chart, options))
+
+    def _from_repository(self, entry: Entry, name: str, options: PullOptions) -> InspectedChart:
+        key = _key(f"{entry['url']}/{name}", options)
+        if (is_exact(options.version) or not self._update_repos) and (chart := self._cache.recall(key)):
+            return chart
+        index = self._indexes.get(_configuration(entry), lambda: self._download_index(entry))
+        if chart := self._cache.recall(key, basis=index.digest):
+            return chart
+        self._progress(f"Fetching {name} {options.version or '(latest)'} from {shown(entry['url'])}")
+        if entry.get("insecure_skip_tls_verify"):
+            options = options._replace(insecure_skip_tls_verify=True)  # Helm applies the entry's to the index only
+        with _repository_settings(entry, index.folder) as settings:
+            chart = self._download(f"{_ALIAS}/{name}", options, settings)
+        return self._cache.remember(key, chart, basis=index.digest)
+
+    def _from_registry(self, address: Address, options: PullOptions) -> InspectedChart:
+        key = _key(address.url, options)
+        tag = address.url.rpartition("/")[2].partition(":")[2]
+        is_pinned = "@sha256:" in address.url or is_exact(options.version or tag)
+        if (is_pinned or not self._update_repos) and (chart := self._cache.recall(key)):
+            return chart
+        self._progress(f"Fetching {shown(address.url)} {options.version}".rstrip())
+        with _registry_settings(address, options) as settings:
+            return self._cache.remember(key, self._download(address.url, options, settings))
+
+    def _download_index(self, entry: Entry) -> _Index:
+        self._progress(f"Reading the index of {shown(entry['url'])}")
+        folder = self._cache.new_folder()
+        with _repository_settings(entry, folder) as settings:
+            completed = self._run(["repo", "update"], settings)
+        index = folder / f"{_ALIAS}-index.yaml"
+        if not completed.ok or not index.exists():  # some versions of Helm exit 0 all the same
+            reported = re.search(r"^\t(.+)", completed.stdout, re.MULTILINE)
+            cause = reported[1] if reported else error_text(completed)
+            raise download_error(without_credentials(cause, settings.password), "repository")
+        with index.open("rb") as file:
+            return _Index(folder, hashlib.file_digest(file, "sha256").hexdigest())
+
+    def _download(self, reference: str, options: PullOptions, settings: _Settings) -> InspectedChart:
+        folder = self._cache.new_folder()
+        completed = self._run(["pull", *options.flags(), f"--destination={folder}", "--", reference], settings)
+        archives = [path for path in folder.iterdir() if path.suffix != ".prov"]
+        if not completed.ok or not archives:
+            cause = re.sub(rf" in {_ALIAS} index\. \(try 'helm repo update'\)", "", error_text(completed))
+            kind = "registry" if reference.startswith("oci://") else "repository"
+            raise download_error(without_credentials(cause, settings.password), kind)
+        archive, provenance = archives[0], Path(f"{archives[0]}.prov")
+        loaded = contents.load(archive)
+        signature = provenance.read_bytes() if provenance.exists() else b""
+        return loaded.as_chart(self._cache.add_archive(archive.name, archive.read_bytes(), signature))
+
+    def _run(self, args: Sequence[str], settings: _Settings) -> process.Completed:
+        return self._helm.run(args, env=settings.env, pass_fds=settings.descriptors, timeout=DOWNLOAD_TIMEOUT)
+
+
+@contextlib.contextmanager
+def _repository_settings(entry: Entry, index_folder: Path) -> Iterator[_Settings]:
+    with process.anonymous_file(_configuration(entry)) as descriptor:
+        env = {"HELM_REPOSITORY_CONFIG": f"/dev/fd/{descriptor}", "HELM_REPOSITORY_CACHE": str(index_folder)}
+        yield _Settings(env, (descriptor,), str(entry.get("password", "")))
+
+
+@contextlib.contextmanager
+def _registry_settings(address: Address, options: PullOptions) -> Iterator[_Settings]:
+    username, password = address.username or options.username, address.password or options.password
+    if not password:
+        yield _Settings({"HELM_REGISTRY_CONFIG": options.registry_config} if options.registry_config else {})
+        return
+    login = {"auth": base64.b64encode(f"{username}:{password}".encode()).decode()}
+    # Docker Hub's logins are filed under the address of its old index.
+    hosts = [address.host, *(["https://index.docker.io/v1/"] if address.host in _DOCKER_HUB else [])]
+    with process.anonymous_file(json.dumps({"auths": dict.fromkeys(hosts, login)})) as descriptor:
+        yield _Settings({"HELM_REGISTRY_CONFIG": f"/dev/fd/{descriptor}"}, (descriptor,), password)
+
+
+def _configuration(entry: Entry) -> str:
+    return json.dumps({"repositories": [{**entry, "name": _ALIAS}]}, sort_keys=True)
+
+
+def _key(location: str, options: PullOptions) -> Key:
+    return ("pulled", location, options.version, options.devel, options.verify, options.keyring)

@@ -1,0 +1,82 @@
+"""The repositories that the user's Helm knows, and the entry that we hand to Helm for one of them."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from reckoner_ng.charts.once import Once
+from reckoner_ng.charts.options import PullOptions
+from reckoner_ng.charts.urls import Address
+from reckoner_ng.course import helm_yaml
+from reckoner_ng.model.errors import ReckonerError
+
+Entry = Mapping[str, Any]  # as in Helm's repositories.yaml, with no credentials in its `url`
+
+
+class Repositories:
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        self._files: Once[list[Entry]] = Once()
+
+    def named(self, name: str, options: PullOptions) -> Entry:
+        for entry in self._known(options):
+            if entry.get("name") == name:
+                return {**_from_options(options), **entry}
+        url = "https://charts.helm.sh/stable" if name == "stable" else "URL"
+        raise ReckonerError(
+            f'Neither the course nor Helm knows the repository "{name}". '
+            f"Give its `url` under `repositories`, or run: helm repo add {name} {url}"
+        )
+
+    def at(self, url: str, options: PullOptions) -> Entry:
+        wanted = _from_url(url)
+        known = next((entry for entry in self._known(options) if entry["url"] == wanted["url"]), {})
+        return {**known, **_from_options(options), **wanted}
+
+    def _known(self, options: PullOptions) -> list[Entry]:
+        return self._files.get(
+            options.repository_config, lambda: _read(Path(options.repository_config or _usual_file(self._env)))
+        )
+
+
+def _usual_file(env: Mapping[str, str]) -> Path:
+    """Where `helm env` would say that it is."""
+    home = Path(env.get("HOME") or Path.home())
+    settings = env.get("XDG_CONFIG_HOME") or home / ("Library/Preferences" if sys.platform == "darwin" else ".config")
+    folder = env.get("HELM_CONFIG_HOME") or Path(settings, "helm")
+    return Path(env.get("HELM_REPOSITORY_CONFIG") or Path(folder, "repositories.yaml"))
+
+
+def _read(file: Path) -> list[Entry]:
+    try:
+        entries = (helm_yaml.load(file.read_text("utf-8-sig")) or {}).get("repositories") or []
+        return [{**_filled(entry), **_from_url(entry["url"])} for entry in entries if entry]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except (OSError, ValueError, AttributeError, KeyError, TypeError, ReckonerError):
+        # The parser's own words could quote a password.
+        raise ReckonerError(f"Cannot read Helm's repositories in {file}. Check them with: helm repo list") from None
+
+
+def _from_url(url: str) -> Entry:
+    address = Address.parse(url)
+    return {"url": address.url.rstrip("/"), **_filled({"username": address.username, "password": address.password})}
+
+
+def _from_options(options: PullOptions) -> Entry:
+    return _filled(
+        {
+            "username": options.username,
+            "password": options.password,
+            "caFile": options.ca_file,
+            "certFile": options.cert_file,
+            "keyFile": options.key_file,
+            "insecure_skip_tls_verify": options.insecure_skip_tls_verify,
+            "pass_credentials_all": options.pass_credentials,
+        }
+    )
+
+
+def _filled(entry: Entry) -> Entry:
+    return {key: value for key, value in entry.items() if value}
