@@ -1,0 +1,83 @@
+"""What annotations ask of an object, and so which stage a pod is in at each age. Pure."""
+
+import enum
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+READY_AFTER = "sandbox.reckoner-ng/ready-after"
+FAIL = "sandbox.reckoner-ng/fail"
+LOG = "sandbox.reckoner-ng/log"
+
+_FAILURES = ("crash", "image-pull", "exit", "never-ready")
+_BACK_OFF = 0.5  # seconds
+_MOST_RESTARTS = 10  # above a Job's default backoffLimit
+
+
+@dataclass(frozen=True, slots=True)
+class Behaviour:
+    ready_after: float = 0
+    fail: str = ""
+    mistake: str = ""  # what is wrong with the annotations
+
+    @classmethod
+    def of(cls, resource: Mapping[str, Any]) -> "Behaviour":
+        annotations = resource["metadata"].get("annotations") or {}
+        fail, delay = annotations.get(FAIL, ""), annotations.get(READY_AFTER) or "0"
+        if fail and fail not in _FAILURES:
+            return cls(mistake=f'The annotation {FAIL} is "{fail}". Use one of: {", ".join(_FAILURES)}.')
+        try:
+            seconds = float(delay)
+        except ValueError:
+            seconds = math.nan
+        if not 0 <= seconds < math.inf:
+            return cls(mistake=f'The annotation {READY_AFTER} is "{delay}". Use a number of seconds, such as "2.5".')
+        return cls(seconds, fail)
+
+
+class State(enum.Enum):
+    MISCONFIGURED = enum.auto()
+    PULL_FAILED = enum.auto()
+    PULL_BACK_OFF = enum.auto()
+    STARTING = enum.auto()
+    UNHEALTHY = enum.auto()
+    READY = enum.auto()
+    CRASHING = enum.auto()
+    SUCCEEDED = enum.auto()
+    FAILED = enum.auto()
+
+    @property
+    def has_started(self) -> bool:
+        return self not in (State.MISCONFIGURED, State.PULL_FAILED, State.PULL_BACK_OFF)
+
+    @property
+    def has_ended(self) -> bool:
+        return self in (State.SUCCEEDED, State.FAILED)
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    state: State
+    restarts: int = 0
+    until: float | None = None  # the age at which the next stage begins
+
+
+def stage_at(pod: Mapping[str, Any], age: float) -> Stage:
+    wanted, policy = Behaviour.of(pod), pod["spec"].get("restartPolicy", "Always")
+    if wanted.mistake:
+        return Stage(State.MISCONFIGURED)
+    if wanted.fail == "image-pull":
+        return Stage(State.PULL_FAILED, until=_BACK_OFF) if age < _BACK_OFF else Stage(State.PULL_BACK_OFF)
+    if wanted.fail == "never-ready":
+        return Stage(State.UNHEALTHY)
+    is_service = policy == "Always"
+    if age < wanted.ready_after:
+        return Stage(State.STARTING if is_service else State.READY, until=wanted.ready_after)
+    if not wanted.fail:
+        return Stage(State.READY if is_service else State.SUCCEEDED)
+    if not is_service and (wanted.fail == "exit" or policy == "Never"):
+        return Stage(State.FAILED)
+    restarts = min(1 + int((age - wanted.ready_after) / _BACK_OFF), _MOST_RESTARTS)
+    until = wanted.ready_after + restarts * _BACK_OFF if restarts < _MOST_RESTARTS else None
+    return Stage(State.CRASHING, restarts, until)

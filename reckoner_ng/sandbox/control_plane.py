@@ -1,0 +1,138 @@
+"""Starting, restarting and stopping the servers of one sandbox."""
+
+import json
+import platform
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from reckoner_ng.external import process
+from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.sandbox import credentials, flags, layout, log_server
+from reckoner_ng.sandbox.client import ApiError, Client
+from reckoner_ng.sandbox.furnishings import furnish
+from reckoner_ng.sandbox.node import Node
+
+_PATIENCE = 180  # seconds for one server to start, on a busy machine
+_POLL = 0.05
+_LOG_LINES_SHOWN = 8
+
+
+class StoppedError(Exception):
+    """The sandbox was told to stop while a server was starting."""
+
+
+class ControlPlane:
+    def __init__(self, folder: Path, stopping: threading.Event, *, audit: bool) -> None:
+        self._folder, self._stopping, self._audit = folder, stopping, audit
+        self._servers: dict[str, _Server] = {}
+        self._api_server_starts = 0
+        self._reservation = _reserve_port()
+        self._port: int = self._reservation.getsockname()[1]
+        self._url = f"https://127.0.0.1:{self._port}"
+        token = credentials.write(folder, self._url)
+        self._client = Client(self._port, folder / credentials.AUTHORITY, token)
+
+    def start(self, progress: Callable[[str], None]) -> None:
+        progress("Starting etcd and the API server")
+        (self._folder / flags.AUDIT_POLICY_FILE).write_text(json.dumps(flags.AUDIT_POLICY))
+        self._launch("etcd", flags.etcd(), (self._folder / flags.ETCD_SOCKET).exists)
+        self._launch_api_server()
+        progress("Starting the controllers and the simulated node")
+        node = Node(self._client)
+        try:
+            furnish(self._client, log_server.serve(self._folder, node.log))
+        except ApiError as error:
+            raise ReckonerError(f"The sandbox's API server refused its first objects: {error}") from error
+        node.start()
+        sign_of_life = "/api/v1/namespaces/default/serviceaccounts/default"
+        self._launch("kube-controller-manager", flags.controller_manager(), lambda: self._answers(sign_of_life))
+        self._publish()
+
+    def restart_api_server(self) -> None:
+        server = self._servers.pop("kube-apiserver")
+        server.kill()
+        server.join()
+        self._launch_api_server()
+        self._publish()
+
+    def check(self) -> None:
+        for server in self._servers.values():
+            if not server.is_alive():
+                raise server.failure(server.ending)
+
+    def stop(self) -> None:
+        """Nothing in it is worth a graceful shutdown."""
+        for server in self._servers.values():
+            server.kill()
+        for server in self._servers.values():
+            server.join()
+
+    def _launch_api_server(self) -> None:
+        arguments = flags.api_server(self._port, audit=self._audit)
+        self._launch("kube-apiserver", arguments, lambda: self._answers("/readyz"))
+        self._api_server_starts += 1
+
+    def _launch(self, name: str, arguments: Sequence[str], is_ready: Callable[[], bool]) -> None:
+        server = self._servers[name] = _Server(self._folder, name, arguments)
+        server.start()
+        deadline = time.monotonic() + _PATIENCE
+        while not is_ready():
+            self.check()
+            if time.monotonic() > deadline:
+                raise server.failure(f"was not ready after {_PATIENCE} seconds")
+            if self._stopping.wait(_POLL):
+                raise StoppedError
+
+    def _answers(self, path: str) -> bool:
+        try:
+            self._client.get(path)
+        except ApiError:
+            return False
+        return True
+
+    def _publish(self) -> None:
+        layout.State(self._url, self._api_server_starts).write(self._folder)
+
+
+def _reserve_port() -> socket.socket:
+    """Bound but never listening: it keeps the port ours, also while the API server restarts."""
+    reservation = socket.socket()
+    reservation.bind(("127.0.0.1", 0))
+    # Set only now, or the kernel might have handed out another sandbox's port.
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+    return reservation
+
+
+class _Server(threading.Thread):
+    """Lives as long as its program, which `process.run` kills if the supervisor dies."""
+
+    def __init__(self, folder: Path, name: str, arguments: Sequence[str]) -> None:
+        super().__init__(name=name, daemon=True)
+        self._folder, self._arguments = folder, arguments
+        self._log = folder / f"{name}.log"
+        self._signal: int | None = None
+        self.ending = "could not be started"
+
+    def run(self) -> None:
+        program = self._folder / layout.PROGRAMS / self.name
+        argv = ["/bin/sh", "-c", 'exec "$@" 2>>"$0"', str(self._log), str(program), *self._arguments]
+        # None of the user's ETCD_* or proxy variables may reach the servers.
+        env = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() in ("aarch64", "arm64") else {}
+        code = process.run(argv, env=env, cwd=self._folder, stop=lambda: self._signal).code
+        self.ending = f"was killed by signal {-code}" if code < 0 else f"ended with status {code}"
+
+    def kill(self) -> None:
+        self._signal = signal.SIGKILL
+
+    def failure(self, what: str) -> ReckonerError:
+        lines = self._log.read_text(errors="replace").splitlines() if self._log.exists() else []
+        program = (self._folder / layout.PROGRAMS / self.name).resolve()
+        return ReckonerError(
+            f"The sandbox's {self.name} ({program}) {what}. The end of its log:\n"
+            + "".join(f"  {line}\n" for line in lines[-_LOG_LINES_SHOWN:])
+            + "The sandbox needs about 2 GB of free memory. If that program is your own, take it off PATH."
+        )

@@ -1,0 +1,40 @@
+"""The files in a sandbox's folder, through which its supervisor and its users talk."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+CONTEXT = "reckoner-ng-sandbox"
+
+KUBECONFIG = "kubeconfig"
+AUDIT_LOG = "audit.log"
+PROGRAMS = "bin"
+SUPERVISOR_LOG = "supervisor.log"
+# A named pipe that only the supervisor reads. So it can be opened for writing exactly while the supervisor lives.
+COMMANDS = "commands"
+STOP = "stop"
+RESTART_API_SERVER = "restart-api-server"
+# The supervisor's last line on stdout, if the start succeeds.
+READY = "ready"
+
+_STATE = "state.json"
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """Exists once the sandbox is ready."""
+
+    server: str
+    api_server_starts: int
+
+    @classmethod
+    def read(cls, folder: Path) -> "State | None":
+        try:
+            return cls(**json.loads((folder / _STATE).read_text()))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def write(self, folder: Path) -> None:
+        draft = folder / f"{_STATE}.draft"
+        draft.write_text(json.dumps(asdict(self)))
+        draft.replace(folder / _STATE)

@@ -1,0 +1,135 @@
+"""What a kubelet would say about a pod in a given stage: its status, warnings and log. Pure.
+
+A failure is always that of the pod's first container.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from reckoner_ng.sandbox.behaviour import LOG, Behaviour, Stage, State
+
+Pod = Mapping[str, Any]
+
+_WAITING_REASONS = {
+    State.MISCONFIGURED: "CreateContainerConfigError",
+    State.PULL_FAILED: "ErrImagePull",
+    State.PULL_BACK_OFF: "ImagePullBackOff",
+    State.CRASHING: "CrashLoopBackOff",
+}
+
+
+class NoLogError(Exception):
+    """The container has no such log."""
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    address: str
+    started: str  # a timestamp
+
+
+def status(pod: Pod, stage: Stage, placement: Placement, now: str) -> dict[str, Any]:
+    first, *others = pod["spec"]["containers"]
+    bystander = Stage(State.SUCCEEDED if stage.state.has_ended else State.READY)
+    containers = [_container(pod, first, stage, placement.started, now)]
+    containers += [_container(pod, other, bystander, placement.started, now) for other in others]
+    init_containers = [
+        _container(pod, each, bystander if _is_sidecar(each) else Stage(State.SUCCEEDED), placement.started, now)
+        for each in pod["spec"].get("initContainers", [])
+    ]
+    return {
+        "observedGeneration": pod["metadata"].get("generation"),
+        "phase": _phase(stage.state),
+        "conditions": _conditions(pod, stage.state, placement.started, now),
+        "containerStatuses": containers,
+        "initContainerStatuses": init_containers,
+        "hostIP": "127.0.0.1",
+        "podIP": placement.address,
+        "podIPs": [{"ip": placement.address}],
+        "startTime": placement.started,
+    }
+
+
+def warning(pod: Pod, state: State) -> tuple[str, str] | None:
+    """The reason and message of the Event with which the pod enters this state."""
+    first = pod["spec"]["containers"][0]
+    match state:
+        case State.MISCONFIGURED | State.PULL_FAILED | State.PULL_BACK_OFF:
+            return "Failed", _why_waiting(pod, state)
+        case State.CRASHING:
+            return "BackOff", _why_waiting(pod, state)
+        case State.UNHEALTHY:
+            return "Unhealthy", f"Readiness probe failed: container {first['name']} refused the connection"
+    return None
+
+
+def log(pod: Pod, stage: Stage, container: str, *, previous: bool = False, tail: int | None = None) -> str:
+    place = f'container "{container}" in pod "{pod["metadata"]["name"]}"'
+    is_first = container == pod["spec"]["containers"][0]["name"]
+    if previous and not (is_first and stage.restarts):
+        raise NoLogError(f"previous terminated {place} not found")
+    if is_first and not stage.state.has_started:
+        raise NoLogError(f"{place} is waiting to start: {_WAITING_REASONS[stage.state]}")
+    lines = (pod["metadata"].get("annotations") or {}).get(LOG, "").splitlines() if is_first else []
+    return "".join(f"{line}\n" for line in lines[0 if tail is None else max(len(lines) - tail, 0) :])
+
+
+def _is_sidecar(init_container: Mapping[str, Any]) -> bool:
+    return init_container.get("restartPolicy") == "Always"
+
+
+def _phase(state: State) -> str:
+    if state.has_ended:
+        return "Succeeded" if state is State.SUCCEEDED else "Failed"
+    return "Running" if state.has_started else "Pending"
+
+
+def _conditions(pod: Pod, state: State, started: str, now: str) -> list[dict[str, Any]]:
+    gates = [gate["conditionType"] for gate in pod["spec"].get("readinessGates", [])]
+    met = [{"type": name, "status": "True", "lastTransitionTime": started} for name in ("Initialized", *gates)]
+    # This is a patch: None clears what an earlier stage wrote.
+    readiness: dict[str, str | None] = {"status": "False", "reason": None, "message": None, "lastTransitionTime": now}
+    if state is State.READY:
+        readiness["status"] = "True"
+    elif state.has_ended:
+        readiness["reason"] = "PodCompleted" if state is State.SUCCEEDED else "PodFailed"
+    else:
+        readiness["reason"] = "ContainersNotReady"
+        readiness["message"] = f"containers with unready status: [{pod['spec']['containers'][0]['name']}]"
+    return [*met, {"type": "ContainersReady", **readiness}, {"type": "Ready", **readiness}]
+
+
+def _container(pod: Pod, container: Mapping[str, Any], stage: Stage, started: str, now: str) -> dict[str, Any]:
+    def exited(code: int) -> dict[str, Any]:
+        reason = "Error" if code else "Completed"
+        return {"terminated": {"exitCode": code, "reason": reason, "startedAt": started, "finishedAt": now}}
+
+    state: dict[str, Any] = {"running": {"startedAt": started}}
+    if stage.state.has_ended:
+        state = exited(0 if stage.state is State.SUCCEEDED else 1)
+    elif stage.state in _WAITING_REASONS:
+        state = {"waiting": {"reason": _WAITING_REASONS[stage.state], "message": _why_waiting(pod, stage.state)}}
+    is_finished_init = stage.state is State.SUCCEEDED and container not in pod["spec"]["containers"]
+    return {
+        "name": container["name"],
+        "image": container.get("image", ""),
+        "imageID": "",
+        "ready": stage.state is State.READY or is_finished_init,
+        "started": "running" in state,
+        "restartCount": stage.restarts,
+        "state": state,
+        "lastState": exited(1) if stage.restarts else {},
+    }
+
+
+def _why_waiting(pod: Pod, state: State) -> str:
+    first = pod["spec"]["containers"][0]
+    match state:
+        case State.PULL_FAILED:
+            return f'Failed to pull image "{first["image"]}": not found'
+        case State.PULL_BACK_OFF:
+            return f'Back-off pulling image "{first["image"]}"'
+        case State.CRASHING:
+            return f"Back-off restarting failed container {first['name']} in pod {pod['metadata']['name']}"
+    return Behaviour.of(pod).mistake

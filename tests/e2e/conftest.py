@@ -1,0 +1,70 @@
+"""One sandbox for the whole run, and the Helm versions to try in it."""
+
+import contextlib
+import fcntl
+import os
+from pathlib import Path
+
+import pytest
+
+from reckoner_ng.sandbox.control import Sandbox, throwaway
+from reckoner_ng.sandbox.locks import exclusively
+
+
+class _SharedSandbox:
+    """The first pytest-xdist worker that needs the sandbox starts it, and keeps it until every worker is done."""
+
+    def __init__(self, meeting_place: Path | None) -> None:
+        self._meeting_place = meeting_place
+        self._owned = contextlib.ExitStack()
+        self._is_owner = False
+        self._attendance = (meeting_place / "attendance").open("a") if meeting_place else None
+        if self._attendance:
+            fcntl.flock(self._attendance, fcntl.LOCK_SH)
+
+    def get(self) -> Sandbox:
+        if self._meeting_place is None:
+            return self._start()
+        address = self._meeting_place / "sandbox-folder"
+        with exclusively(address, on_wait=lambda: None):
+            if not address.exists():
+                address.write_text(str(self._start().folder))
+            return Sandbox.open(Path(address.read_text()))
+
+    def leave(self) -> None:
+        with self._owned:
+            if self._attendance:
+                with self._attendance:
+                    if self._is_owner:
+                        fcntl.flock(self._attendance, fcntl.LOCK_EX)
+
+    def _start(self) -> Sandbox:
+        self._is_owner = True
+        return self._owned.enter_context(throwaway(os.environ, print, audit=True))
+
+
+_SHARED = pytest.StashKey[_SharedSandbox]()
+
+
+def pytest_collection_modifyitems(config: pytest.Config) -> None:
+    # Every worker gets here before any test runs, so none can arrive after the owner has left.
+    is_worker = hasattr(config, "workerinput")
+    config.stash[_SHARED] = _SharedSandbox(Path(config.option.basetemp).parent if is_worker else None)
+
+
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    if shared := session.config.stash.get(_SHARED, None):
+        shared.leave()
+
+
+@pytest.fixture(scope="session")
+def sandbox(pytestconfig: pytest.Config) -> Sandbox:
+    """Set RECKONER_NG_TEST_SANDBOX to the folder of a running sandbox to save its start."""
+    if folder := os.environ.get("RECKONER_NG_TEST_SANDBOX"):
+        return Sandbox.open(Path(folder))
+    return pytestconfig.stash[_SHARED].get()
+
+
+@pytest.fixture(params=[3, 4], ids=["helm3", "helm4"])
+def helm_major(request: pytest.FixtureRequest) -> int:
+    return request.param
