@@ -1,0 +1,118 @@
+"""YAML text to nodes: aliases and merge keys resolved, duplicate keys found, limits kept."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ruamel.yaml.events import (
+    AliasEvent,
+    DocumentStartEvent,
+    MappingEndEvent,
+    MappingStartEvent,
+    ScalarEvent,
+    SequenceEndEvent,
+)
+
+from reckoner_ng.course import yaml_events
+from reckoner_ng.course.findings import Findings, quoted
+from reckoner_ng.course.nodes import Map, Node, Scalar, Sequence
+from reckoner_ng.course.yaml_events import CHARACTERS_PER_NODE, MAX_DEPTH, MAX_NODES, YamlError
+
+
+def compose(text: str, findings: Findings) -> Node | None:
+    """None for a text with no content. Raises YamlError where reading cannot go on."""
+    return yaml_events.parse(text, lambda events: _Composer(events, findings).only_document())
+
+
+class _Anchor(NamedTuple):
+    node: Node
+    size: int
+    height: int
+
+
+class _Composer:
+    def __init__(self, events: Iterator[Any], findings: Findings) -> None:
+        self._events = events
+        self._findings = findings
+        self._anchors: dict[str, _Anchor] = {}
+        self._size = 0  # with aliases written out
+        self._deepest = 0  # since the innermost open anchor
+
+    def only_document(self) -> Node | None:
+        found = None
+        for event in self._events:
+            if type(event) is not DocumentStartEvent:
+                continue
+            node = self._node(next(self._events), 0)
+            if isinstance(node, Scalar) and node.is_null:
+                continue
+            if found is not None:
+                raise YamlError.at(event, 'a second YAML document starts here, but a course is one. Remove the "---".')
+            found = node
+        return found
+
+    def _node(self, event: Any, depth: int) -> Node:
+        if type(event) is AliasEvent:
+            return self._alias(event, depth)
+        if not event.anchor:
+            return self._content(event, depth)
+        size, deepest, self._deepest = self._size, self._deepest, depth
+        node = self._content(event, depth)
+        self._anchors[event.anchor] = _Anchor(node, self._size - size, self._deepest - depth)
+        self._deepest = max(deepest, self._deepest)
+        return node
+
+    def _alias(self, event: Any, depth: int) -> Node:
+        if event.anchor not in self._anchors:
+            raise yaml_events.unknown_alias(event)
+        anchor = self._anchors[event.anchor]
+        self._grow(anchor.size, depth + anchor.height, event)
+        return anchor.node
+
+    def _grow(self, size: int, depth: int, event: Any) -> None:
+        self._size += size
+        self._deepest = max(self._deepest, depth)
+        if self._size > MAX_NODES:
+            raise yaml_events.too_large(event)
+        if depth > MAX_DEPTH:
+            raise yaml_events.too_deep(event)
+
+    def _content(self, event: Any, depth: int) -> Node:
+        mark = event.start_mark
+        line, column = mark.line + 1, mark.column + 1
+        if type(event) is ScalarEvent:
+            self._size += 1 + len(event.value) // CHARACTERS_PER_NODE
+            tag = "" if event.ctag is None else str(event.ctag)
+            return Scalar(line, column, event.value, not (event.style or tag), tag)
+        self._grow(1, depth + 1, event)
+        if type(event) is MappingStartEvent:
+            return self._fill(Map(line, column), depth + 1)
+        sequence = Sequence(line, column)
+        while type(item := next(self._events)) is not SequenceEndEvent:
+            sequence.items.append(self._node(item, depth + 1))
+        return sequence
+
+    def _fill(self, mapping: Map, depth: int) -> Map:
+        own: dict[str, Scalar] = {}
+        while type(event := next(self._events)) is not MappingEndEvent:
+            key = self._node(event, depth)
+            if not isinstance(key, Scalar):
+                raise yaml_events.bad_key(event)
+            node = self._node(next(self._events), depth)
+            if key.plain and key.text == "<<":
+                _merge_below(mapping, node, event)
+            elif key.text in own:
+                first = own[key.text].line
+                self._findings.error(key, f"duplicate key {quoted(key.text)}, first on line {first}. Remove one.")
+            else:
+                own[key.text] = key
+                mapping.put(key.text, key, node)
+        return mapping
+
+
+def _merge_below(mapping: Map, merged: Node, event: Any) -> None:
+    for source in merged.items if isinstance(merged, Sequence) else [merged]:
+        if not isinstance(source, Map):
+            raise yaml_events.bad_merge(event)
+        for name, node in source.entries.items():
+            if name not in mapping.entries:
+                mapping.put(name, source.keys[name], node)

@@ -1,0 +1,148 @@
+"""The way in: find a course file, read it once, and build a Course from it."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from reckoner_ng.course.building import Document, build_course
+from reckoner_ng.course.composing import compose
+from reckoner_ng.course.decoding import decode, read_bytes
+from reckoner_ng.course.environments import Overlays
+from reckoner_ng.course.findings import INVALID_COURSE, Findings, quoted
+from reckoner_ng.course.nodes import EMPTY, Map, Scalar
+from reckoner_ng.course.schema import defined_rule
+from reckoner_ng.course.validation import check_text, validate
+from reckoner_ng.course.yaml_events import YamlError
+from reckoner_ng.model.course import Course, Overrides
+from reckoner_ng.model.errors import CourseError, Location, Problem, ReckonerError
+
+MAX_RELEASES = 100_000
+
+_USUAL_NAMES = ("course.yaml", "course.yml")
+_NO_OVERRIDES = Overrides()
+
+
+class CourseFile:
+    """A course that is valid as far as that can be known without its variables."""
+
+    def __init__(self, document: Document, environments: tuple[str, ...], findings: Findings) -> None:
+        self.path = document.path
+        self.environments = environments
+        self.is_v1 = document.v1
+        self._document = document
+        self._findings = findings
+
+    @classmethod
+    def read(cls, path: Path, environment: str = "") -> "CourseFile":
+        return cls.parse(read_text(path), path, environment)
+
+    @classmethod
+    def parse(cls, text: str, path: Path, environment: str = "") -> "CourseFile":
+        """`text` as if it stood in the file at `path`."""
+        findings = Findings(str(path))
+        root = read_tree(text, findings)
+        top = validate(root, findings)
+        v1 = _is_v1(root, top, findings)
+        releases = _named_releases(top.map("charts"), findings) + top.maps("releases")
+        environments = top.map("environments")
+        if environments.entries:
+            overlays = Overlays(top, releases, findings)
+            for name in environments.entries:
+                overlays.changes(environments.map(name))
+            top, releases = overlays.apply(environments.map(environment))
+        document = Document(path, path.parent.resolve(), environment, v1, top, releases)
+        if findings.has_errors:
+            build_course(document, {}, _NO_OVERRIDES, findings)  # for what else is wrong
+            raise findings.failure()
+        if environment and environment not in environments.entries:
+            known = ", ".join(environments.entries)
+            fix = f"Choose one of: {known}." if known else 'It has none: add "environments", or leave out -e.'
+            message = f"the course has no environment {quoted(environment)}. {fix}"
+            raise CourseError([Problem(findings.locate(environments), message)])
+        return cls(document, tuple(environments.entries), findings)
+
+    def build(self, variables: Mapping[str, str], overrides: Overrides = _NO_OVERRIDES) -> Course:
+        """A variable that is not set is no error here: see `unset_variables` of the course and its releases."""
+        findings = self._findings.copy()
+        course = build_course(self._document, variables, overrides, findings)
+        if findings.has_errors:
+            raise findings.failure()
+        return course
+
+
+def find_course(argument: str | None, env: Mapping[str, str]) -> Path:
+    """A folder stands for the course in it."""
+    given = Path(argument or env.get("RECKONER_COURSE_FILE") or ".")
+    if not os.path.isdir(given):
+        return given
+    for name in _USUAL_NAMES:
+        if os.path.lexists(given / name):
+            return given / name
+    fix = "Name the course file after the command, or set RECKONER_COURSE_FILE."
+    raise ReckonerError(f"There is no course.yaml or course.yml in {given.absolute()}. {fix}")
+
+
+def release_names(path: Path) -> list[str]:
+    """For shell completion, so a course that cannot be read has none."""
+    try:
+        root = read_tree(read_text(path), Findings(str(path))) if os.path.isfile(path) else EMPTY
+    except CourseError:
+        return []
+    charts = root.map("charts")
+    names = [charts.map(key).typed("name") or key for key in charts.entries]
+    names += [release.typed("name") for release in root.maps("releases")]
+    return [name for name in dict.fromkeys(names) if name and name.isprintable() and "$" not in name]
+
+
+def read_text(path: Path) -> str:
+    try:
+        return decode(read_bytes(path))
+    except OSError as error:
+        message = f"cannot read the course: {error.strerror}. Check the path and its permissions."
+        raise CourseError([Problem(Location(str(path)), message)]) from None
+    except YamlError as error:
+        raise _invalid(error, str(path)) from None
+
+
+def read_tree(text: str, findings: Findings) -> Map:
+    """The course as typed, not yet validated."""
+    try:
+        root = compose(text, findings)
+        if not isinstance(root, Map):
+            found = "is empty" if root is None else "is not a map of keys"
+            raise YamlError(f'the file {found}, so it is no course. Give it a "namespace" and a list of "releases".')
+        if (count := len(root.map("charts").entries) + len(root.maps("releases"))) > MAX_RELEASES:
+            raise YamlError(f"the course has {count:,} releases, and the limit is {MAX_RELEASES:,}. Split it.")
+    except YamlError as error:
+        raise _invalid(error, findings.file) from None
+    return root
+
+
+def _invalid(error: YamlError, file: str) -> CourseError:
+    return CourseError([Problem(Location(file, error.line, error.column), error.reason)], INVALID_COURSE)
+
+
+def _is_v1(root: Map, top: Map, findings: Findings) -> bool:
+    charts, releases, schema = root.keys.get("charts"), root.keys.get("releases"), top.typed("schema")
+    if charts and releases:
+        findings.error(releases, 'a course has "charts" (v1) or "releases" (v2), not both. Move them into one.')
+    elif charts and schema == "v2":
+        findings.error(charts, 'a v2 course has a list of "releases". Remove "schema", then run reckoner-ng convert.')
+    elif releases and schema == "v1":
+        findings.error(releases, 'a v1 course has a map of "charts". Write "schema: v2".')
+    elif not (charts or releases or "charts" in top.entries or "releases" in top.entries):
+        findings.error(Scalar(0, 0, ""), 'the course has no releases. Add a list of "releases".')
+    return charts is not None
+
+
+def _named_releases(charts: Map, findings: Findings) -> list[Map]:
+    rule = defined_rule("release_name").text
+    assert rule is not None
+    releases = []
+    for name, key in charts.keys.items():
+        body = charts.map(name)
+        release = Map(key.line, key.column, dict(body.entries), dict(body.keys))
+        if "name" not in release.entries:
+            release.put("name", key, check_text(key, rule, "name", findings))
+        releases.append(release)
+    return releases

@@ -1,0 +1,129 @@
+"""The course's JSON Schema, compiled into rules that are quick to follow."""
+
+import functools
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any
+
+_VARIABLE = {"$ref": "#/$defs/variable"}
+_QUICK_KEYWORDS = frozenset({"enum", "maxLength", "pattern"})
+# These say nothing about a text.
+_OTHER_KEYWORDS = frozenset(
+    {"default", "description", "errorMessage", "maximum", "minimum", "type", "writeOnly", "x-literal", "x-same-as"}
+)
+
+
+class TextRule:
+    """What a scalar's text must look like."""
+
+    def __init__(self, schema: Mapping[str, Any]) -> None:
+        self.literal = bool(schema.get("x-literal"))
+        self.sensitive = bool(schema.get("writeOnly"))
+        self._choices = {choice.lower(): choice for choice in schema.get("enum", ()) if isinstance(choice, str)}
+        self._keywords = {name: value for name, value in schema.items() if name not in _OTHER_KEYWORDS}
+        if "pattern" in schema:  # Python's $ also matches before a last newline
+            self._keywords["pattern"] = re.sub(r"\$$", r"\\Z", schema["pattern"])
+        choices = ", ".join(self._choices.values())
+        self.fix: str = schema.get("errorMessage") or (f"Write one of: {choices}." if choices else "Correct it.")
+
+    def accept(self, text: str) -> str | None:
+        """The text, a choice in its proper case, or None if it is not valid."""
+        text = self._choices.get(text.lower(), text) if self._choices else text
+        return text if self._is_plainly_valid(text) or self._is_valid(text) else None
+
+    def _is_plainly_valid(self, text: str) -> bool:
+        keywords = self._keywords
+        return (
+            keywords.keys() <= _QUICK_KEYWORDS
+            and len(text) <= keywords.get("maxLength", len(text))
+            and text in keywords.get("enum", (text,))
+            and re.search(keywords.get("pattern", ""), text) is not None
+        )
+
+    def _is_valid(self, text: str) -> bool:
+        # Importing it takes longer than loading a hundred releases, so it is asked only when in doubt.
+        from jsonschema import Draft202012Validator
+
+        return Draft202012Validator(self._keywords).is_valid(text)
+
+
+@dataclass(slots=True)
+class MapRule:
+    """With neither known keys nor a rule for the others, anything goes."""
+
+    known: Mapping[str, "Rule"]
+    others: "Rule | None"
+    names: TextRule | None
+    required: tuple[str, ...]
+
+
+@dataclass(slots=True)
+class Rule:
+    """The forms that a node may take. With none of them, it is not read."""
+
+    text: TextRule | None = None
+    map: MapRule | None = None
+    items: "Rule | None" = None
+    same_as: str = ""
+    keep_single: bool = False
+
+
+@functools.cache
+def course_schema() -> Mapping[str, Any]:
+    text = resources.files("reckoner_ng.schemas").joinpath("course.schema.json").read_text(encoding="utf-8")
+    schema: Mapping[str, Any] = json.loads(text)
+    return schema
+
+
+@functools.cache
+def course_rule() -> Rule:
+    return _compile(course_schema())
+
+
+@functools.cache
+def defined_rule(name: str) -> Rule:
+    return _compile(course_schema()["$defs"][name])
+
+
+def _compile(schema: Mapping[str, Any]) -> Rule:
+    schema = _follow(schema)
+    rule = Rule(same_as=schema.get("x-same-as", ""), keep_single=bool(schema.get("x-keep-single")))
+    for form in _forms(schema):
+        types = form.get("type", ())
+        if "object" in types:
+            rule.map = _compile_map(form)
+        elif "array" in types:
+            rule.items = _compile(form["items"])
+        elif types or "enum" in form:
+            rule.text = TextRule(form)
+    return rule
+
+
+def _compile_map(schema: Mapping[str, Any]) -> MapRule:
+    others, names = schema.get("additionalProperties"), schema.get("propertyNames")
+    return MapRule(
+        known={name: _compile(part) for name, part in schema.get("properties", {}).items()},
+        others=_compile(others) if others else None,
+        names=TextRule(names) if names else None,
+        required=tuple(schema.get("required", ())),
+    )
+
+
+def _forms(schema: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """The alternative that admits a variable is for editors: here the variable's value is checked instead."""
+    if "anyOf" not in schema:
+        return [schema]
+    shared = {"writeOnly": schema["writeOnly"]} if "writeOnly" in schema else {}
+    return [form for part in schema["anyOf"] if part != _VARIABLE for form in _forms({**_follow(part), **shared})]
+
+
+def _follow(schema: Mapping[str, Any]) -> Mapping[str, Any]:
+    if "$ref" not in schema:
+        return schema
+    target = course_schema()
+    for step in schema["$ref"].split("/")[1:]:
+        target = target[step]
+    return {**_follow(target), **{name: value for name, value in schema.items() if name != "$ref"}}

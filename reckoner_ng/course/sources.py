@@ -1,0 +1,152 @@
+"""Where a release's chart comes from. Nothing that passes here can become an option of Helm or git."""
+
+import os
+import posixpath
+import re
+from pathlib import Path
+
+from reckoner_ng.course.nodes import EMPTY, Map, Scalar
+from reckoner_ng.course.values import local_path
+from reckoner_ng.course.variables import Scope, Text
+from reckoner_ng.model.course import ChartSource, GitSource, HttpSource, LocalSource, NamedSource, OciSource
+
+_ADDRESS = re.compile(r"[a-z][a-z0-9+.-]*://[^-\s/]\S*")
+_GIT_ADDRESS = re.compile(r"(?:https?|ssh|git|git\+ssh)://(?!-)(?:[^\s/]*@)?[^-\s/@][^\s/@]*(?:/.*)?|file:///.+")
+_GIT_OVER_SSH = re.compile(r"(?:[^\s/:@]+@)?[^-\s/:@][^\s/:@]*:(?![-:]|//).+")
+_GIT_REF = re.compile(r"(?![-+/])(?!.*(?:\.\.|@\{))[^\s~^:?*\[\\]+")
+_CHART_NAME = re.compile(r"\w[\w.+-]*(?:/\w[\w.+-]*)*")
+_OCI_CHART = re.compile(_CHART_NAME.pattern + r"(?::[\w.+-]+)?(?:@sha256:[0-9a-f]+)?")
+_ARCHIVE_ENDINGS = (".tgz", ".tar.gz")
+
+
+def named_repositories(course: Map, releases: list[Map]) -> dict[str, Map | Scalar]:
+    """As in Reckoner, a repository that one release gives a name and an address is known to all."""
+    inline = (place.map("repository") for place in (*reversed(releases), course))
+    named: dict[str, Map | Scalar] = {
+        repository.typed("name"): repository for repository in inline if {"name", "url"} <= repository.keys.keys()
+    }
+    declared = course.map("repositories").entries
+    return named | {name: node for name, node in declared.items() if isinstance(node, Map | Scalar)}
+
+
+class SourceReader:
+    """For one release."""
+
+    def __init__(self, release: Map, name: Text, scope: Scope, folder: Path, named: dict[str, Map | Scalar]) -> None:
+        self._release, self._scope, self._folder, self._named = release, scope, folder, named
+        self._chart = scope.setting("chart", release) or name
+        self._version = scope.setting("version", release)
+        self._version_text = self._version.value if self._version else ""
+
+    def read(self, course: Map) -> ChartSource:
+        chart = self._chart
+        if chart.value.startswith("oci://"):
+            self._require(chart, _ADDRESS, "the chart's address is not valid. Write oci://HOST/PATH/CHART.")
+            return OciSource(chart.value, self._version_text)
+        for place in (self._release, course):
+            if place.map("repository").entries:
+                return self._from_map(place.map("repository"), follow_name=True)
+            if repository := self._scope.setting("repository", place):
+                return self._from_name(repository)
+        if self._chart_is_a_path():
+            return self._local(".")
+        repository_name, slash, chart_name = chart.value.partition("/")
+        if slash and not os.path.isdir(local_path(self._folder, chart.value)):
+            self._chart = chart._replace(value=chart_name)
+            return self._from_name(chart._replace(value=repository_name))
+        if slash:
+            return self._local(".")
+        if chart.known:
+            message = 'a release with no "repository" uses the one named "stable". Set "repository" to say which.'
+            self._scope.findings.warn(course, message)
+        return self._from_name(Text("stable", chart.node))
+
+    def _from_name(self, name: Text) -> ChartSource:
+        declared = self._named.get(name.value)
+        if isinstance(declared, Scalar):
+            return self._from_text(self._scope.text(declared))
+        if declared and declared.entries:
+            return self._from_map(declared, follow_name=False)
+        return self._from_text(name)
+
+    def _from_map(self, repository: Map, *, follow_name: bool) -> ChartSource:
+        git, url, path = (self._scope.setting(key, repository) for key in ("git", "url", "path"))
+        if git and url:
+            self._scope.findings.error(url.node, 'a repository has "url" or "git", not both. Remove one.')
+        if git:
+            return self._from_git(git, path)
+        if url:
+            if not ("://" in url.value or url.value.startswith((".", "/", "~"))):
+                self._require(url, _ADDRESS, '"url" has no scheme. Start it with https://, oci:// or, for a folder, ./')
+            return self._from_text(url)
+        if name := self._scope.setting("name", repository):
+            declared = self._named.get(name.value, EMPTY)
+            if path and isinstance(declared, Map) and (git := self._scope.setting("git", declared)):
+                return self._from_git(git, path)
+            return self._from_name(name) if follow_name else self._from_text(name)
+        if not path:
+            self._scope.findings.error(repository, 'this repository says no place. Set "url", "git", "path" or "name".')
+        return self._local(path.value if path else ".")
+
+    def _from_text(self, repository: Text) -> ChartSource:
+        place = repository.value
+        if place.startswith("file://"):
+            return self._local(place.removeprefix("file://"))
+        if "://" not in place and ("/" in place or place.startswith((".", "~")) or self._holds_chart(place)):
+            return self._local(place)
+        if self._chart_is_a_path() and "repository" not in self._release.entries:
+            return self._local(".")
+        is_oci = place.startswith("oci://")
+        fix = 'Write its name alone or, for a folder, make "repository" a folder too.'
+        self._require(
+            self._chart, _OCI_CHART if is_oci else _CHART_NAME, f"{self._chart.shown} is no chart name. {fix}"
+        )
+        if "://" not in place:
+            return NamedSource(place, self._chart.value, self._version_text)
+        self._require(repository, _ADDRESS, "the repository's address is not valid. Write SCHEME://HOST/PATH.")
+        if is_oci:
+            return OciSource(f"{place.rstrip('/')}/{self._chart.value}", self._version_text)
+        return HttpSource(place, self._chart.value, self._version_text)
+
+    def _from_git(self, git: Text, path: Text | None) -> GitSource:
+        url = git.value
+        if ":" not in url.partition("/")[0]:
+            url = local_path(self._folder, url) if git.known else url
+        elif not _GIT_OVER_SSH.fullmatch(url):
+            message = '"git" is not an https, http, ssh, git or file address, nor USER@HOST:PATH. Write one of them.'
+            self._require(git, _GIT_ADDRESS, message)
+        if self._version:
+            message = f"{self._version.shown} is no branch, tag or commit. A chart from git takes no version range."
+            self._require(self._version, _GIT_REF, message)
+        return GitSource(url, self._inside(path) if path else "", self._inside(self._chart), self._version_text)
+
+    def _inside(self, folder: Text) -> str:
+        steps = posixpath.normpath(folder.value.lstrip("/")).split("/")
+        if folder.known and (steps[0] == ".." or steps[0].startswith(("-", ":")) or ".git" in steps):
+            fix = "Write a folder inside it, with no .. and no leading - or :"
+            self._scope.findings.error(folder.node, f"{folder.shown} is not a folder of the git repository. {fix}")
+        return "" if steps == ["."] else "/".join(steps)
+
+    def _local(self, repository: str) -> LocalSource:
+        base = local_path(self._folder, repository)
+        path = local_path(Path(base), self._chart.value)
+        if not os.path.exists(path) and (base.endswith(_ARCHIVE_ENDINGS) or self._is_the_chart(base)):
+            path = base
+        return LocalSource(Path(path))
+
+    def _is_the_chart(self, base: str) -> bool:
+        """A misspelt `chart` must not fall back to the folder above it."""
+        is_meant = "chart" not in self._release.entries or os.path.basename(base) == self._chart.value
+        return is_meant and os.path.isfile(os.path.join(base, "Chart.yaml"))
+
+    def _holds_chart(self, name: str) -> bool:
+        path = os.path.join(self._folder, name, self._chart.value)
+        return os.path.isfile(path if path.endswith(_ARCHIVE_ENDINGS) else os.path.join(path, "Chart.yaml"))
+
+    def _chart_is_a_path(self) -> bool:
+        chart = self._chart.value
+        return chart.startswith((".", "/", "~")) or (chart.endswith(_ARCHIVE_ENDINGS) and "://" not in chart)
+
+    def _require(self, text: Text, pattern: re.Pattern[str], message: str) -> None:
+        if text.known and not pattern.fullmatch(text.value):
+            self._scope.findings.error(text.node, message)

@@ -1,0 +1,63 @@
+"""What the user probably meant."""
+
+import functools
+import re
+from collections.abc import Collection, Iterable
+
+from reckoner_ng.course.findings import quoted
+
+# What helmfile, Flux, Compose and habit call our keys, in lower case and without separators.
+_SYNONYMS = {
+    "after": "depends_on",
+    "dependencies": "depends_on",
+    "depends": "depends_on",
+    "deps": "depends_on",
+    "needs": "depends_on",
+    "requires": "depends_on",
+    "chartname": "chart",
+    "chartversion": "version",
+    "disabled": "enabled",
+    "installed": "enabled",
+    "kubecontext": "context",
+    "parallelism": "concurrency",
+    "releasename": "name",
+    "set": "set-values",
+    "setstring": "values-strings",
+    "valuefiles": "files",
+    "valuesfile": "files",
+    "valuesfiles": "files",
+    "variables": "vars",
+}
+# Harmless beside the key that they stand for, where old courses have them.
+_ABBREVIATIONS = {"env": "environments", "ns": "namespace", "repo": "repository", "repos": "repositories"}
+
+
+def key_meant(key: str, known: Collection[str], present: Collection[str]) -> str | None:
+    if _ABBREVIATIONS.get(key) in known:
+        return None if _ABBREVIATIONS[key] in present else _ABBREVIATIONS[key]
+    return _lookalike(key, tuple(known))
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence, or nothing."""
+    match = _closest(word, choices, 0.7)
+    return f"Did you mean {quoted(match)}?" if match else ""
+
+
+@functools.lru_cache(maxsize=1024)
+def _lookalike(key: str, known: tuple[str, ...]) -> str | None:
+    bare, by_bare = _bare(key), {_bare(name): name for name in reversed(known)}
+    if _SYNONYMS.get(bare) in known:
+        return _SYNONYMS[bare]
+    swapped = (name for name in by_bare if sorted(name) == sorted(bare))
+    return by_bare.get(next(swapped, "") or _closest(bare, by_bare, 0.8))
+
+
+def _bare(key: str) -> str:
+    return re.sub(r"[-_\s]", "", key.lower())
+
+
+def _closest(word: str, choices: Iterable[str], cutoff: float) -> str:
+    import difflib  # only a course with a mistake pays for it
+
+    return next(iter(difflib.get_close_matches(word[:100], choices, n=1, cutoff=cutoff)), "")

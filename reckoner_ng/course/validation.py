@@ -1,0 +1,143 @@
+"""Holds a course against its schema, and leaves a tree with one spelling for everything.
+
+Empty keys are gone from that tree, one item has become a list of one, and what is invalid is marked or missing.
+"""
+
+from dataclasses import dataclass
+
+from reckoner_ng.course.findings import Findings, quoted
+from reckoner_ng.course.nodes import Map, Node, Scalar, Sequence
+from reckoner_ng.course.schema import MapRule, Rule, TextRule, course_rule, defined_rule
+from reckoner_ng.course.suggestions import key_meant
+
+_SINGULAR = {"charts": "release", "releases": "release", "environments": "environment", "repositories": "repository"}
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Template(Scalar):
+    """A scalar that can be checked only once its variables are expanded."""
+
+    rule: TextRule
+    key: str
+
+
+class Invalid(Scalar):
+    """Stands in for what has been reported, so that one mistake does not cause more errors."""
+
+    __slots__ = ()
+
+
+def validate(root: Map, findings: Findings) -> Map:
+    checked = _Validator(findings).check(root, course_rule(), "", "")
+    assert isinstance(checked, Map)
+    return checked
+
+
+def check_text(node: Scalar, rule: TextRule, key: str, findings: Findings, where: str = "") -> Scalar:
+    if "$" in node.text and not rule.literal:
+        return Template(node.line, node.column, node.text, node.plain, rule=rule, key=key)
+    accepted = rule.accept(node.text)
+    if accepted is None:
+        shown = "is not valid" if rule.sensitive else f"cannot be {quoted(node.text)}"
+        findings.error(node, f"{quoted(key)}{where} {shown}. {rule.fix}")
+        return Invalid(node.line, node.column, node.text)
+    return node if accepted == node.text else Scalar(node.line, node.column, accepted)
+
+
+class _Validator:
+    """`key` is the key that a node stands under, and `where` names what holds that key."""
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+
+    def check(self, node: Node, rule: Rule, key: str, where: str) -> Node | None:
+        if isinstance(node, Scalar) and node.is_null:
+            return None
+        if isinstance(node, Sequence) and rule.items:
+            items = (self.check(item, rule.items, key, where) for item in node.items)
+            return Sequence(node.line, node.column, [item for item in items if item is not None])
+        if isinstance(node, Scalar) and rule.text:
+            single: Node = check_text(node, rule.text, key, self._findings, where)
+        elif isinstance(node, Map) and rule.map:
+            single = self._map(node, rule.map, key, where)
+            if rule.map.others:
+                return single
+        else:
+            return self._refuse(node, rule, key, where)
+        return Sequence(node.line, node.column, [single]) if rule.items and not rule.keep_single else single
+
+    def _refuse(self, node: Node, rule: Rule, key: str, where: str) -> Node | None:
+        is_empty = not (
+            node.text if isinstance(node, Scalar) else node.items if isinstance(node, Sequence) else node.keys
+        )
+        if is_empty or not (rule.text or rule.map or rule.items):
+            return None
+        forms = (("a single value", rule.text), ("a map", rule.map), ("a list", rule.items))
+        wanted = " or ".join(name for name, form in forms if form)
+        found = "a map" if isinstance(node, Map) else "a list" if isinstance(node, Sequence) else "a single value"
+        if isinstance(node, Map):
+            fix = 'Put quotes around a text that holds ": ".' if rule.text else 'Start each item with "- ".'
+        else:
+            fix = 'Write "key: value" lines under it.' if rule.map else f"Write {wanted}."
+        self._findings.error(node, f"{quoted(key)}{where} has {found} where {wanted} belongs. {fix}")
+        return Invalid(node.line, node.column, "")
+
+    def _map(self, node: Map, rule: MapRule, key: str, where: str) -> Map:
+        if rule.others:
+            return self._table(node, rule, rule.others, key, where)
+        if not rule.known:
+            return node
+        if key == "releases" and node.typed("name"):
+            where = f" in release {quoted(node.typed('name'))}"
+        elif key:
+            where = f" in {quoted(key)}{where.replace(' in ', ' of ', 1)}"
+        checked = Map(node.line, node.column)
+        for name, child in node.entries.items():
+            if name in rule.known:
+                self._put(checked, node.keys[name], child, rule.known[name], where)
+            elif not name.startswith("x-"):
+                self._unknown(checked, node, name, rule, where)
+        if missing := [quoted(name) for name in rule.required if name not in checked.entries]:
+            self._findings.error(node, f"{' and '.join(missing)} must be set{where}. Add what is missing.")
+        return checked
+
+    def _put(self, checked: Map, key: Scalar, child: Node, rule: Rule, where: str) -> None:
+        name = rule.same_as or key.text
+        result = self.check(child, rule, key.text, where)
+        if result is None:
+            return
+        if name in checked.entries and not isinstance(checked.entries[name], Invalid):
+            other = quoted(checked.keys[name].text)
+            self._findings.error(key, f"{quoted(key.text)} and {other}{where} mean the same. Remove one.")
+        checked.put(name, key, result)
+
+    def _table(self, node: Map, rule: MapRule, others: Rule, key: str, where: str) -> Map:
+        """A map whose keys the user chooses. An empty entry is there, and empty."""
+        checked = Map(node.line, node.column)
+        for name, child in node.entries.items():
+            place = node.keys[name]
+            if rule.names and rule.names.accept(name) is None:
+                self._findings.error(place, f"{quoted(name)} cannot be a name in {quoted(key)}. {rule.names.fix}")
+            if isinstance(child, Map) and others.map and key in _SINGULAR:
+                result: Node | None = self._map(child, others.map, "", f" in {_SINGULAR[key]} {quoted(name)}")
+            else:
+                result = self.check(child, others, name, f" in {quoted(key)}{where.replace(' in ', ' of ', 1)}")
+            empty = Map(place.line, place.column) if others.map else Scalar(place.line, place.column, "")
+            checked.put(name, place, result or empty)
+        return checked
+
+    def _unknown(self, checked: Map, node: Map, name: str, rule: MapRule, where: str) -> None:
+        key, start = node.keys[name], f"unknown key {quoted(name)}{where}"
+        if meant := key_meant(name, rule.known, node.entries):
+            self._findings.error(key, f"{start}. Did you mean {quoted(meant)}?")
+            if meant not in checked.entries:
+                checked.put(meant, key, Invalid(key.line, key.column, ""))
+        else:
+            self._findings.warn(key, f"{start} is ignored. {_advice(name)}")
+
+
+def _advice(name: str) -> str:
+    for rule, place in ((defined_rule("release"), "in a release"), (course_rule(), "at the top level")):
+        if rule.map and name in rule.map.known:
+            return f"It belongs {place}."
+    return 'Remove it, or start its name with "x-".'

@@ -1,0 +1,125 @@
+"""A release's `values`, `files`, `set-values` and `values-strings`."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from reckoner_ng.course.findings import quoted
+from reckoner_ng.course.nodes import Map, Node, Scalar, Sequence
+from reckoner_ng.course.scalars import (
+    HELM_WORDS,
+    V2_WORDS,
+    ScalarError,
+    Value,
+    read_expanded,
+    read_plain,
+    read_tagged,
+)
+from reckoner_ng.course.variables import Scope
+from reckoner_ng.model.course import SetValue, ValuesFile
+
+_SET_STEP = r"(?:[^\\.\[]|\\.)+(?:\[(?:[0-9]{1,4}|[0-5][0-9]{4})\])*"  # Helm's lists end near 65,000
+_SET_PATH = re.compile(rf"{_SET_STEP}(?:\.{_SET_STEP})*")
+_SET_LIST = re.compile(r"""\{[^{}"'$]+\}""")
+_SET_WORDS = {"true": True, "false": False, "null": None}
+
+
+def read_data(node: Node, scope: Scope, *, v1: bool) -> Any:
+    if isinstance(node, Scalar):
+        return _read_scalar(node, scope, v1)
+    if isinstance(node, Sequence):
+        return [read_data(item, scope, v1=v1) for item in node.items]
+    data = {}
+    for name, child in node.entries.items():
+        key = scope.expand(node.keys[name]).value if v1 and "$" in name else name
+        if key in data:
+            scope.findings.error(node.keys[name], f"{quoted(name)} is a duplicate key once expanded. Remove one.")
+        data[key] = read_data(child, scope, v1=v1)
+    return data
+
+
+def _read_scalar(node: Scalar, scope: Scope, v1: bool) -> Value:
+    try:
+        if "$" not in node.text and not node.tag:
+            return read_plain(node.text, HELM_WORDS if v1 else V2_WORDS) if node.plain else node.text
+        text = scope.expand(node)
+        if not text.known:
+            return text.value
+        if node.tag:
+            return read_tagged(text.value, node.tag)
+        return read_expanded(text.value) if node.plain else text.value
+    except ScalarError as error:
+        scope.findings.error(node, str(error))
+        return None
+
+
+def read_files(release: Map, scope: Scope, folder: Path) -> tuple[ValuesFile, ...]:
+    files = []
+    for node in release.scalars("files"):
+        path = scope.text(node).value
+        if path:
+            is_address = re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", path)
+            files.append(ValuesFile(path if is_address else local_path(folder, path), scope.findings.locate(node)))
+    return tuple(files)
+
+
+def local_path(folder: Path, path: str) -> str:
+    return os.path.normpath(os.path.join(folder, os.path.expanduser(path)))
+
+
+def read_assignments(release: Map, scope: Scope) -> tuple[SetValue, ...]:
+    assignments: dict[str, SetValue] = {}
+    for section in ("set-values", "values-strings"):
+        for path, node in _leaves(release.map(section), "", scope):
+            for assignment in _assign(path, node, scope, as_text=section == "values-strings"):
+                assignments.pop(assignment.path, None)
+                assignments[assignment.path] = assignment
+    return tuple(assignments.values())
+
+
+def _leaves(node: Node, path: str, scope: Scope) -> Iterator[tuple[str, Node]]:
+    if isinstance(node, Sequence) and node.items:
+        for index, item in enumerate(node.items):
+            yield from _leaves(item, f"{path}[{index}]", scope)
+    elif isinstance(node, Map) and (node.entries or not path):
+        for name, child in node.entries.items():
+            step = _set_step(node.keys[name], scope)
+            yield from _leaves(child, f"{path}.{step}" if path else step, scope)
+    else:
+        yield path, node
+
+
+def _set_step(key: Scalar, scope: Scope) -> str:
+    text = scope.expand(key)
+    if text.known and not (_SET_PATH.fullmatch(text.value) and text.value.isprintable()):
+        fix = "Write one such as a.b[0].c, with \\. for a dot inside a key."
+        scope.findings.error(key, f"{text.shown} is not a --set path. {fix}")
+    return re.sub(r"(\\.)|[,=]", lambda found: found[1] or "\\" + found[0], text.value)
+
+
+def _assign(path: str, node: Node, scope: Scope, *, as_text: bool) -> list[SetValue]:
+    if not isinstance(node, Scalar):
+        return [SetValue(path, {} if isinstance(node, Map) else [])]
+    if "$" in node.text:
+        text = scope.expand(node)
+        value = read_expanded(text.value) if node.plain and not (as_text or text.secret) else text.value
+        return [SetValue(path, text.value if isinstance(value, float) else value)]
+    if node.is_null and not as_text:
+        return [SetValue(path, None)]
+    # Reckoner pasted the text after --set, so courses rely on what Helm makes of it there.
+    texts = {path: node.text}
+    if _SET_LIST.fullmatch(node.text):
+        texts = {f"{path}[{index}]": item for index, item in enumerate(re.split(r"(?<!\\),", node.text[1:-1]))}
+    keep = as_text or node.tag == "tag:yaml.org,2002:str"
+    unescaped = {place: re.sub(r"\\([,.])", r"\1", item) for place, item in texts.items()}
+    return [SetValue(place, item if keep else _as_set_reads(item)) for place, item in unescaped.items()]
+
+
+def _as_set_reads(text: str) -> str | int | bool | None:
+    if text.lower() in _SET_WORDS:
+        return _SET_WORDS[text.lower()]
+    if re.fullmatch(r"0|[-+]?[1-9][0-9]{0,18}", text) and -(2**63) <= int(text) < 2**63:
+        return int(text)
+    return text

@@ -1,0 +1,138 @@
+"""Expands the variables of a course, in scalars that have already been parsed."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from reckoner_ng.course.findings import Findings, quoted
+from reckoner_ng.course.nodes import Map, Scalar
+from reckoner_ng.course.validation import Invalid, Template
+from reckoner_ng.model.errors import Problem
+
+_NAME = "[A-Za-z_][A-Za-z0-9_]*"
+_REFERENCE = re.compile(rf"\$(?:\$|({_NAME})|\{{({_NAME})(?::-((?:[^{{}}]|\{{[^{{}}]*\}})*))?\}})")
+_NOT_UNICODE = re.compile("[\ud800-\udfff]")
+
+
+class Text(NamedTuple):
+    """A scalar after expansion. Messages quote only what was typed, since any variable may hold a secret."""
+
+    value: str
+    node: Scalar
+    known: bool = True  # if not, `value` is as typed and is not to be checked
+    secret: bool = False
+
+    @property
+    def shown(self) -> str:
+        return quoted(self.node.text)
+
+
+def names_in(text: str) -> list[str]:
+    names = []
+    for bare, braced, default in _REFERENCE.findall(text):
+        names += [bare or braced, *names_in(default)] if bare or braced else []
+    return names
+
+
+def escape(text: str) -> str:
+    return text.replace("$", "$$")
+
+
+@dataclass(slots=True)
+class Scope:
+    """Reads settings, and remembers which unset variables they needed."""
+
+    findings: Findings
+    variables: Mapping[str, str]
+    secrets: Collection[str]
+    incomplete: Mapping[str, tuple[Problem, ...]] = field(default_factory=dict)  # `vars` that need an unset variable
+    unset: list[Problem] = field(default_factory=list)
+
+    def fork(self) -> "Scope":
+        return Scope(self.findings, self.variables, self.secrets, self.incomplete)
+
+    def with_vars(self, declared: Map) -> "Scope":
+        """`vars` see the variables from outside, not each other, so that `TAG: ${TAG:-1.0}` is a default."""
+        variables, secrets, incomplete = dict(self.variables), set(self.secrets), {}
+        for name, key in declared.keys.items():
+            if name in self.secrets:
+                self.findings.error(key, f'{quoted(name)} is both in "vars" and in "secrets". Rename one.')
+            own = self.fork()
+            text = own.text(declared.scalar(name) or key)
+            variables[name] = text.value
+            if text.secret:
+                secrets.add(name)
+            if not text.known:
+                incomplete[name] = tuple(own.unset)
+        return replace(self, variables=variables, secrets=secrets, incomplete=incomplete, unset=[])
+
+    def expand(self, node: Scalar) -> Text:
+        if "$" not in node.text:
+            return Text(node.text, node)
+        secret = any(name in self.secrets for name in names_in(node.text))
+        missing: list[str] = []
+        value = self._substitute(node.text, missing)
+        for name in missing:
+            self.unset.extend(self.incomplete.get(name, [self._unset(name, node)]))
+        if missing:
+            return Text(node.text, node, False, secret)
+        if _NOT_UNICODE.search(value):
+            self.findings.error(node, "a variable here holds bytes that are not UTF-8. Encode them as base64.")
+            return Text(node.text, node, False, secret)
+        return Text(value, node, True, secret)
+
+    def text(self, node: Scalar) -> Text:
+        """A scalar that the schema has a rule for."""
+        if not isinstance(node, Template):
+            return Text(node.text, node, not isinstance(node, Invalid))
+        text = self.expand(node)
+        if not text.known:
+            return text
+        accepted = node.rule.accept(text.value)
+        if accepted is None:
+            subject = "its text" if node.rule.sensitive else text.shown
+            self.findings.error(node, f"{quoted(node.key)} is not valid once {subject} is expanded. {node.rule.fix}")
+            return Text(node.text, node, False, text.secret)
+        return text._replace(value=accepted)
+
+    def setting(self, name: str, *places: Map) -> Text | None:
+        """From the first place where it is set and not empty."""
+        for place in places:
+            if (node := place.scalar(name)) and ((text := self.text(node)).value or not text.known):
+                return text
+        return None
+
+    def string(self, name: str, *places: Map) -> str:
+        text = self.setting(name, *places)
+        return text.value if text else ""
+
+    def known(self, name: str, *places: Map) -> str:
+        """Valid by the schema, or empty."""
+        text = self.setting(name, *places)
+        return text.value if text and text.known else ""
+
+    def boolean(self, name: str, *places: Map) -> bool | None:
+        word = self.known(name, *places)
+        return word.lower() in ("true", "yes", "on") if word else None
+
+    def strings(self, table: Map) -> dict[str, str]:
+        return {name: self.text(node).value for name, node in table.entries.items() if isinstance(node, Scalar)}
+
+    def _substitute(self, text: str, missing: list[str]) -> str:
+        def lookup(reference: re.Match[str]) -> str:
+            name, default = reference[1] or reference[2], reference[3]
+            if not name:
+                return "$"
+            value = self.variables.get(name)
+            if name in self.incomplete or (value is None and default is None):
+                missing.append(name)
+            elif not value and default is not None:
+                return self._substitute(default, missing)
+            return value or ""
+
+        return _REFERENCE.sub(lookup, text)
+
+    def _unset(self, name: str, node: Scalar) -> Problem:
+        fix = f"Set it, give it a default with ${{{name}:-default}}, or write $$ for a literal $."
+        return Problem(self.findings.locate(node), f"variable {name} is not set. {fix}")
