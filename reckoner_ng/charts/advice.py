@@ -9,8 +9,10 @@ Kind = Literal["repository", "registry", "git"]
 
 DOWNLOAD_TIMEOUT = 600  # seconds for one run of Helm or git
 
-REFUSED = re.compile(
-    r"(?<![\w/.-])40[13](?![\w/.-])|unauthorized|denied|authentication|credential not found|no basic auth"
+_NAMES = re.compile(r'chart "[^"]*"|\S*/(?=index\.yaml)|\S*/\S*')  # a chart may be called "authentication"
+_PASSING = re.compile(r" (429|50[234])(?![\w.])|connection reset|\bEOF\b|TLS handshake timeout", re.IGNORECASE)
+_REFUSED = re.compile(
+    r" 40[13](?![\w.])|unauthorized|denied|authentication|credential not found|no basic auth"
     r"|could not read (username|password)|host key verification",
     re.IGNORECASE,
 )
@@ -20,6 +22,7 @@ _LOG_IN = {
     "git": "Check that `git ls-remote URL` works without asking: set up a credential helper or an SSH agent.",
 }
 _FIXES = {
+    _PASSING.pattern: "The server or the network is in trouble. Run the command again later.",
     r"HTTP response to HTTPS client": "If it has no TLS, use http://, or for a registry add --plain-http to helm_args.",
     r"x509|certificate": "Trust its certificate, with --ca-file in `helm_args` or git's http.sslCAInfo.",
     r"provenance|keyring|openpgp|sha256 sum": "Check --keyring in `helm_args`, and that the chart is signed.",
@@ -30,7 +33,15 @@ _FIXES = {
 }
 
 
+def was_refused(output: str) -> bool:
+    return _REFUSED.search(_NAMES.sub("", output)) is not None
+
+
+def may_pass(output: str) -> bool:
+    return _PASSING.search(_NAMES.sub("", output)) is not None
+
+
 def download_error(cause: str, kind: Kind) -> ReckonerError:
-    fixes = (fix for pattern, fix in _FIXES.items() if re.search(pattern, cause, re.IGNORECASE))
-    fix = _LOG_IN[kind] if REFUSED.search(cause) else next(fixes, "Check `repository`, `chart` and `version`.")
+    fixes = (fix for pattern, fix in _FIXES.items() if re.search(pattern, _NAMES.sub("", cause), re.IGNORECASE))
+    fix = _LOG_IN[kind] if was_refused(cause) else next(fixes, "Check `repository`, `chart` and `version`.")
     return ReckonerError(f"{' '.join(cause.split()).rstrip('.')}. {fix}")

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from reckoner_ng.charts.advice import DOWNLOAD_TIMEOUT, REFUSED, download_error
+from reckoner_ng.charts.advice import DOWNLOAD_TIMEOUT, download_error, was_refused
 from reckoner_ng.charts.cache import Cache
 from reckoner_ng.charts.once import Once
 from reckoner_ng.charts.urls import Address, shown, without_credentials
@@ -88,7 +88,7 @@ class GitRepository:
         store, files = self._new_store(), self._cache.new_folder()
         fetched = self._reach(store, "fetch", "--quiet", "--no-tags", "--depth=1", "--", self._url, commit)
         if not fetched.ok:
-            if fetched.timed_out or REFUSED.search(fetched.stderr):
+            if fetched.timed_out or was_refused(fetched.stderr):
                 self._check(fetched)
             store = self._history()  # not every server hands out a single commit
             if not self._find(store, commit):
@@ -118,7 +118,7 @@ class GitRepository:
         """Fetches run side by side, so one may ask for a password only on a second try, with the terminal to itself."""
         silent = {name: value for name, value in _NO_PROMPTS.items() if name not in self._env}
         completed = self._run(store, *args, env=silent)
-        if not completed.ok and REFUSED.search(completed.stderr) and os.isatty(0) and os.isatty(2):
+        if not completed.ok and was_refused(completed.stderr) and os.isatty(0) and os.isatty(2):
             with _terminal:
                 return self._run(store, *args, foreground=True)
         return completed

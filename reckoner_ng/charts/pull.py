@@ -4,13 +4,15 @@ import base64
 import contextlib
 import hashlib
 import json
+import os
 import re
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from reckoner_ng.charts import contents
-from reckoner_ng.charts.advice import DOWNLOAD_TIMEOUT, download_error
+from reckoner_ng.charts.advice import DOWNLOAD_TIMEOUT, Kind, download_error, may_pass
 from reckoner_ng.charts.cache import Cache, Key
 from reckoner_ng.charts.contents import InspectedChart
 from reckoner_ng.charts.once import Once
@@ -23,12 +25,15 @@ from reckoner_ng.helm.program import Helm, error_text
 from reckoner_ng.model.course import HttpSource, NamedSource, OciSource
 
 _ALIAS = "repository"  # of the one entry in the configuration that Helm gets
+_PAUSES = (0.5, 2, 5)  # seconds before each new attempt
+_LARGE_INDEX = 4 << 20  # Helm needs many times an index's size in memory, for each pull
 _DOCKER_HUB = ("docker.io", "registry-1.docker.io")
 
 
 class _Index(NamedTuple):
     folder: Path
     digest: str
+    readers: contextlib.AbstractContextManager[object]
 
 
 class _Settings(NamedTuple):
@@ -68,7 +73,7 @@ class Puller:
         self._progress(f"Fetching {name} {options.version or '(latest)'} from {shown(entry['url'])}")
         if entry.get("insecure_skip_tls_verify"):
             options = options._replace(insecure_skip_tls_verify=True)  # Helm applies the entry's to the index only
-        with _repository_settings(entry, index.folder) as settings:
+        with index.readers, _repository_settings(entry, index.folder) as settings:
             chart = self._download(f"{_ALIAS}/{name}", options, settings)
         return self._cache.remember(key, chart, basis=index.digest)
 
@@ -92,8 +97,9 @@ class Puller:
             reported = re.search(r"^\t(.+)", completed.stdout, re.MULTILINE)
             cause = reported[1] if reported else error_text(completed)
             raise download_error(without_credentials(cause, settings.password), "repository")
+        readers = threading.Semaphore(2) if index.stat().st_size > _LARGE_INDEX else contextlib.nullcontext()
         with index.open("rb") as file:
-            return _Index(folder, hashlib.file_digest(file, "sha256").hexdigest())
+            return _Index(folder, hashlib.file_digest(file, "sha256").hexdigest(), readers)
 
     def _download(self, reference: str, options: PullOptions, settings: _Settings) -> InspectedChart:
         folder = self._cache.new_folder()
@@ -101,7 +107,7 @@ class Puller:
         archives = [path for path in folder.iterdir() if path.suffix != ".prov"]
         if not completed.ok or not archives:
             cause = re.sub(rf" in {_ALIAS} index\. \(try 'helm repo update'\)", "", error_text(completed))
-            kind = "registry" if reference.startswith("oci://") else "repository"
+            kind: Kind = "registry" if reference.startswith("oci://") else "repository"
             raise download_error(without_credentials(cause, settings.password), kind)
         archive, provenance = archives[0], Path(f"{archives[0]}.prov")
         loaded = contents.load(archive)
@@ -109,7 +115,15 @@ class Puller:
         return loaded.as_chart(self._cache.add_archive(archive.name, archive.read_bytes(), signature))
 
     def _run(self, args: Sequence[str], settings: _Settings) -> process.Completed:
-        return self._helm.run(args, env=settings.env, pass_fds=settings.descriptors, timeout=DOWNLOAD_TIMEOUT)
+        pauses = iter(_PAUSES)
+        while True:
+            for descriptor in settings.descriptors:
+                os.lseek(descriptor, 0, os.SEEK_SET)  # on macOS, Helm's reading moves our position too
+            completed = self._helm.run(args, env=settings.env, pass_fds=settings.descriptors, timeout=DOWNLOAD_TIMEOUT)
+            pause = next(pauses, None)
+            if completed.ok or pause is None or not may_pass(completed.stdout + completed.stderr):
+                return completed
+            self._helm.cancellation.sleep(pause)
 
 
 @contextlib.contextmanager

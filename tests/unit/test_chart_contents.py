@@ -1,0 +1,117 @@
+import os
+import shutil
+
+import pytest
+
+from reckoner_ng.charts.contents import bundled_crds, load
+from reckoner_ng.charts.files import read_folder, write_archive
+from reckoner_ng.model.errors import ReckonerError
+from tests.support.repositories import write_chart, write_files
+
+
+def pack(folder):
+    archive = folder.with_suffix(".tgz")
+    archive.write_bytes(write_archive(folder.name, read_folder(folder)))
+    shutil.rmtree(folder)
+    return archive
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("templates/says.yaml", True),
+        ("files/new.txt", True),
+        ("charts/db/values.yaml", True),
+        ("notes.bak", False),
+        ("charts/db/notes.bak", False),
+        ("templates/.says.yaml.swp", False),
+        ("charts/_old/Chart.yaml", False),
+        (".git/HEAD", False),
+        ("Chart.lock", False),
+    ],
+)
+def test_the_digest_covers_what_can_change_a_release(tmp_path, name, changes):
+    chart = write_chart(tmp_path / "web", files={".helmignore": "*.bak"})
+    write_chart(chart / "charts/db")
+    before = load(chart).digest
+    assert (load(write_files(chart, {name: "a: b"})).digest != before) == changes
+
+
+def test_the_digest_does_not_depend_on_place_time_or_packing(tmp_path):
+    first, second = write_chart(tmp_path / "a/web"), write_chart(tmp_path / "b/web")
+    write_chart(first / "charts/db")
+    pack(write_chart(second / "charts/db"))
+    os.utime(second / "Chart.yaml", (0, 0))
+    assert load(first).digest == load(second).digest == load(pack(second)).digest
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("templates/a.yaml", "{{ $.Capabilities.KubeVersion }}", {"uses_capabilities"}),
+        ("templates/a.yaml", '{{ index . "Capabilities" }}', {"uses_capabilities"}),
+        ("templates/_a.tpl", '{{ (lookup\n  "v1" "Secret" "" "").data }}', {"uses_lookup"}),
+        ("values.yaml", "extra: '{{ lookup $api $kind $ns $name }}'", {"uses_lookup"}),
+        ("files/config", '{{ lookup .api "Secret" "" "" }}', {"uses_lookup"}),
+        ("values.yaml", "helm.sh/hook-delete-policy: hook-failed", {"has_hook_policies"}),
+        ("templates/a.yaml", "description: Capabilities for a DNS lookup of names", set()),
+        ("README.md", '{{ lookup "v1" .Capabilities }} hook-delete-policy', set()),
+    ],
+)
+def test_what_a_packed_subchart_mentions(tmp_path, name, text, expected):
+    folder = write_chart(tmp_path / "web")
+    pack(write_chart(folder / "charts/db", files={name: text}))
+    chart = load(folder).as_chart(folder)
+    assert {
+        flag for flag in ("uses_capabilities", "uses_lookup", "has_hook_policies") if getattr(chart, flag)
+    } == expected
+
+
+def test_bundled_crds(tmp_path):
+    folder = write_chart(tmp_path / "web", files={"crds/a.yaml": "own", "crds/README.md": "", "files/crds/b.yaml": ""})
+    pack(write_chart(folder / "charts/db", files={"crds/deep/b.JSON": "packed"}))
+    assert bundled_crds(load(folder).as_chart(folder)) == ["own", "packed"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("Chart.yaml", "name: [", "Chart.yaml is not valid YAML"),
+        ("Chart.yaml", "- web", "not a map"),
+        ("Chart.yaml", "", "no valid `name`"),
+        ("Chart.yaml", "{name: ../web, version: 1.0.0}", "no valid `name`"),
+        ("Chart.yaml", "{name: web, version: latest}", "no valid `version`"),
+        ("Chart.yaml", "{name: web, version: 1, type: app}", "application or library"),
+        ("requirements.yaml", "dependencies: [db]", "`dependencies` in requirements.yaml"),
+        (".helmignore", "Chart.*", "Chart.yaml is missing"),
+        (".helmignore", "**/x", r'the rule "\*\*/x"'),
+        (".helmignore", "[a", "the rule"),
+        ("charts/db.tgz", "text", "charts/db.tgz: It is not a chart archive"),
+        ("charts/README.md", "text", "charts/README.md: Helm takes it for a chart"),
+    ],
+)
+def test_a_broken_chart(tmp_path, name, text, message):
+    with pytest.raises(ReckonerError, match=message):
+        load(write_chart(tmp_path / "web", files={name: text}))
+
+
+@pytest.mark.parametrize(("target", "message"), [("absent", "leads nowhere"), (".", "leads back")])
+def test_a_broken_link(tmp_path, target, message):
+    chart = write_chart(tmp_path / "web")
+    (chart / "link").symlink_to(target)
+    with pytest.raises(ReckonerError, match=message):
+        load(chart)
+
+
+def test_a_missing_chart(tmp_path):
+    with pytest.raises(ReckonerError, match="no such folder or archive"):
+        load(tmp_path / "web")
+
+
+@pytest.mark.parametrize(
+    ("metadata", "obstacle"),
+    [({"type": "library"}, "library chart"), ({"dependencies": [{"name": "db"}]}, "packed without db")],
+)
+def test_a_chart_that_cannot_be_a_release(tmp_path, metadata, obstacle):
+    archive = pack(write_chart(tmp_path / "web", **metadata))
+    assert obstacle in load(archive).as_chart(archive).obstacle
