@@ -1,9 +1,7 @@
 """Every release's chart, on disk and checked, before anything is deployed."""
 
 import contextlib
-import dataclasses
 import os
-import re
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -32,7 +30,7 @@ def fetch_charts(
     releases: Sequence[Release], helm: Helm, *, update_repos: bool = True, progress: Callable[[str], None]
 ) -> dict[ReleaseId, Chart | ReckonerError]:
     """Without `update_repos`, a range or a branch means what it last did. `progress` is called from other threads."""
-    wanted = [(_anchored(release), PullOptions.parse(release.helm_args)) for release in releases]
+    wanted = [(release.source, PullOptions.parse(release.helm_args)) for release in releases]
     distinct = list(dict.fromkeys(wanted))
     with contextlib.closing(Cache(helm.env)) as cache, ThreadPoolExecutor(_WORKERS, "charts") as pool:
         fetcher = _Fetcher(helm, cache, update_repos, progress)
@@ -107,14 +105,6 @@ class _Fetcher:
         return DependencyBuilder(
             lambda source: self._puller.pull(source, options.for_dependencies()), self._ranges, boundary
         )
-
-
-def _anchored(release: Release) -> ChartSource:
-    """As git sees it, a URL with no colon before its first slash is a path. Ours start at the course."""
-    source = release.source
-    if isinstance(source, GitSource) and not re.match(r"[^/]+:|~", source.url):
-        return dataclasses.replace(source, url=os.path.abspath(Path(release.location.file).parent / source.url))
-    return source
 
 
 def _find_chart(checkout: Path, source: GitSource) -> Path:

@@ -93,7 +93,7 @@ class Puller:
         with _repository_settings(entry, folder) as settings:
             completed = self._run(["repo", "update"], settings)
         index = folder / f"{_ALIAS}-index.yaml"
-        if not completed.ok or not index.exists():  # some versions of Helm exit 0 all the same
+        if not _succeeded(completed) or not index.exists():
             reported = re.search(r"^\t(.+)", completed.stdout, re.MULTILINE)
             cause = reported[1] if reported else error_text(completed)
             raise download_error(without_credentials(cause, settings.password), "repository")
@@ -107,6 +107,7 @@ class Puller:
         archives = [path for path in folder.iterdir() if path.suffix != ".prov"]
         if not completed.ok or not archives:
             cause = re.sub(rf" in {_ALIAS} index\. \(try 'helm repo update'\)", "", error_text(completed))
+            cause = cause.replace("matching  not found", "not found")
             kind: Kind = "registry" if reference.startswith("oci://") else "repository"
             raise download_error(without_credentials(cause, settings.password), kind)
         archive, provenance = archives[0], Path(f"{archives[0]}.prov")
@@ -121,7 +122,7 @@ class Puller:
                 os.lseek(descriptor, 0, os.SEEK_SET)  # on macOS, Helm's reading moves our position too
             completed = self._helm.run(args, env=settings.env, pass_fds=settings.descriptors, timeout=DOWNLOAD_TIMEOUT)
             pause = next(pauses, None)
-            if completed.ok or pause is None or not may_pass(completed.stdout + completed.stderr):
+            if _succeeded(completed) or pause is None or not may_pass(completed.stdout + completed.stderr):
                 return completed
             self._helm.cancellation.sleep(pause)
 
@@ -144,6 +145,11 @@ def _registry_settings(address: Address, options: PullOptions) -> Iterator[_Sett
     hosts = [address.host, *(["https://index.docker.io/v1/"] if address.host in _DOCKER_HUB else [])]
     with process.anonymous_file(json.dumps({"auths": dict.fromkeys(hosts, login)})) as descriptor:
         yield _Settings({"HELM_REGISTRY_CONFIG": f"/dev/fd/{descriptor}"}, (descriptor,), password)
+
+
+def _succeeded(completed: process.Completed) -> bool:
+    """Helm 3 exits 0 when it cannot get an index."""
+    return completed.ok and "Unable to get an update" not in completed.stdout
 
 
 def _configuration(entry: Entry) -> str:

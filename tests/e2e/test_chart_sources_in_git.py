@@ -64,7 +64,9 @@ def test_a_commit_that_was_fetched_needs_no_repository(user, repository):
 def test_a_chart_at_the_root_or_at_the_path_itself(user, repository):
     write_chart(repository.folder, name="root")
     release_version(repository, "2.0.0")
-    root, at_path = user.fetch_all(GitSource(repository.url, "", "any"), GitSource("our repository", "charts/web", "x"))
+    root, at_path = user.fetch_all(
+        GitSource(repository.url, "", "any"), GitSource(str(repository.folder), "charts/web", "x")
+    )
     assert (root.name, at_path.name) == ("root", "web")
     repository.commit()
     assert user.fetch(GitSource(repository.url, "", "any")).digest == root.digest
