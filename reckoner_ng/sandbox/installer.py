@@ -37,7 +37,7 @@ def require_extra(module: str) -> None:
 def install(package: Package, env: Mapping[str, str], progress: Callable[[str], None]) -> Path:
     """The folder with the package's programs."""
     system = f"{platform.system()}-{platform.machine()}".lower()
-    prefix = cache_folder(env) / "programs" / system / f"{package.name}-{package.version}"
+    prefix = (cache_folder(env) / "programs").resolve() / system / f"{package.name}-{package.version}"
     if not prefix.is_dir():
         require_extra("rattler")
         with exclusively(prefix, lambda: progress(f"Waiting for another run to install {package}")):

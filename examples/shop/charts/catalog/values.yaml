@@ -1,0 +1,2 @@
+currency: USD
+departments: [charts, compasses, rope]

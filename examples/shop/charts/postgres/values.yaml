@@ -1,0 +1,6 @@
+image: postgres:17.6-alpine
+storage: 1Gi
+# Dump the database to the volume "<release>-backups" before `helm uninstall` deletes anything.
+backupBeforeDelete: false
+podAnnotations:
+  sandbox.reckoner-ng/ready-after: "2" # only the sandbox reads this
