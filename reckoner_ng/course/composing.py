@@ -105,6 +105,7 @@ class _Composer:
                 self._findings.error(key, f"duplicate key {quoted(key.text)}, first on line {first}. Remove one.")
             else:
                 own[key.text] = key
+                mapping.entries.pop(key.text, None)  # it stands where it is written, not where it was merged in
                 mapping.put(key.text, key, node)
         return mapping
 

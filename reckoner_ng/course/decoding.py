@@ -1,6 +1,7 @@
 """A file's bytes as text, however an editor saved it."""
 
 import codecs
+import re
 from pathlib import Path
 
 from reckoner_ng.course.yaml_events import YamlError
@@ -35,6 +36,13 @@ def decode(content: bytes) -> str:
         reason = f"the file is not valid {encoding.upper()}: this character has another encoding. Save it as UTF-8."
         raise YamlError(reason, before.count("\n") + 1, len(before) - before.rfind("\n")) from None
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def refuse_false_indentation(text: str) -> None:
+    """Text pasted from a web page may hold no-break spaces, which YAML would take as the start of a top-level key."""
+    if found := re.search("(?m)^\xa0", text):
+        reason = "this line is indented with a no-break space (U+00A0). Use ordinary spaces."
+        raise YamlError(reason, text.count("\n", 0, found.start()) + 1, 1)
 
 
 def _encoding(content: bytes) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reckoner_ng.course.building import Document, build_course
 from reckoner_ng.course.composing import compose
-from reckoner_ng.course.decoding import decode, read_bytes
+from reckoner_ng.course.decoding import decode, read_bytes, refuse_false_indentation
 from reckoner_ng.course.environments import Overlays
 from reckoner_ng.course.findings import INVALID_COURSE, Findings, quoted
 from reckoner_ng.course.nodes import EMPTY, Map, Scalar
@@ -43,7 +43,7 @@ class CourseFile:
         root = read_tree(text, findings)
         top = validate(root, findings)
         v1 = _is_v1(root, top, findings)
-        releases = _named_releases(top.map("charts"), findings) + top.maps("releases")
+        releases = _named_releases(_by_name(top), findings) + top.maps("releases")
         environments = top.map("environments")
         if environments.entries:
             overlays = Overlays(top, releases, findings)
@@ -88,7 +88,7 @@ def release_names(path: Path) -> list[str]:
         root = read_tree(read_text(path), Findings(str(path))) if os.path.isfile(path) else EMPTY
     except CourseError:
         return []
-    charts = root.map("charts")
+    charts = _by_name(root)
     names = [charts.map(key).typed("name") or key for key in charts.entries]
     names += [release.typed("name") for release in root.maps("releases")]
     return [name for name in dict.fromkeys(names) if name and name.isprintable() and "$" not in name]
@@ -107,11 +107,12 @@ def read_text(path: Path) -> str:
 def read_tree(text: str, findings: Findings) -> Map:
     """The course as typed, not yet validated."""
     try:
+        refuse_false_indentation(text)
         root = compose(text, findings)
         if not isinstance(root, Map):
             found = "is empty" if root is None else "is not a map of keys"
             raise YamlError(f'the file {found}, so it is no course. Give it a "namespace" and a list of "releases".')
-        if (count := len(root.map("charts").entries) + len(root.maps("releases"))) > MAX_RELEASES:
+        if (count := len(_by_name(root).entries) + len(root.maps("releases"))) > MAX_RELEASES:
             raise YamlError(f"the course has {count:,} releases, and the limit is {MAX_RELEASES:,}. Split it.")
     except YamlError as error:
         raise _invalid(error, findings.file) from None
@@ -131,8 +132,14 @@ def _is_v1(root: Map, top: Map, findings: Findings) -> bool:
     elif releases and schema == "v1":
         findings.error(releases, 'a v1 course has a map of "charts". Write "schema: v2".')
     elif not (charts or releases or "charts" in top.entries or "releases" in top.entries):
-        findings.error(Scalar(0, 0, ""), 'the course has no releases. Add a list of "releases".')
+        # With no key of a course at all, it is some other file.
+        report = findings.warn if top.entries else findings.error
+        report(Scalar(0, 0, ""), 'the course has no releases. Add a list of "releases".')
     return charts is not None
+
+
+def _by_name(top: Map) -> Map:
+    return top.map("charts" if "charts" in top.entries else "releases")
 
 
 def _named_releases(charts: Map, findings: Findings) -> list[Map]:

@@ -2,30 +2,30 @@
 
 import json
 
-from reckoner_ng.course.nodes import Node
+from reckoner_ng.course.nodes import Map, Node
 from reckoner_ng.model.errors import CourseError, Location, Problem
 
 INVALID_COURSE = "Course file has schema validation errors"
 _LONGEST_QUOTE = 100
+
+_Place = tuple[int, int, bool]
 
 
 class Findings:
     def __init__(self, file: str) -> None:
         self.file = file
         # One for each place, however many releases inherit it or reach it through an alias.
-        self._errors: dict[Location, Problem] = {}
-        self._warnings: dict[Location, Problem] = {}
+        self._errors: dict[_Place, Problem] = {}
+        self._warnings: dict[_Place, Problem] = {}
 
     def locate(self, node: Node) -> Location:
         return Location(self.file, node.line, node.column)
 
     def error(self, node: Node, message: str) -> None:
-        location = self.locate(node)
-        self._errors.setdefault(location, Problem(location, message))
+        self._errors.setdefault(_place(node), Problem(self.locate(node), message))
 
     def warn(self, node: Node, message: str) -> None:
-        location = self.locate(node)
-        self._warnings.setdefault(location, Problem(location, message))
+        self._warnings.setdefault(_place(node), Problem(self.locate(node), message))
 
     def copy(self) -> "Findings":
         other = Findings(self.file)
@@ -44,8 +44,12 @@ class Findings:
         return CourseError(_in_file_order(self._errors), INVALID_COURSE)
 
 
-def _in_file_order(problems: dict[Location, Problem]) -> tuple[Problem, ...]:
-    return tuple(sorted(problems.values(), key=lambda problem: (problem.location.line, problem.location.column)))
+def _place(node: Node) -> _Place:
+    return node.line, node.column, isinstance(node, Map)  # a map starts where its first key does
+
+
+def _in_file_order(problems: dict[_Place, Problem]) -> tuple[Problem, ...]:
+    return tuple(problems[place] for place in sorted(problems))
 
 
 def quoted(text: str) -> str:

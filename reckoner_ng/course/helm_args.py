@@ -18,7 +18,7 @@ class HelmArgs(NamedTuple):
 
 
 def read_helm_args(place: Map, scope: Scope) -> HelmArgs:
-    words = []
+    words: list[Text] = []
     for node in place.scalars("helm_args"):
         if node.text.lstrip().startswith("-"):  # split first, so that a variable's value stays one word
             words += [scope.text(replace(node, text=word)) for word in split(node.text)]
@@ -41,7 +41,7 @@ def split(entry: str) -> list[str]:
     """An entry may hold several flags, each with a value that runs up to the next flag."""
     if not entry.lstrip().startswith("-"):
         return [entry]
-    words = []
+    words: list[str] = []
     for part in _QUOTED_OR_GAP.sub(lambda found: found[1] or "\0", entry.strip()).split("\0"):
         if found := _FLAG_AND_VALUE.fullmatch(part):
             flag, value = found[1], re.sub(r"""\A(?:"([^"]*)"|'([^']*)')\Z""", r"\1\2", found[3])

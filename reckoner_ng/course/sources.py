@@ -90,6 +90,8 @@ class SourceReader:
 
     def _from_text(self, repository: Text) -> ChartSource:
         place = repository.value
+        if not repository.known:
+            return NamedSource(place, self._chart.value, self._version_text)
         if place.startswith("file://"):
             return self._local(place.removeprefix("file://"))
         if "://" not in place and ("/" in place or place.startswith((".", "~")) or self._holds_chart(place)):

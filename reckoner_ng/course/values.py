@@ -102,17 +102,16 @@ def _set_step(key: Scalar, scope: Scope) -> str:
 def _assign(path: str, node: Node, scope: Scope, *, as_text: bool) -> list[SetValue]:
     if not isinstance(node, Scalar):
         return [SetValue(path, {} if isinstance(node, Map) else [])]
-    if "$" in node.text:
-        text = scope.expand(node)
-        value = read_expanded(text.value) if node.plain and not (as_text or text.secret) else text.value
-        return [SetValue(path, text.value if isinstance(value, float) else value)]
     if node.is_null and not as_text:
         return [SetValue(path, None)]
-    # Reckoner pasted the text after --set, so courses rely on what Helm makes of it there.
+    # Reckoner pasted the text after --set, so courses rely on what Helm makes of it there, quoted or not.
+    keep = as_text or node.tag == "tag:yaml.org,2002:str"
+    if "$" in node.text:
+        text = scope.expand(node)
+        return [SetValue(path, text.value if keep or text.secret else _as_set_reads(text.value))]
     texts = {path: node.text}
     if _SET_LIST.fullmatch(node.text):
         texts = {f"{path}[{index}]": item for index, item in enumerate(re.split(r"(?<!\\),", node.text[1:-1]))}
-    keep = as_text or node.tag == "tag:yaml.org,2002:str"
     unescaped = {place: re.sub(r"\\([,.])", r"\1", item) for place, item in texts.items()}
     return [SetValue(place, item if keep else _as_set_reads(item)) for place, item in unescaped.items()]
 

@@ -21,7 +21,8 @@ Contents = Mapping[str, Any] | OSError | YamlError
 def check_values_files(releases: Iterable[Release]) -> tuple[Problem, ...]:
     """Raises CourseError for files that Helm could not read. Returns warnings about precedence."""
     contents: dict[str, Contents] = {}
-    errors, warnings = [], []
+    errors: list[Problem] = []
+    warnings: list[Problem] = []
     for release in releases:
         readable = []
         for file in release.values.files:
