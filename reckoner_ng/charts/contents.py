@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reckoner_ng.charts.files import read_archive, read_folder
@@ -16,7 +16,7 @@ from reckoner_ng.model.errors import ReckonerError
 _DEEPEST = 20
 _CAPABILITIES = re.compile(rb'Capabilities(?<=[."`]Capabilities)')  # the literal comes first, for speed
 _LOOKUP = re.compile(rb'lookup\s+["`$.(]')
-_HOOK_POLICY = re.compile(rb"hook-delete-policy")
+_HOOK = re.compile(rb"helm\.sh/hook")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,8 @@ class Contents:
             self.digest,
             uses_capabilities=any(map(_CAPABILITIES.search, texts)),
             uses_lookup=any(map(_LOOKUP.search, texts)),
-            has_hook_policies=any(map(_HOOK_POLICY.search, texts)),
+            has_hooks=any(map(_HOOK.search, texts)),
+            has_crds=any(name.startswith("crds/") for chart in self.with_descendants() for name in chart.files),
             obstacle=self._obstacle(),
         )
 
@@ -88,6 +89,16 @@ def load(path: Path, boundary: Path | None = None) -> Contents:
         return _assemble(read_archive(path.read_bytes()), was_packed=True, depth=0)
     except OSError as error:
         raise ReckonerError(f"Cannot read {error.filename or path}: {error.strerror}. Make it readable.") from error
+
+
+def with_values(chart: Chart, values: bytes) -> Chart:
+    """Charts pass annotations on from their values, and render them with `tpl`."""
+    return replace(
+        chart,
+        uses_capabilities=chart.uses_capabilities or bool(_CAPABILITIES.search(values)),
+        uses_lookup=chart.uses_lookup or bool(_LOOKUP.search(values)),
+        has_hooks=chart.has_hooks or bool(_HOOK.search(values)),
+    )
 
 
 def bundled_crds(chart: Chart) -> list[str]:

@@ -36,9 +36,7 @@ class Completed:
 @contextlib.contextmanager
 def anonymous_file(text: str) -> Iterator[int]:
     """A descriptor of a file with no name, so that a secret in it cannot be left behind."""
-    with (
-        open(os.memfd_create("input"), "w+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
-    ) as file:
+    with open(os.memfd_create("input"), "w+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile() as file:
         file.write(text.encode(errors="surrogateescape"))
         file.seek(0)
         yield file.fileno()

@@ -24,6 +24,9 @@ _HELP_LINE = re.compile(r"^ +(?:(-\w), )?(--[\w-]+)(?: (\S+))?  ", re.MULTILINE)
 _SPELLINGS = [("--atomic", "--rollback-on-failure"), ("--force", "--force-replace")]
 _OTHER_SPELLING = dict(_SPELLINGS) | {new: old for old, new in _SPELLINGS}
 
+# These have done their work once the chart is on disk.
+FETCH_FLAGS = frozenset({"--username", "--password", "--repo", "--version", "--verify", "--dependency-update"})
+
 # With these Helm would act somewhere other than where we look, or not at all.
 _SAME_CLUSTER = "Put it in a kubeconfig, and choose that with KUBECONFIG and `context`."
 _REFUSED = {

@@ -13,4 +13,5 @@ class Chart:
     # What the templates mention, those of subcharts included:
     uses_capabilities: bool = False
     uses_lookup: bool = False
-    has_hook_policies: bool = False  # helm.sh/hook-delete-policy
+    has_hooks: bool = False
+    has_crds: bool = False  # in a crds/ folder

@@ -1,5 +1,6 @@
 """Every expected failure. Each message names the place, the cause and the fix."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -39,6 +40,18 @@ class CourseError(ReckonerError):
 
 class TransientError(ReckonerError):
     """A fault that may be gone on the next attempt."""
+
+
+class InternalError(ReckonerError):
+    """A bug of ours, reported like any other failure so that the run can end in order."""
+
+    def __init__(self, cause: Exception) -> None:
+        logging.getLogger(__name__).debug("Internal error", exc_info=cause)
+        super().__init__(f"Internal error: {cause!r}. This is a bug in reckoner-ng; --debug shows where.")
+
+
+def as_failure(error: Exception) -> ReckonerError:
+    return error if isinstance(error, ReckonerError) else InternalError(error)
 
 
 class CancelledError(ReckonerError):

@@ -9,6 +9,7 @@ import pytest
 
 from reckoner_ng.sandbox.control import Sandbox, throwaway
 from reckoner_ng.sandbox.locks import exclusively
+from tests.support.world import World
 
 
 class _SharedSandbox:
@@ -68,3 +69,16 @@ def sandbox(pytestconfig: pytest.Config) -> Sandbox:
 @pytest.fixture(params=[3, 4], ids=["helm3", "helm4"])
 def helm_major(request: pytest.FixtureRequest) -> int:
     return request.param
+
+
+@pytest.fixture
+def world(sandbox, helm_major, tmp_path):
+    with contextlib.closing(World(sandbox, helm_major, tmp_path)) as world:
+        yield world
+
+
+@pytest.fixture
+def one_world(sandbox, tmp_path):
+    """For what happens before Helm is run, or without it."""
+    with contextlib.closing(World(sandbox, 4, tmp_path)) as world:
+        yield world

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(CURDIR)/$(VENV)/bin
+WORKERS ?= 4
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test check unit e2e chaos bench
+
+demo: $(VENV)/.demo
+	examples/shop/demo.sh
+
+test: check unit e2e
+
+check: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+unit: $(VENV)/.dev
+	$(BIN)/pytest -q tests/unit
+
+e2e: $(VENV)/.dev $(VENV)/.programs
+	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal --durations 10 tests/e2e
+
+SEEDS ?= 100
+chaos: $(VENV)/.dev
+	RECKONER_NG_CHAOS_SEEDS=$(SEEDS) $(BIN)/pytest -q -n 2 tests/e2e/test_chaos.py
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m tests.benchmarks $(ROWS)
+
+$(VENV)/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Set PYTHON.")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.demo: $(VENV)/pyvenv.cfg setup.cfg
+	$(BIN)/pip install -q -e '.[sandbox]'
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/pyvenv.cfg setup.cfg
+	$(BIN)/pip install -q -e '.[sandbox,aws,dev]'
+	@touch $@
+
+# The tests install Helm and Kubernetes themselves. These come from the system.
+$(VENV)/.programs: $(VENV)/pyvenv.cfg
+	@tests/support/system-programs.sh
+	@touch $@

@@ -1,0 +1,3 @@
+from reckoner_ng.cli.main import main
+
+main()

@@ -1,0 +1,113 @@
+"""The Python interface. It never prints or exits, and returns the report that the commands show."""
+
+import os
+import signal
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Literal, TypedDict, Unpack
+
+from reckoner_ng.course.file import CourseFile
+from reckoner_ng.executor.conductor import conduct
+from reckoner_ng.executor.options import Options
+from reckoner_ng.executor.run import Voice
+from reckoner_ng.model.cancellation import Cancellation
+from reckoner_ng.model.course import Overrides, Remediation
+from reckoner_ng.model.course import ReleaseId as ReleaseId
+from reckoner_ng.model.errors import CourseError as CourseError
+from reckoner_ng.model.errors import ReckonerError as ReckonerError
+from reckoner_ng.model.redactor import Redactor
+from reckoner_ng.model.report import Action as Action
+from reckoner_ng.model.report import Change as Change
+from reckoner_ng.model.report import Code as Code
+from reckoner_ng.model.report import Diagnosis as Diagnosis
+from reckoner_ng.model.report import Outcome as Outcome
+from reckoner_ng.model.report import ReleaseReport as ReleaseReport
+from reckoner_ng.model.report import Repair as Repair
+from reckoner_ng.model.report import Report as Report
+from reckoner_ng.model.report import Timing as Timing
+from reckoner_ng.planner.selection import Selection
+
+
+class Course:
+    """A valid course, from `load`."""
+
+    def __init__(self, file: CourseFile, env: Mapping[str, str]) -> None:
+        self._file, self._env = file, env
+        built = file.build(env)
+        self.releases: tuple[ReleaseId, ...] = tuple(release.id for release in built.releases if release.enabled)
+        self.warnings: tuple[str, ...] = tuple(map(str, built.warnings))
+
+
+class _Settings(TypedDict, total=False):
+    only: Iterable[str]
+    selector: Mapping[str, str]
+    with_dependencies: bool
+    remediation: Literal["notify", "force", "purge"]
+    concurrency: int
+    timeout: float
+    stale_after: float
+    context: str
+    continue_on_error: bool
+
+
+def load(path: str | os.PathLike[str], *, environment: str = "", env: Mapping[str, str] | None = None) -> Course:
+    """Read and check a course, or raise CourseError. `env` stands in for os.environ in all that is done with it."""
+    return Course(CourseFile.read(Path(path), environment), dict(os.environ if env is None else env))
+
+
+def plan(course: Course, *, drift: bool = False, **settings: Unpack[_Settings]) -> Report:
+    """What `update` would do. Writes nothing."""
+    return _run(course, "plan", drift, settings)
+
+
+def plot(course: Course, **settings: Unpack[_Settings]) -> Report:
+    """Deploy every selected release; by default, all."""
+    return _run(course, "plot", False, settings)
+
+
+def update(course: Course, *, drift: bool = False, **settings: Unpack[_Settings]) -> Report:
+    """As `plot`, but skip the releases that are in place."""
+    return _run(course, "update", drift, settings)
+
+
+def _run(course: Course, command: str, drift: bool, settings: _Settings) -> Report:
+    options, cancellation = _options(command, drift, settings), Cancellation()
+    voice = Voice(lambda event: None, Redactor())
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(conduct, course._file, options, course._env, voice, cancellation)
+        try:
+            return running.result()
+        except BaseException:  # such as KeyboardInterrupt: the run ends in order before it goes on
+            cancellation.request(signal.SIGINT)
+            raise
+
+
+def _options(command: str, drift: bool, settings: _Settings) -> Options:
+    if unknown := settings.keys() - _Settings.__optional_keys__:
+        raise TypeError(f"{command}() got an unexpected keyword argument {min(unknown)!r}")
+    named = settings.get("only", ())
+    only = (named,) if isinstance(named, str) else tuple(named)
+    if "only" in settings and not only:
+        raise ValueError("`only` is empty. Leave it out to select every release.")
+    if settings.get("concurrency", 1) < 1 or settings.get("timeout", 1) <= 0 or settings.get("stale_after", 0) < 0:
+        raise ValueError("`concurrency` and `timeout` must be above 0, and `stale_after` not below it.")
+    flag = settings.get("remediation")
+    return Options(
+        command=command,
+        selection=Selection(
+            only, tuple(settings.get("selector", {}).items()), settings.get("with_dependencies", False)
+        ),
+        overrides=Overrides(
+            remediation=Remediation(flag.lower()) if flag else None,
+            concurrency=settings.get("concurrency"),
+            timeout=settings.get("timeout"),
+            stale_after=settings.get("stale_after"),
+            context=settings.get("context"),
+            named=only,
+        ),
+        dry_run=command == "plan",
+        run_hooks=command != "plan",
+        continue_on_error=settings.get("continue_on_error", False),
+        drift=drift,
+    )

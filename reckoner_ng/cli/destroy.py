@@ -1,0 +1,54 @@
+"""`destroy`."""
+
+import signal
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from reckoner_ng.cli import flags
+
+if TYPE_CHECKING:
+    from reckoner_ng.cli.session import Session
+    from reckoner_ng.model.report import Report
+
+
+@click.command()
+@flags.on_a_cluster
+@flags.dry_run
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+def destroy(**given: Any) -> int:
+    """Uninstall releases in reverse order, keeping data.
+
+    Volumes, Secrets, CRDs and namespaces stay, unless a release has allow_data_loss.
+
+    \b
+    Example:
+      reckoner-ng destroy course.yml -a --dry-run
+      reckoner-ng destroy course.yml -o web --yes
+    """
+    from reckoner_ng.cli.reporting import run_and_report
+
+    if not (given["yes"] or given["dry_run"] or sys.stdin.isatty()):
+        raise click.UsageError("There is no terminal to ask on. Add --yes to confirm, or --dry-run to see the plan.")
+    return run_and_report("destroy", given, None if given["yes"] else _confirm)
+
+
+def _confirm(session: "Session", preview: "Report") -> None:
+    from reckoner_ng.model.errors import CancelledError, ReckonerError
+    from reckoner_ng.output import forecasts
+
+    if not preview.has_changes:
+        return
+    session.err.show(forecasts.plan(preview, session.err.width))
+    handlers = {each: signal.signal(each, signal.default_int_handler) for each in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        is_confirmed = click.confirm("Uninstall these releases?", err=True)
+    except click.Abort:
+        session.cancellation.request(signal.SIGINT)
+        raise CancelledError from None
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if not is_confirmed:
+        raise ReckonerError("Nothing was changed.")

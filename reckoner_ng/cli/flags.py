@@ -1,0 +1,146 @@
+"""The flags that several commands share."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+class Duration(click.ParamType[float]):
+    name = "duration"
+
+    def __init__(self, *, may_be_zero: bool) -> None:
+        self._may_be_zero = may_be_zero
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        from reckoner_ng.model.durations import parse_duration
+
+        seconds = parse_duration(str(value))
+        if seconds is None or not (seconds or self._may_be_zero):
+            self.fail(f'"{value}" is not a length of time. Write 90s, 5m or 1h30m.', param, ctx)
+        return seconds
+
+
+def _release_names(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
+    from reckoner_ng.course.file import find_course, release_names
+    from reckoner_ng.model.errors import ReckonerError
+
+    try:
+        names = release_names(find_course(ctx.params.get("course") or next(iter(ctx.args), None), os.environ))
+    except ReckonerError:
+        return []
+    before, comma, last = incomplete.rpartition(",")
+    return [before + comma + name for name in names if name.startswith(last)]
+
+
+def _logging(*, hidden: bool) -> Decorator:
+    levels = click.Choice(["debug", "info", "warn", "warning", "error", "critical"], case_sensitive=False)
+    return combined(
+        click.option("--no-color", is_flag=True, hidden=hidden, help="Use no colour. NO_COLOR does the same."),
+        click.option(
+            "--log-level", type=levels, metavar="LEVEL", hidden=hidden, help="debug, info (default), warning or error."
+        ),
+        click.option("--debug", is_flag=True, hidden=hidden, help="Show every Helm command and API request."),
+        click.option("-v", "--v", "verbosity", type=int, default=0, hidden=True),
+    )
+
+
+def _ignored(*names: str, is_flag: bool = True) -> Decorator:
+    """Reckoner takes these with every command, so scripts pass them where they mean nothing."""
+    return click.option(*names, is_flag=is_flag, multiple=not is_flag, hidden=True, expose_value=False)
+
+
+logging = _logging(hidden=False)
+course = click.argument("course", required=False, type=click.Path(readable=False))
+environment = click.option(
+    "-e", "--environment", metavar="NAME", default="", help="Merge this environment over the course."
+)
+context = click.option("--context", metavar="NAME", help="The kube context.")
+concurrency = click.option(
+    "-j", "--concurrency", type=click.IntRange(1), metavar="N", help="Helm processes and hooks at once."
+)
+drift = click.option("--drift", is_flag=True, help="Also compare with the live objects.")
+dry_run = click.option("--dry-run", is_flag=True, help="Print the plan, and write nothing.")
+detailed_exitcode = click.option("--detailed-exitcode", is_flag=True, help="Exit 2 if there are changes.")
+json = click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON document.")
+helm_args = click.option(
+    "--helm-args", multiple=True, metavar="ARGS", help="Replace the course's helm_args. Repeatable."
+)
+update_repos = click.option(
+    "--update-repos/--no-update-repos", default=True, help="Look for newer charts where versions allow."
+)
+
+selection = combined(
+    click.option("-a", "--run-all", is_flag=True, help="Every enabled release."),
+    click.option(
+        "-o",
+        "--only",
+        "--heading",
+        multiple=True,
+        metavar="NAME",
+        shell_complete=_release_names,
+        help="These releases. Repeatable; takes commas.",
+    ),
+    click.option(
+        "-l", "--selector", multiple=True, metavar="KEY=VALUE", help="The releases that have all of these labels."
+    ),
+    click.option("--with-dependencies", is_flag=True, help="Also select what they depend on."),
+    environment,
+)
+
+ignored_dry_run = _ignored("--dry-run")
+ignored_continue = _ignored("--continue-on-error")
+ignored_namespaces = _ignored("--create-namespaces/--no-create-namespaces", "--create-namespace/--no-create-namespace")
+ignored_charts = combined(_ignored("--helm-args", is_flag=False), _ignored("--update-repos/--no-update-repos"))
+ignored_selection = combined(_ignored("-a", "--run-all"), _ignored("-o", "--only", "--heading", is_flag=False))
+offline = combined(_logging(hidden=True), ignored_namespaces, ignored_charts, ignored_continue)
+
+on_a_cluster = combined(
+    course,
+    selection,
+    click.option(
+        "--remediation",
+        type=click.Choice(["notify", "force", "purge"], case_sensitive=False),
+        help="What to do about a stuck release.",
+    ),
+    concurrency,
+    click.option("--timeout", type=Duration(may_be_zero=False), help="For each release's own work."),
+    click.option(
+        "--stale-after", type=Duration(may_be_zero=True), help="When another's unfinished operation counts as dead."
+    ),
+    context,
+    click.option("--continue-on-error", is_flag=True, help="After a failure, go on with what does not depend on it."),
+    click.option(
+        "--create-namespace/--no-create-namespace",
+        "--create-namespaces/--no-create-namespaces",
+        "create_namespaces",
+        default=True,
+        help="Create missing namespaces.",
+    ),
+    helm_args,
+    update_repos,
+    click.option("--sandbox", is_flag=True, help="Run on a throwaway local control plane."),
+    click.option("--sandbox-hooks", is_flag=True, help="As --sandbox, but run hooks and send notifications."),
+    json,
+    click.option(
+        "--report",
+        "reports",
+        multiple=True,
+        type=click.Path(readable=False),
+        metavar="FILE",
+        help="Also write a report: .json, .xml (JUnit) or .md. Repeatable.",
+    ),
+    logging,
+)

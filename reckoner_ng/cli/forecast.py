@@ -1,0 +1,63 @@
+"""`plan`, `diff` and `status`, which write nothing."""
+
+from typing import Any
+
+import click
+
+from reckoner_ng.cli import flags
+
+
+@click.command()
+@flags.on_a_cluster
+@flags.drift
+@flags.detailed_exitcode
+@flags.ignored_dry_run
+def plan(**given: Any) -> int:
+    """Show what update would do, and why.
+
+    Writes nothing. Exits 1 if it foresees a failure.
+
+    \b
+    Example:
+      reckoner-ng plan course.yml --detailed-exitcode --report plan.md
+    """
+    from reckoner_ng.cli.reporting import run_and_report
+
+    return run_and_report("plan", given)
+
+
+@click.command()
+@flags.on_a_cluster
+@flags.drift
+@flags.detailed_exitcode
+@click.option("--dry-run", is_flag=True, help="Do not run the init hook.")
+def diff(**given: Any) -> int:
+    """Show how each object would change.
+
+    The contents of Secrets are masked.
+
+    \b
+    Example:
+      reckoner-ng diff course.yml -o web --drift
+    """
+    from reckoner_ng.cli.reporting import run_and_report
+
+    return run_and_report("diff", given)
+
+
+@click.command()
+@flags.on_a_cluster
+@flags.drift
+@flags.ignored_dry_run
+def status(**given: Any) -> int:
+    """Show each release's record, health and faults.
+
+    Writes nothing. Exits 1 unless all are deployed and ready.
+
+    \b
+    Example:
+      reckoner-ng status course.yml
+    """
+    from reckoner_ng.cli.reporting import run_and_report
+
+    return run_and_report("status", given)

@@ -1,0 +1,33 @@
+"""`graph`."""
+
+import os
+from typing import Any
+
+import click
+
+from reckoner_ng.cli import flags
+
+
+@click.command()
+@flags.course
+@flags.selection
+@click.option("--format", "shape", type=click.Choice(["text", "dot", "mermaid"]), default="text", help="Default: text.")
+@flags.offline
+@flags.ignored_dry_run
+def graph(shape: str, **given: Any) -> None:
+    """Show the order of the releases.
+
+    Needs no cluster, Helm or variable.
+
+    \b
+    Example:
+      reckoner-ng graph course.yml --format dot | dot -Tsvg > course.svg
+    """
+    from reckoner_ng.cli import settings
+    from reckoner_ng.output.graph import FORMATS
+    from reckoner_ng.planner.order import ordered_graph
+    from reckoner_ng.planner.selection import select
+
+    selection = settings.selection(given)
+    course = settings.course_file(given).build(os.environ)
+    click.echo(FORMATS[shape](ordered_graph(course.releases, select(course, selection))))

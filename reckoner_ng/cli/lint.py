@@ -1,0 +1,45 @@
+"""`lint`."""
+
+import os
+from typing import Any
+
+import click
+
+from reckoner_ng.cli import flags
+
+
+@click.command()
+@flags.course
+@flags.environment
+@click.option("--strict", is_flag=True, help="Make warnings errors.")
+@flags.json
+@flags.offline
+@flags.ignored_selection
+@flags.ignored_dry_run
+def lint(strict: bool, as_json: bool, **given: Any) -> None:
+    """Check a course, in each of its environments.
+
+    Needs no cluster, Helm or variable, and runs nothing.
+
+    \b
+    Example:
+      reckoner-ng lint course.yml --strict
+    """
+    from reckoner_ng.cli import settings
+    from reckoner_ng.course.findings import INVALID_COURSE
+    from reckoner_ng.model.errors import CourseError
+    from reckoner_ng.model.report import Report
+    from reckoner_ng.output import report_files
+
+    files = [settings.course_file(given)]
+    if not given["environment"]:
+        files += [settings.course_file({**given, "environment": name}) for name in files[0].environments]
+    warnings = list(dict.fromkeys(warning for file in files for warning in file.build(os.environ).warnings))
+    if strict and warnings:
+        raise CourseError(warnings, INVALID_COURSE)
+    for warning in warnings:
+        click.echo(f"warning: {warning}", err=True)
+    click.echo("No schema validation errors found.", err=True)
+    if as_json:
+        report = Report(command="lint", dry_run=True, course=str(files[0].path), warnings=tuple(map(str, warnings)))
+        click.echo(report_files.as_json(report), nl=False)

@@ -1,0 +1,92 @@
+"""`template` and `get-manifests`. Their product is manifests, so it is not redacted."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from reckoner_ng.cli import flags
+
+if TYPE_CHECKING:
+    from reckoner_ng.executor.run import Run
+
+
+@click.command()
+@flags.course
+@flags.selection
+@click.option(
+    "--output-dir",
+    type=click.Path(file_okay=False),
+    metavar="DIR",
+    help="Write a file for each object, and Argo CD Applications.",
+)
+@flags.concurrency
+@flags.helm_args
+@flags.update_repos
+@click.option("--dry-run", is_flag=True, help="Do not run the init hook.")
+@flags.logging
+@flags.ignored_namespaces
+@flags.ignored_continue
+def template(output_dir: str | None, **given: Any) -> int:
+    """Render the releases, with no cluster.
+
+    \b
+    Example:
+      reckoner-ng template course.yml -o web
+      reckoner-ng template course.yml --output-dir manifests
+    """
+    from reckoner_ng.executor.exporting import render_templates
+    from reckoner_ng.model.events import Topic
+    from reckoner_ng.model.wording import count
+    from reckoner_ng.output import gitops
+    from reckoner_ng.planner.order import waves
+
+    def produce(run: "Run") -> str:
+        manifests = render_templates(run)
+        if output_dir is None:
+            return "".join(manifest.text for manifest in manifests)
+        files = gitops.lay_out(manifests, waves(run.course.releases))
+        gitops.write_tree(Path(output_dir), files)
+        run.voice.say(Topic.NOTE, f"Wrote {count(len(files), 'file')} to {output_dir}")
+        return ""
+
+    return _print_product("template", given, produce)
+
+
+@click.command("get-manifests")
+@flags.course
+@flags.selection
+@flags.context
+@flags.offline
+@flags.ignored_dry_run
+def get_manifests(**given: Any) -> int:
+    """Print the manifests that Helm has stored.
+
+    \b
+    Example:
+      reckoner-ng get-manifests course.yml -o web
+    """
+    from reckoner_ng.executor.exporting import stored_manifests
+
+    return _print_product("get-manifests", given, lambda run: "".join(each.text for each in stored_manifests(run)))
+
+
+def _print_product(command: str, given: dict[str, Any], produce: Callable[["Run"], str]) -> int:
+    from reckoner_ng.cli import settings
+    from reckoner_ng.cli.session import Session
+    from reckoner_ng.executor.preparing import open_run
+    from reckoner_ng.model.errors import ReckonerError
+
+    options, session = settings.options(command, given), Session(given)
+    try:
+        with session.running():
+            text = produce(
+                open_run(settings.course_file(given), options, os.environ, session.voice, session.cancellation)
+            )
+    except ReckonerError as error:
+        session.err.say(str(error), "red")
+        return session.exit_code(1)
+    click.echo(text.encode(), nl=False)  # as bytes, so that it stays as Helm wrote it
+    return session.exit_code(0)

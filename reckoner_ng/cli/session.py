@@ -1,0 +1,96 @@
+"""What surrounds a run on the command line: screens, logging, signals and the sandbox."""
+
+import contextlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator, Mapping
+
+from reckoner_ng.cli.settings import Flags
+from reckoner_ng.executor.options import Options
+from reckoner_ng.executor.run import Voice
+from reckoner_ng.model.cancellation import Cancellation
+from reckoner_ng.model.errors import ReckonerError, as_failure
+from reckoner_ng.model.events import Topic
+from reckoner_ng.model.redactor import Redactor
+from reckoner_ng.output.lines import Screen
+from reckoner_ng.output.progress import Progress
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Session:
+    def __init__(self, flags: Flags, *, shows_results: bool = False) -> None:
+        self.out, self.err = (Screen(stream, os.environ, flags["no_color"]) for stream in (sys.stdout, sys.stderr))
+        self.cancellation = Cancellation()
+        self._is_debugging = flags["debug"] or flags["log_level"] == "debug" or flags["verbosity"] >= 3
+        is_quiet = flags["log_level"] not in (None, "debug", "info")
+        self._progress = Progress(self.err, quiet=is_quiet, shows_results=shows_results)
+        if self.err.is_terminal and not is_quiet and not self._is_debugging:
+            from reckoner_ng.output.live import LiveProgress
+
+            self._progress = LiveProgress(self.err, shows_results=shows_results)
+        self.voice = Voice(self._progress, Redactor())
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """Signals now ask the run to stop, and whatever fails leaves as a redacted ReckonerError."""
+        with contextlib.ExitStack() as stack:
+            for number in _SIGNALS:
+                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                    stack.callback(
+                        signal.signal, number, signal.signal(number, lambda got, _: self.cancellation.request(got))
+                    )
+            if self._is_debugging:
+                stack.enter_context(self._debug_log())
+            stack.callback(self._progress.close)
+            try:
+                yield
+            except Exception as error:
+                raise ReckonerError(self.voice.redactor.text(str(as_failure(error)))) from None
+
+    @contextlib.contextmanager
+    def environment(self, options: Options) -> Iterator[Mapping[str, str]]:
+        if not options.in_sandbox:
+            yield dict(os.environ)
+            return
+        from reckoner_ng.sandbox import control
+
+        def progress(text: str) -> None:
+            self.cancellation.check()
+            self.voice.say(Topic.STEP, text)
+
+        with control.throwaway(os.environ, progress) as sandbox:
+            skipped = (
+                ""
+                if options.run_hooks or options.dry_run
+                else " Hooks and notifications are skipped; --sandbox-hooks runs them."
+            )
+            self.voice.say(Topic.NOTE, control.LIMITS + skipped)
+            yield sandbox.environment(os.environ)
+
+    def exit_code(self, code: int) -> int:
+        return 128 + self.cancellation.first_signal if self.cancellation.first_signal else code
+
+    @contextlib.contextmanager
+    def _debug_log(self) -> Iterator[None]:
+        logger, handler = logging.getLogger("reckoner_ng"), _RedactedLog(self.err, self.voice.redactor)
+        logger.addHandler(handler)
+        logger.setLevel(logging.DEBUG)
+        logger.propagate = False
+        try:
+            yield
+        finally:
+            logger.removeHandler(handler)
+            logger.setLevel(logging.NOTSET)
+            logger.propagate = True
+
+
+class _RedactedLog(logging.Handler):
+    def __init__(self, screen: Screen, redactor: Redactor) -> None:
+        super().__init__()
+        self._screen, self._redactor = screen, redactor
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._screen.say(f"debug: {self._redactor.text(self.format(record))}", "dim")

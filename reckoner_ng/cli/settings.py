@@ -1,0 +1,67 @@
+"""From the values of flags to the options of a run."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+from reckoner_ng.course.file import CourseFile, find_course
+from reckoner_ng.executor.options import Options
+from reckoner_ng.model.course import Overrides, Remediation
+from reckoner_ng.planner.selection import Selection
+
+Flags = Mapping[str, Any]
+
+
+def course_file(flags: Flags) -> CourseFile:
+    return CourseFile.read(find_course(flags["course"], os.environ), flags["environment"])
+
+
+def selection(flags: Flags, *, is_required: bool = False) -> Selection:
+    only = _split(flags["only"])
+    if flags["only"] and not only:  # such as an unset shell variable; it must not come to mean "all"
+        raise click.UsageError("--only has no name. Give one, or use -a for all releases.")
+    pairs = [each.partition("=") for each in _split(flags["selector"]) or flags["selector"]]
+    if wrong := [
+        key + equals + value for key, equals, value in pairs if not equals or not re.fullmatch(r"[^!=]+", key)
+    ]:
+        raise click.UsageError(f'--selector "{wrong[0]}" is not of the form KEY=VALUE.')
+    if flags["run_all"] and (only or pairs):
+        raise click.UsageError("-a selects every release. Leave it out, or leave out --only and --selector.")
+    if is_required and not (flags["run_all"] or only or pairs):
+        raise click.UsageError("Say which releases to change: -a for all, -o NAME, or -l KEY=VALUE.")
+    return Selection(only, tuple((key, value) for key, _, value in pairs), flags["with_dependencies"])
+
+
+def options(command: str, flags: Flags, *, writes: bool = False) -> Options:
+    chosen = selection(flags, is_required=writes)
+    # As in Reckoner, a comma parts two flags; one inside a value stays.
+    helm_args = tuple(word for each in flags.get("helm_args", ()) for word in re.split(r",(?=--?[A-Za-z])", each))
+    in_sandbox = bool(flags.get("sandbox") or flags.get("sandbox_hooks"))
+    is_dry = bool(flags.get("dry_run")) or command in ("plan", "status")
+    return Options(
+        command=command,
+        selection=chosen,
+        overrides=Overrides(
+            remediation=Remediation(flags["remediation"]) if flags.get("remediation") else None,
+            concurrency=flags.get("concurrency"),
+            timeout=flags.get("timeout"),
+            stale_after=flags.get("stale_after"),
+            context=flags.get("context"),
+            helm_args=helm_args or None,
+            named=chosen.only,
+        ),
+        dry_run=is_dry or command == "diff",
+        continue_on_error=flags.get("continue_on_error", False),
+        drift=flags.get("drift", False),
+        create_namespaces=flags.get("create_namespaces", True),
+        update_repos=flags.get("update_repos", True),
+        in_sandbox=in_sandbox,
+        run_hooks=not is_dry and (not in_sandbox or flags["sandbox_hooks"]),
+    )
+
+
+def _split(values: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(filter(None, (part.strip() for value in values for part in value.split(","))))

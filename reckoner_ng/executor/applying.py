@@ -1,0 +1,172 @@
+"""Getting a release installed or upgraded by Helm, whatever stands in the way."""
+
+import time
+from dataclasses import dataclass
+
+from reckoner_ng.executor import removal
+from reckoner_ng.executor.clearing import Clearing, guard
+from reckoner_ng.executor.dependencies import await_dependencies
+from reckoner_ng.executor.helm_failures import failed_hook_evidence, unexplained
+from reckoner_ng.executor.observer import Observer
+from reckoner_ng.executor.work import Work
+from reckoner_ng.helm import arguments
+from reckoner_ng.helm.commands import ATOMIC_FLAGS, HelmError
+from reckoner_ng.kube.errors import ConflictError
+from reckoner_ng.model import objects
+from reckoner_ng.model.errors import TransientError
+from reckoner_ng.model.events import Topic
+from reckoner_ng.model.objects import Document, ObjectRef, timestamp
+from reckoner_ng.model.records import STARTED_LABEL, Content, Started
+from reckoner_ng.model.report import Action, Code
+from reckoner_ng.remediation import patches
+from reckoner_ng.remediation.decision import Decision, decide
+from reckoner_ng.remediation.messages import codes_in
+from reckoner_ng.remediation.observation import Method, Observation
+from reckoner_ng.remediation.stuck_records import diagnose_record
+
+_GATE_LASTS = 0.25  # seconds for which a look at the dependencies stays good
+_HELM_KEEPS = 10  # revisions, unless told otherwise
+
+
+@dataclass(frozen=True, slots=True)
+class Applied:
+    content: Content
+    began_at: float  # by the server's clock
+    cluster_digest: str  # of the APIs that the chart saw
+    had_history: bool
+
+
+class Applying:
+    def __init__(self, work: Work, observer: Observer, gated_at: float, keep_from: int | None) -> None:
+        """`keep_from` is a revision that must stay in the history."""
+        self._work, self._observer, self._gated_at, self._keep_from = work, observer, gated_at, keep_from
+        self._clearing = Clearing(work, observer)
+        self._error: HelmError | None = None  # of the last attempt, until an observation explains it
+        self._has_failed = False
+        self._earlier: dict[ObjectRef, Document] = {}
+
+    def apply(self) -> Applied:
+        while True:
+            try:
+                return self._run_helm(*self._clearing.clear(self._look))
+            except (TransientError, ConflictError) as error:
+                self._work.back_off(str(error))
+            except HelmError as error:
+                self._take_in(error)
+            self._observer.forget_renderings()
+
+    def _look(self) -> tuple[Observation, Decision]:
+        work = self._work
+        seen = self._observer.records()
+        record = diagnose_record(seen)
+        is_settled = work.started_revision is not None or work.report.repairs
+        if not is_settled:
+            last = seen.history.base
+            work.update(action=seen.method.action, from_version=last.content.chart_version if last else None)
+        if record and record.must_wait:
+            self._error = None
+        elif self._needs_inspection(seen):
+            seen = self._observer.rendered(seen)
+            # Even without the preflight, nothing is deleted before the new release is shown to be valid.
+            seen = self._observer.with_objects(seen, dry_runs=work.release.preflight or self._has_failed)
+            if not seen.trials and decide(seen).repairs:
+                seen = self._observer.with_objects(seen, dry_runs=True)
+        self._earlier = {each.ref: each for each in seen.history.stored} | self._earlier
+        decision = decide(seen, hooks_have_run=self._has_failed)
+        self._check_explained(seen, decision)
+        return seen, decision
+
+    def _needs_inspection(self, seen: Observation) -> bool:
+        """A first install has nothing to break, and Helm refuses before it writes what an inspection would find."""
+        work = self._work
+        return bool(
+            seen.history.heads
+            or self._has_failed
+            or work.report.action is Action.REINSTALL
+            or work.chart.has_hooks
+            or arguments.is_on(work.commands.user_args, *ATOMIC_FLAGS, "--take-ownership")
+        )
+
+    def _take_in(self, error: HelmError) -> None:
+        work, codes = self._work, codes_in(str(error))
+        self._has_failed = True
+        if work.lost_lease:
+            work.back_off("Helm was stopped, because the release's Lease could not be renewed.")
+        elif Code.TRANSIENT in codes or Code.OPERATION_IN_PROGRESS in codes:
+            work.back_off(str(error))
+        else:
+            self._error = error
+
+    def _check_explained(self, seen: Observation, decision: Decision) -> None:
+        """After a failure, only what Helm complained of justifies a repair."""
+        error, self._error = self._error, None
+        if error is None:
+            return
+        suspects = codes_in(str(error))
+        if not any(each.code in suspects and self._clearing.is_new(each) for each in decision.findings):
+            raise unexplained(error, failed_hook_evidence(self._work, seen.history.last))
+
+    def _run_helm(self, seen: Observation, decision: Decision) -> Applied:
+        work, revision = self._work, seen.history.next_revision
+        if work.release.depends_on and time.monotonic() - self._gated_at > _GATE_LASTS:
+            await_dependencies(work)
+        guard(work, seen, decision)
+        if work.lease:
+            work.lease.name_revision(revision)
+        limits, chart = work.limits(), work.chart
+        work.say(
+            Topic.STEP,
+            f"{'upgrading to' if seen.method is Method.UPGRADE else 'installing'} {chart.name} {chart.version}",
+        )
+        began_at, cluster_digest = work.cluster.client.now(), work.cluster.catalog.digest
+        work.started_revision = revision
+        work.run.disturbed.add(work.id)
+        release = work.commands.apply(
+            chart,
+            limits,
+            self._flags(seen),
+            replace=seen.method is Method.INSTALL_AGAIN,
+            guard_data=seen.method is not Method.UPGRADE and self._holds_data(seen),
+        )
+        content = self._observer.content_of(release)
+        if chart.has_crds or any(each.ref.kind in (objects.CRD, objects.API_SERVICE) for each in content.documents):
+            work.cluster.rediscover()
+        heads = work.storage.heads(work.id)
+        work.note_head(heads[-1] if heads else None)
+        if (work.report.status, work.report.revision) != ("deployed", content.revision):
+            raise TransientError(f"Helm ended well, but revision {content.revision} is not recorded as deployed.")
+        self._complete_custom_resources(seen, content, began_at)
+        removal.delete(work, {ref: seen.live[ref] for ref in decision.protection.strays}, "Background")
+        return Applied(content, began_at, cluster_digest, bool(seen.history.heads))
+
+    def _flags(self, seen: Observation) -> list[str]:
+        revision = seen.history.next_revision
+        started = Started.APPLY if self._work.lease else Started.UNLEASED
+        flags = [f"--labels={STARTED_LABEL}={started.at(revision)}", *self._clearing.helm_flags]
+        if self._keep_from and seen.method is Method.UPGRADE and revision - self._keep_from + 2 > _HELM_KEEPS:
+            flags.append(f"--history-max={revision - self._keep_from + 2}")
+        return flags
+
+    def _holds_data(self, seen: Observation) -> bool:
+        is_at_stake = any(ref.kind in objects.DATA_HOLDERS for ref in seen.live)
+        return is_at_stake and not self._work.release.allow_data_loss
+
+    def _complete_custom_resources(self, seen: Observation, content: Content, began_at: float) -> None:
+        """Client-side, Helm patches a custom resource by the difference between two manifests, and never reads it.
+
+        So it misses one that it adopts, one that a failed revision changed, and one that has drifted.
+        """
+        work = self._work
+        is_base_live = seen.base is not None and seen.base is seen.history.last and seen.base.head.status == "deployed"
+        for document in content.objects:
+            ref = document.ref
+            if content.server_side or not ref.kind.is_custom:
+                continue
+            if is_base_live and ref in seen.base_objects and not work.run.options.drift:
+                continue
+            live, before = work.cluster.get(ref, document.api_version), self._earlier.get(ref)
+            if live and timestamp(live["metadata"]["creationTimestamp"]) <= began_at:
+                earlier = patches.as_helm_sends(before, work.id) if before else None
+                patch = patches.completing_patch(earlier, patches.as_helm_sends(document, work.id))
+                if not patches.changes_nothing(patch, live):
+                    work.cluster.patch(ref, patch, manager="helm")

@@ -1,0 +1,127 @@
+"""The loop before Helm runs: observe, decide, repair, observe again, until nothing is in the way."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from reckoner_ng.executor import diagnoses, removal, repairs
+from reckoner_ng.executor.locking import hold_lease
+from reckoner_ng.executor.observer import Observer
+from reckoner_ng.executor.work import ReleaseError, Work
+from reckoner_ng.model.durations import format_duration
+from reckoner_ng.model.objects import RESOURCE_POLICY, ObjectRef, is_terminating
+from reckoner_ng.model.report import Code
+from reckoner_ng.remediation.decision import Decision
+from reckoner_ng.remediation.findings import Finding, Step
+from reckoner_ng.remediation.observation import Method, Observation
+from reckoner_ng.remediation.stuck_records import diagnose_record, is_running
+
+Look = Callable[[], tuple[Observation, Decision]]
+
+
+class Clearing:
+    """It ends by construction: each repair runs once, and waits and retries draw on budgets."""
+
+    def __init__(self, work: Work, observer: Observer) -> None:
+        self._work, self._observer = work, observer
+        self._repaired: set[tuple[Code, ObjectRef | None]] = set()
+        self._taken: set[tuple[Code, ObjectRef | None]] = set()
+
+    @property
+    def helm_flags(self) -> list[str]:
+        return ["--force-conflicts"] if self._taken else []
+
+    def is_new(self, finding: Finding) -> bool:
+        return finding.key not in self._repaired and finding.key not in self._taken
+
+    def clear(self, look: Look) -> tuple[Observation, Decision]:
+        while True:
+            self._work.run.cancellation.check()
+            hold_lease(self._work)
+            seen, decision = look()
+            for warning in decision.warnings:
+                self._work.warn(warning)
+            if decision.obstacles:
+                self._give_up_or_retry(decision)
+            elif decision.awaited:
+                self._wait(seen, decision.awaited[0])
+            elif not self._repair(seen, decision) and not self._await_deletions(seen):
+                return seen, decision
+
+    def _give_up_or_retry(self, decision: Decision) -> None:
+        work = self._work
+        is_untouched = work.started_revision is None and not work.report.repairs
+        last = decision.findings[-1]
+        found = [
+            diagnoses.of_finding(work, each, ending="Nothing was changed." if is_untouched and each is last else "")
+            for each in decision.findings
+        ]
+        if not all(each.may_pass for each in decision.obstacles):
+            raise ReleaseError(*found)
+        work.back_off(decision.obstacles[0].message, *found)
+        self._observer.forget_renderings()
+
+    def _wait(self, seen: Observation, finding: Finding) -> None:
+        work, ref = self._work, finding.ref
+
+        def is_over() -> bool:
+            if ref:
+                return not is_running(ref, work.cluster.get(ref))
+            record = diagnose_record(self._observer.records(seen.method))
+            return record is None or not record.must_wait
+
+        if not work.wait_for_others(is_over, f"another operation: {finding.message}"):
+            latest = finding if ref else diagnose_record(self._observer.records(seen.method)) or finding
+            diagnosis = diagnoses.of_finding(
+                work, latest, ending=f"The wait of {format_duration(work.timeout)} has run out."
+            )
+            raise ReleaseError(replace(diagnosis, fix=f"Run again when {ref} has ended.") if ref else diagnosis)
+        work.diagnose(diagnoses.of_finding(work, finding, resolved=True))
+        self._observer.forget_renderings()
+
+    def _repair(self, seen: Observation, decision: Decision) -> bool:
+        """Returns whether the cluster was changed."""
+        work = self._work
+        due = [(finding, remedy) for finding, remedy in decision.repairs if finding.key not in self._taken]
+        if relapsed := [finding for finding, _ in due if finding.key in self._repaired and not finding.notify.step]:
+            ending = "It was repaired once in this run, and has come back."
+            raise ReleaseError(
+                *(
+                    replace(diagnoses.of_finding(work, each, ending=ending), fix="Find what causes it.")
+                    for each in relapsed
+                )
+            )
+        for finding, remedy in due:
+            work.run.cancellation.check()
+            work.diagnose(diagnoses.of_finding(work, finding))
+            repairs.carry_out(work, seen, finding, remedy)
+            work.diagnose(diagnoses.of_finding(work, finding, resolved=True))
+            (self._taken if remedy.step is Step.TAKE_FIELDS else self._repaired).add(finding.key)
+        return any(remedy.step is not Step.TAKE_FIELDS for _, remedy in due)
+
+    def _await_deletions(self, seen: Observation) -> bool:
+        """Helm would update an object that is on its way out, and it would then be missing."""
+        going = {ref: seen.live[ref] for ref in seen.wanted_objects if is_terminating(seen.live.get(ref, {}))}
+        removal.await_gone(self._work, going)
+        return bool(going)
+
+
+def guard(work: Work, seen: Observation, decision: Decision) -> None:
+    """Keep Helm from deleting data, or what is another release's."""
+    protection = decision.protection
+    for ref in protection.kept:
+        work.cluster.patch(ref, {"metadata": {"annotations": {RESOURCE_POLICY: "keep"}}})
+    detached = removal.detach_data(work, {ref: seen.live[ref] for ref in (*protection.removed, *protection.strays)})
+    for ref in detached:
+        work.warn(f"{ref} would be deleted along with its owner, which is no longer in the chart. It is kept.")
+    _note_kept(work, [*protection.kept, *detached])
+    if seen.base and (protection.disowned or (protection.unlisted and seen.history.writable)):
+        objects = [each for each in seen.base.content.objects if each.ref not in protection.disowned]
+        backup = repairs.writable_records(work).rewrite(work.id, seen.base, objects=[*objects, *protection.unlisted])
+        purpose = "roll back" if seen.method is Method.ROLLBACK else "leave them alone"
+        work.warn(
+            f"The manifest of revision {seen.base.head.revision} was rewritten for Helm to {purpose}. Backup: {backup}"
+        )
+
+
+def _note_kept(work: Work, refs: Sequence[ObjectRef]) -> None:
+    work.update(kept=tuple(dict.fromkeys([*work.report.kept, *map(str, refs)])))

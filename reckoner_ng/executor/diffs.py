@@ -1,0 +1,36 @@
+"""The difference between two versions of an object, with the contents of Secrets masked."""
+
+import difflib
+
+from reckoner_ng.course import helm_yaml
+from reckoner_ng.model.objects import SECRET, Json, ObjectRef
+from reckoner_ng.model.redactor import MASK, secret_contents
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+def unified_diff(ref: ObjectRef, before: Json | None, after: Json | None) -> str:
+    if ref.kind == SECRET:
+        before, after = _masked(before, after, "old"), _masked(after, before, "new")
+    old, new = (helm_yaml.dump(body).splitlines() if body else [] for body in (before, _in_order_of(before, after)))
+    lines = list(difflib.unified_diff(old, new, lineterm=""))
+    return "\n".join(lines[2:])  # without the file names
+
+
+def _masked(body: Json | None, other: Json | None, age: str) -> Json | None:
+    if body is None:
+        return None
+    contents, others = secret_contents(body), secret_contents(other or {})
+    data = {key: MASK if others.get(key, value) == value else f"{MASK} ({age})" for key, value in contents.items()}
+    metadata = dict(body.get("metadata") or {})
+    if _LAST_APPLIED in (metadata.get("annotations") or {}):
+        metadata["annotations"] = {**metadata["annotations"], _LAST_APPLIED: MASK}
+    return {**{key: value for key, value in body.items() if key != "stringData"}, "metadata": metadata, "data": data}
+
+
+def _in_order_of(before: Json | None, after: Json | None) -> Json | None:
+    """Keys that have only moved are no difference."""
+    if not isinstance(before, dict) or not isinstance(after, dict):
+        return after
+    keys = [*(key for key in before if key in after), *(key for key in after if key not in before)]
+    return {key: _in_order_of(before.get(key), after[key]) for key in keys}

@@ -1,0 +1,111 @@
+"""All that can be known, and so is checked, before the first write."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import semver
+
+from reckoner_ng.charts.fetch import fetch_charts
+from reckoner_ng.course.file import CourseFile
+from reckoner_ng.course.values_files import check_values_files
+from reckoner_ng.executor.options import Options
+from reckoner_ng.executor.run import Run, Voice
+from reckoner_ng.executor.secret_arguments import off_the_command_line
+from reckoner_ng.executor.target import Target
+from reckoner_ng.external.secrets import fetch_secrets
+from reckoner_ng.kube import kubeconfig
+from reckoner_ng.model.cancellation import Cancellation
+from reckoner_ng.model.course import Release, ReleaseId
+from reckoner_ng.model.errors import CourseError, ReckonerError
+from reckoner_ng.model.events import Topic
+from reckoner_ng.model.version import RECKONER_VERSION, VERSION
+from reckoner_ng.planner.selection import descendants, select
+
+
+def open_run(
+    file: CourseFile, options: Options, env: Mapping[str, str], voice: Voice, cancellation: Cancellation
+) -> Run:
+    course = file.build(env, options.overrides)
+    select(course, options.selection)  # a mistyped name should not cost a secret's prompt
+    secrets = fetch_secrets(course, env, cancellation, voice.redactor.add) if course.secrets else {}
+    if secrets:
+        course = file.build({**env, **secrets}, options.overrides)
+    selected = select(course, options.selection)
+    needed = (
+        selected
+        if options.command not in ("destroy", "get-manifests")
+        else [each for each in selected if "$" in str(each.id)]
+    )
+    if unset := [*course.unset_variables, *(problem for release in needed for problem in release.unset_variables)]:
+        raise CourseError(sorted(unset, key=lambda problem: (problem.location.line, problem.location.column)))
+    if secrets:
+        chosen = {release.id for release in selected}
+        releases = (
+            off_the_command_line(each, secrets.values()) if each.id in chosen else each for each in course.releases
+        )
+        course = replace(course, releases=tuple(releases))
+    voice.redactor.allow(word for release in course.releases for word in release.id)
+    for warning in course.warnings:
+        voice.warn(str(warning))
+    return Run(course, selected, options, {**env, **course.variables, **secrets}, voice, cancellation)
+
+
+def check_programs(run: Run) -> None:
+    helm = run.helm
+    for program, minimum in run.course.minimum_versions.items():
+        actual = (
+            helm.version
+            if program == "helm"
+            else semver.Version.parse(VERSION if program == "reckoner_ng" else RECKONER_VERSION)
+        )
+        if actual < semver.Version.parse(minimum):
+            what = {"helm": f"Helm is {actual}", "reckoner_ng": f"reckoner-ng is {actual}"}.get(
+                program, f"reckoner-ng stands in for {actual}"
+            )
+            raise ReckonerError(
+                f"{run.course.path}: minimum_versions.{program} is {minimum}, but {what}. "
+                "Upgrade it, or lower the minimum."
+            )
+    for release in {each.helm_args: each for each in reversed(run.selected)}.values():
+        try:
+            helm.arguments_for("upgrade", release.helm_args)
+        except ReckonerError as error:
+            raise ReckonerError(f"{release.location}: {error}") from None
+
+
+def get_charts(run: Run) -> None:
+    for warning in check_values_files(run.selected):
+        run.voice.warn(str(warning))
+    run.charts = fetch_charts(
+        run.selected,
+        run.helm,
+        update_repos=run.options.update_repos,
+        progress=lambda text: run.voice.say(Topic.STEP, text),
+    )
+
+
+def connect(run: Run) -> None:
+    config = kubeconfig.read(run.env)
+    by_name: dict[str, Target] = {}
+    for context in dict.fromkeys(release.context for release in _involved(run)):
+        name = config.resolve("" if run.options.in_sandbox else context)
+        if name not in by_name:
+            by_name[name] = Target(config, name, run.env, run.helm)
+        run.targets[context] = by_name[name]
+    seen: dict[tuple[str, str, str], Release] = {}
+    for release in run.selected:
+        first = seen.setdefault((run.target(release.id).cluster.context, *release.id[1:]), release)
+        if first is not release:
+            fix = "Select only one of them." if run.options.in_sandbox else "Rename one, or give it another context."
+            raise ReckonerError(
+                f"{release.location}: {release.id} is in the same cluster as its namesake "
+                f"at line {first.location.line}. {fix}"
+            )
+
+
+def _involved(run: Run) -> Iterator[ReleaseId]:
+    yield from run.graph
+    if run.options.command == "destroy":
+        yield from descendants(run.course.releases, run.graph)
+    elif run.options.command in ("plot", "update", "plan"):
+        yield from (dependency for release in run.selected for dependency in release.depends_on)

@@ -1,0 +1,142 @@
+"""Dry runs of a release's objects against the API server."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from reckoner_ng.charts.contents import bundled_crds
+from reckoner_ng.executor.work import Work
+from reckoner_ng.helm import arguments
+from reckoner_ng.helm.manifests import read_manifest
+from reckoner_ng.kube.errors import ApiError
+from reckoner_ng.model import objects
+from reckoner_ng.model.errors import TransientError
+from reckoner_ng.model.objects import Document, Json, Kind, ObjectRef, by_ref, dig, is_terminating, other_owner
+from reckoner_ng.planner.foresight import Foresight, kinds_defined
+from reckoner_ng.remediation import patches
+from reckoner_ng.remediation.messages import read_refusal
+from reckoner_ng.remediation.observation import Method, Observation, Trial
+from reckoner_ng.remediation.teardown import plan_teardown
+
+_NAMED_BY_RULE = (objects.CRD, objects.API_SERVICE)  # these cannot be tried under another name
+
+
+def try_objects(work: Work, seen: Observation, foresight: Foresight) -> dict[ObjectRef, Trial]:
+    documents = [each for each in seen.wanted_objects.values() if each.ref.name]
+    trials = work.target.each(_Trials(work, seen, foresight).of, documents)
+    return {document.ref: trial for document, trial in zip(documents, trials, strict=True)}
+
+
+class _Trials:
+    def __init__(self, work: Work, seen: Observation, foresight: Foresight) -> None:
+        self._work, self._seen, self._foresight, self._cluster = work, seen, foresight, work.cluster
+        self._doomed = by_ref(plan_teardown(seen, purge=True).doomed) if seen.method is Method.REINSTALL else {}
+        self._takes_fields = arguments.is_on(work.commands.user_args, "--force-conflicts")
+        self._own_kinds = kinds_defined(changed_crds(seen), (ref.kind for ref in seen.wanted_objects))
+        self._bundled_kinds = self._kinds_in_crds_folder()
+
+    def of(self, document: Document) -> Trial:
+        ref, catalog = document.ref, self._seen.catalog
+        definer = self._foresight.kinds.get(ref.kind) or ("the chart" if ref.kind in self._bundled_kinds else "")
+        if not catalog.serves(document.api_version, ref.kind.name):
+            if document.api_version in catalog.unavailable:
+                return Trial(deferred=f"the server of {document.api_version} does not answer")
+            return Trial(deferred=f"its CRD comes from {definer}") if definer else Trial(unserved=True)
+        trial = self._try(document)
+        if (trial.rejected or trial.immutable) and (definer or ref.kind in self._own_kinds):
+            return Trial(deferred="its CRD changes first")
+        return trial
+
+    def _try(self, document: Document) -> Trial:
+        ref, live = document.ref, self._seen.live.get(document.ref)
+        before = self._seen.base_objects.get(ref)
+        if live and (other_owner(live, self._work.id) or is_terminating(live)):
+            return Trial()
+        if live and before and ref.kind == objects.CRD and before.text == document.text:
+            return Trial()
+        body = patches.as_helm_sends(document, self._work.id)
+        if live is None:
+            return self._create(ref, body)
+        if ref in self._doomed and ref.kind not in _NAMED_BY_RULE:
+            return self._create_beside(ref, body, live)
+        trial = self._update(ref, body, live, patches.as_helm_sends(before, self._work.id) if before else None)
+        if trial.immutable and ref.kind not in (*_NAMED_BY_RULE, *objects.DATA_HOLDERS):
+            proof = self._create_beside(ref, body, live)
+            return proof if proof.rejected else trial
+        return trial
+
+    def _create(self, ref: ObjectRef, body: Json) -> Trial:
+        if self._seen.wanted.server_side:
+            trial = _answer(lambda: self._cluster.apply_as_helm(ref, body, dry_run=True, force=True))
+        else:
+            trial = _answer(lambda: self._cluster.create(ref, body, dry_run=True))
+        if f'namespaces "{ref.namespace}" not found' not in trial.deferred:
+            return trial
+        namespace = ObjectRef(objects.NAMESPACE, "", ref.namespace)
+        if ref.namespace in self._foresight.namespaces or namespace in self._seen.wanted_objects:
+            return Trial(deferred=f"the run creates {namespace}")
+        return Trial(rejected=f"{namespace} does not exist")
+
+    def _create_beside(self, ref: ObjectRef, body: Json, live: Json) -> Trial:
+        """The proof before something is deleted. No answer is no proof."""
+        other = patches.under_another_name(body, live)
+        trial = self._create(ref._replace(name=other["metadata"]["name"]), other)
+        if "exceeded quota" in trial.rejected:  # only because the old one still counts
+            return Trial()
+        if trial.deferred.startswith("the API server"):
+            raise TransientError(f"{ref} cannot be shown to be valid: {trial.deferred}")
+        return Trial(rejected=trial.immutable) if trial.immutable else trial
+
+    def _update(self, ref: ObjectRef, body: Json, live: Json, before: Json | None) -> Trial:
+        patch = patches.client_side_patch(before, body)
+        is_in_place = patches.changes_nothing(patch, live)
+        if not self._seen.wanted.server_side:
+            return (
+                Trial()
+                if is_in_place
+                else _answer(lambda: self._cluster.patch(ref, patch, dry_run=True, manager="helm"))
+            )
+        managers = dig(live, "metadata", "managedFields", default=[])
+        if is_in_place and all(each["manager"] == "helm" or each.get("subresource") == "status" for each in managers):
+            return Trial()
+        trial = _answer(lambda: self._cluster.apply_as_helm(ref, body, dry_run=True, force=self._takes_fields))
+        if trial.conflicts:  # they hide whatever else is wrong
+            forced = _answer(lambda: self._cluster.apply_as_helm(ref, body, dry_run=True, force=True))
+            return replace(forced, conflicts=trial.conflicts)
+        return trial
+
+    def _kinds_in_crds_folder(self) -> list[Kind]:
+        """Helm installs those first, but only on an install."""
+        seen = self._seen
+        unknown = [ref.kind for ref in seen.wanted_objects if seen.catalog.find(ref.kind) is None]
+        if (
+            not unknown
+            or seen.method.starts_from_a_manifest
+            or arguments.is_on(self._work.commands.user_args, "--skip-crds")
+        ):
+            return []
+        return kinds_defined(crds_in_folder(self._work), unknown)
+
+
+def changed_crds(seen: Observation) -> list[Document]:
+    crds = [each for each in seen.wanted.objects if each.ref.kind == objects.CRD]
+    stored = seen.base_objects
+    return [
+        each
+        for each in crds
+        if each.ref.name not in seen.catalog.crd_names or each.ref not in stored or stored[each.ref].text != each.text
+    ]
+
+
+def crds_in_folder(work: Work) -> list[Document]:
+    documents = (each for text in bundled_crds(work.chart) for each in read_manifest(text, "", work.cluster.catalog))
+    return [each for each in documents if each.ref.kind == objects.CRD]
+
+
+def _answer(request: Callable[[], Json]) -> Trial:
+    try:
+        request()
+    except ApiError as error:
+        return read_refusal(error.status, error.message, error.causes)
+    except TransientError as error:
+        return Trial(deferred=f"the API server could not check it ({error})")
+    return Trial()

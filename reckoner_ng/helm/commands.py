@@ -1,0 +1,150 @@
+"""The Helm commands that we run for one release."""
+
+import json
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from reckoner_ng.course.helm_yaml import to_json
+from reckoner_ng.external.process import Completed, anonymous_file
+from reckoner_ng.helm import arguments
+from reckoner_ng.helm.program import Helm, error_text
+from reckoner_ng.helm.values import handed_over
+from reckoner_ng.model.chart import Chart
+from reckoner_ng.model.course import Release
+from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.objects import Json
+from reckoner_ng.model.records import Record
+
+ATOMIC_FLAGS = ("--atomic", "--rollback-on-failure")
+_GRACE = 10  # lets Helm report its own timeout before we stop it
+
+
+class HelmError(ReckonerError):
+    """What Helm said."""
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    seconds: float
+    stop: Callable[[], int | None] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Commands:
+    helm: Helm
+    release: Release
+    context: str
+    folder: Path
+
+    @property
+    def user_args(self) -> list[str]:
+        return self.helm.arguments_for("upgrade", self.release.helm_args)
+
+    @property
+    def reuses_values(self) -> bool:
+        return arguments.is_on(self.user_args, "--reuse-values", "--reset-then-reuse-values")
+
+    def template(self, chart: Chart) -> str:
+        user_args = self.helm.arguments_for("template", self.release.helm_args)
+        return self._with_chart(["template"], chart, user_args, Limits(self.release.timeout)).stdout
+
+    def render(self, chart: Chart, limits: Limits, after: Record | None, chart_defaults: Json) -> Json:
+        """Render as the upgrade that follows `after` will, or as an install, whatever state the release is in.
+
+        A plain dry run stops at a stuck record, an object that exists, or a kind not yet served. With records
+        from memory Helm checks none of these, but .Capabilities and `lookup` still come from the cluster.
+        """
+        previous = [self._stand_in(after, chart_defaults)] if after else []
+        args = [*self._upgrade_args(), "--dry-run=server", "--output=json"]
+        with anonymous_file(to_json(previous)) as descriptor:
+            env = {"HELM_DRIVER": "memory", "HELM_MEMORY_DRIVER_DATA": f"/dev/fd/{descriptor}"}
+            completed = self._with_chart(["upgrade", "--install"], chart, args, limits, env, [descriptor])
+        return _release_in(completed)
+
+    def apply(self, chart: Chart, limits: Limits, extra: Sequence[str], *, replace: bool, guard_data: bool) -> Json:
+        """Returns the new release. `replace` installs over a history that has no live revision."""
+        args = self.helm.arguments_for("install", self.release.helm_args) if replace else self._upgrade_args()
+        if guard_data and arguments.is_on(args, *ATOMIC_FLAGS):  # it would uninstall after a failure
+            args = [*(word for word in args if word.partition("=")[0] not in ATOMIC_FLAGS), "--wait"]
+        command = ["install", "--replace"] if replace else ["upgrade", "--install"]
+        args = [_timeout(limits), *extra, *args, "--output=json"]
+        return _release_in(self._with_chart(command, chart, args, limits))
+
+    def test(self, limits: Limits) -> None:
+        self._plain("test", [], limits)
+
+    def roll_back(self, revision: int, limits: Limits, extra: Sequence[str]) -> None:
+        self._plain("rollback", [str(revision), *extra], limits)
+
+    def uninstall(self, limits: Limits, extra: Sequence[str]) -> None:
+        self._plain("uninstall", extra, limits)
+
+    def _upgrade_args(self) -> list[str]:
+        # With no values at all, Helm would silently keep those of the last revision.
+        return self.user_args if self.reuses_values else ["--reset-values", *self.user_args]
+
+    def _stand_in(self, after: Record, chart_defaults: Json) -> Json:
+        return {
+            "name": self.release.id.name,
+            "namespace": self.release.id.namespace,
+            "version": after.head.revision,
+            "info": {"status": "deployed"},
+            "chart": {"metadata": {"name": "previous"}, "values": chart_defaults},
+            "config": after.content.values if self.reuses_values else {},
+            "apply_method": "ssa" if after.content.server_side else "csa",
+        }
+
+    def _plain(self, command: str, extra: Sequence[str], limits: Limits) -> None:
+        user_args = self.helm.arguments_for(command, self.release.helm_args)
+        self._run([command, self.release.id.name, _timeout(limits), *user_args, *extra], limits)
+
+    def _with_chart(
+        self,
+        command: Sequence[str],
+        chart: Chart,
+        args: Sequence[str],
+        limits: Limits,
+        env: Mapping[str, str] | None = None,
+        descriptors: Sequence[int] = (),
+    ) -> Completed:
+        args = [word for word in args if word.partition("=")[0] not in arguments.FETCH_FLAGS]
+        with handed_over(self.release.values) as values:
+            words = [*self.release.plugin, *command, self.release.id.name, str(chart.path), *values.args, *args]
+            return self._run(words, limits, env, values.stdin, [*values.descriptors, *descriptors])
+
+    def _run(
+        self,
+        words: Sequence[str],
+        limits: Limits,
+        env: Mapping[str, str] | None = None,
+        stdin: str = "",
+        descriptors: Sequence[int] = (),
+    ) -> Completed:
+        context = [f"--kube-context={self.context}"] if self.context else []
+        completed = self.helm.run(
+            [*words, f"--namespace={self.release.id.namespace}", *context],
+            env=env,
+            cwd=self.folder,
+            stdin=stdin,
+            pass_fds=descriptors,
+            timeout=limits.seconds + _GRACE,
+            stop=limits.stop,
+        )
+        if not completed.ok:
+            raise HelmError(error_text(completed))
+        return completed
+
+
+def _timeout(limits: Limits) -> str:
+    return f"--timeout={max(math.ceil(limits.seconds), 1)}s"
+
+
+def _release_in(completed: Completed) -> Json:
+    """A plugin may print lines of its own around Helm's JSON."""
+    for line in completed.stdout.split("\n"):
+        if line.startswith('{"name":'):
+            release: Json = json.loads(line)
+            return release
+    raise HelmError("Helm ended well but did not print the release. If a plugin wraps it, it must pass on its output.")

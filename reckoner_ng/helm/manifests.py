@@ -1,0 +1,104 @@
+"""Helm's JSON for a release, and the manifests in it, as our own types."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from reckoner_ng.course import helm_yaml
+from reckoner_ng.model.catalog import Catalog
+from reckoner_ng.model.objects import Document, Json, ObjectRef, dig, kind_of
+from reckoner_ng.model.records import Content, Hook
+
+_SEPARATOR = re.compile(r"^---(?:[ \t].*)?\r?$", re.MULTILINE)
+_TOP_LEVEL_KEY = re.compile(r"^[A-Za-z]+:", re.MULTILINE)
+_LARGE = 20_000
+
+
+def read_content(release: Json, catalog: Catalog) -> Content:
+    namespace = release.get("namespace", "")
+    hooks = [
+        Hook(
+            document,
+            frozenset(hook.get("events") or ()),
+            frozenset(hook.get("delete_policies") or ()),
+            dig(hook, "last_run", "phase", default=""),
+        )
+        for hook in release.get("hooks") or ()
+        for document in read_manifest(hook.get("manifest", ""), namespace, catalog)
+    ]
+    return Content(
+        revision=release.get("version", 0),
+        objects=tuple(read_manifest(release.get("manifest", ""), namespace, catalog)),
+        hooks=tuple(hooks),
+        values=release.get("config") or {},
+        chart_name=dig(release, "chart", "metadata", "name", default=""),
+        chart_version=dig(release, "chart", "metadata", "version", default=""),
+        server_side=release.get("apply_method") == "ssa",
+    )
+
+
+def read_manifest(text: str, namespace: str, catalog: Catalog) -> Iterator[Document]:
+    for part in _SEPARATOR.split(text):
+        part = part.removeprefix("\n")
+        if len(part) > _LARGE and (head := _head_of_crd(part)):
+            yield _document(head, part, namespace, catalog, _later(part))
+            continue
+        body = helm_yaml.load(part)
+        for item in _objects_in(body):
+            yield _document(item, part if item is body else helm_yaml.dump(item), namespace, catalog, item.copy)
+
+
+def write_manifest(documents: Iterable[Document]) -> str:
+    return "".join(f"---\n{each.text}" + ("" if each.text.endswith("\n") else "\n") for each in documents)
+
+
+def in_served_version(documents: Iterable[Document], catalog: Catalog) -> list[Document]:
+    """Each in a version that the cluster serves. Those whose kind is gone altogether are left out."""
+    served = []
+    for document in documents:
+        ref = document.ref
+        if not catalog.has_removed(document.api_version, ref.kind.name):
+            served.append(document)
+        elif successor := catalog.successor(document.api_version, ref.kind.name):
+            body = {**document.body, "apiVersion": successor.api_version}
+            served.append(Document(ref, successor.api_version, helm_yaml.dump(body), body.copy))
+    return served
+
+
+def _later(text: str) -> Callable[[], Json]:
+    return lambda: dict(helm_yaml.load(text))
+
+
+def _objects_in(body: Any) -> Iterator[Json]:
+    if not isinstance(body, dict) or not body:
+        return
+    if str(body.get("kind")).endswith("List") and "items" in body:
+        for item in body["items"] or ():
+            yield from _objects_in(item)
+    else:
+        yield body
+
+
+def _head_of_crd(text: str) -> Json | None:
+    """All but `spec`, which is nearly all of a CRD."""
+    keys = list(_TOP_LEVEL_KEY.finditer(text))
+    ends = [*(key.start() for key in keys[1:]), len(text)]
+    rest = "".join(text[key.start() : end] for key, end in zip(keys, ends, strict=False) if key[0] != "spec:")
+    if len(rest) > _LARGE:
+        return None
+    try:
+        head = helm_yaml.load(rest)
+    except helm_yaml.YamlError:
+        return None
+    return head if dig(head, "kind") == "CustomResourceDefinition" else None
+
+
+def _document(head: Json, text: str, namespace: str, catalog: Catalog, parse: Callable[[], Json]) -> Document:
+    api_version = str(head.get("apiVersion") or "")
+    kind = kind_of(api_version, str(head.get("kind") or ""))
+    resource = catalog.find(kind) or catalog.successor(api_version, kind.name)
+    kind = resource.kind if resource else kind  # an Ingress of `extensions` is the same object in its new group
+    is_namespaced = resource is None or resource.namespaced
+    namespace = str(dig(head, "metadata", "namespace") or namespace) if is_namespaced else ""
+    ref = ObjectRef(kind, namespace, str(dig(head, "metadata", "name", default="")))
+    return Document(ref, api_version, text, parse)

@@ -1,0 +1,31 @@
+"""The encoding of a record: JSON, gzipped, in base64."""
+
+import base64
+import gzip
+import json
+
+from reckoner_ng.model.objects import Json, dig
+from reckoner_ng.model.records import RECORD_LIMIT
+
+
+def decode(text: str | bytes) -> Json:
+    raw = base64.b64decode(text)
+    release: Json = json.loads(gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw)
+    return release
+
+
+def encode(release: Json) -> bytes:
+    return base64.b64encode(gzip.compress(json.dumps(release, separators=(",", ":")).encode(), mtime=0))
+
+
+def size_if_large(release: Json) -> int:
+    """0 for a release that would fit even uncompressed."""
+    return len(encode(release)) if len(json.dumps(release)) > RECORD_LIMIT * 0.7 else 0
+
+
+def largest_parts(release: Json) -> tuple[tuple[str, int], ...]:
+    files = [*dig(release, "chart", "files", default=[]), *dig(release, "chart", "templates", default=[])]
+    sizes = [(each["name"], len(each.get("data") or "") * 3 // 4) for each in files]
+    sizes += [("the rendered manifest", len(release.get("manifest", "")))]
+    sizes += [("the values", len(json.dumps(release.get("config"))))]
+    return tuple(sorted(sizes, key=lambda entry: -entry[1])[:3])

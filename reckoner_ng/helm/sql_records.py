@@ -1,0 +1,47 @@
+"""Records that Helm keeps in a database. We can read them only through Helm, and cannot change them."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from reckoner_ng.helm.manifests import read_content
+from reckoner_ng.helm.program import Helm, error_text
+from reckoner_ng.kube.cluster import Cluster
+from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.objects import Json, dig, timestamp
+from reckoner_ng.model.records import Record, RecordHead
+
+
+class SqlRecords:
+    writable = False
+
+    def __init__(self, cluster: Cluster, helm: Helm) -> None:
+        self._cluster, self._helm = cluster, helm
+
+    def heads(self, release: ReleaseId) -> tuple[RecordHead, ...]:
+        return tuple(RecordHead(each["revision"], each["status"]) for each in self._ask(release, "history") or ())
+
+    def latest_heads(self, namespace: str) -> Mapping[str, RecordHead] | None:
+        return None
+
+    def read(self, release: ReleaseId, revision: int) -> Record:
+        stored = self._ask(release, "status", f"--revision={revision}") or {}
+        return Record(
+            RecordHead(revision, dig(stored, "info", "status", default="unknown")),
+            read_content(stored, self._cluster.catalog),
+            dig(stored, "info", "description", default=""),
+            max(timestamp(dig(stored, "info", key)) for key in ("deleted", "last_deployed")),
+        )
+
+    def chart_defaults(self, release: ReleaseId, revision: int) -> Json:
+        return self._ask(release, "get", "values", "--all", f"--revision={revision}") or {}
+
+    def _ask(self, release: ReleaseId, *command: str) -> Any:
+        where = [f"--namespace={release.namespace}", f"--kube-context={self._cluster.context}"]
+        completed = self._helm.run([*command, release.name, *where, "--output=json"], timeout=120)
+        if completed.ok:
+            return json.loads(completed.stdout)
+        if "not found" in completed.stderr:
+            return None
+        raise ReckonerError(f"Helm cannot read the records of {release}: {error_text(completed)}")

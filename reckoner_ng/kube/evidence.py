@@ -1,0 +1,64 @@
+"""Events and logs: reading those that explain a failure, and writing one for each repair."""
+
+import contextlib
+import secrets
+from datetime import UTC, datetime
+
+from reckoner_ng.kube.cluster import MANAGER, Cluster
+from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.objects import POD, Json, Kind, ObjectRef, dig, timestamp
+
+_EVENT = Kind("", "Event")
+_JOB_FAILURES = ("BackoffLimitExceeded", "DeadlineExceeded", "PodFailurePolicy")
+
+
+def warnings_about(cluster: Cluster, body: Json) -> list[str]:
+    namespace = dig(body, "metadata", "namespace", default="default")
+    try:
+        events = cluster.find(_EVENT, namespace, fields=f"involvedObject.uid={body['metadata']['uid']},type=Warning")
+    except ReckonerError:
+        return []
+    events.sort(key=lambda event: event.get("lastTimestamp") or event.get("eventTime") or "")
+    return list(dict.fromkeys(f"event: {event.get('reason')}: {event.get('message')}" for event in events))[-3:]
+
+
+def job_failure_since(cluster: Cluster, job: ObjectRef, since: float) -> str:
+    """From its events, which outlive it."""
+    try:
+        events = cluster.find(_EVENT, job.namespace, fields=f"involvedObject.kind=Job,involvedObject.name={job.name}")
+    except ReckonerError:
+        return ""
+    reasons = (event.get("reason") for event in events if timestamp(event.get("lastTimestamp")) >= int(since))
+    return next((reason for reason in reasons if reason in _JOB_FAILURES), "")
+
+
+def last_log_lines(cluster: Cluster, pod: Json, container: str, *, previous: bool) -> list[str]:
+    path = cluster.path(POD, pod["metadata"]["namespace"], pod["metadata"]["name"]) + "/log"
+    query = {"container": container, "tailLines": "20", "limitBytes": "16384", "previous": str(previous).lower()}
+    try:
+        log = cluster.client.request("GET", path, query=query, accept="*/*", patience=0, timeout=10).data
+    except ReckonerError as error:
+        return [f"log: not available. {error}"]
+    return [f"log: {line}" for line in log.decode(errors="replace").splitlines()]
+
+
+def record_event(cluster: Cluster, about: ObjectRef, reason: str, message: str) -> None:
+    now = datetime.fromtimestamp(cluster.client.now(), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    involved = {"kind": about.kind.name, "namespace": about.namespace, "name": about.name}
+    with contextlib.suppress(KeyError):
+        involved["uid"] = (cluster.get(about, metadata_only=True) or {})["metadata"]["uid"]
+    ref = ObjectRef(_EVENT, about.namespace, f"reckoner-ng.{secrets.token_hex(8)}")
+    event = {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"name": ref.name},
+        "involvedObject": involved,
+        "type": "Warning",
+        "reason": reason,
+        "message": message[:1024],
+        "source": {"component": MANAGER},
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+    }
+    cluster.create(ref, event)

@@ -1,0 +1,57 @@
+"""What a cluster serves."""
+
+import hashlib
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from reckoner_ng.model.objects import Kind, kind_of
+
+
+class Resource(NamedTuple):
+    api_version: str
+    kind: Kind
+    plural: str
+    namespaced: bool
+    has_status: bool
+
+
+class Catalog:
+    def __init__(self, resources: Iterable[Resource], unavailable: Iterable[str] = (), version: str = "") -> None:
+        """Resources come in order of preference. `unavailable` are API versions whose server does not answer."""
+        self.unavailable = frozenset(unavailable)
+        self.version = version
+        self._exact: dict[tuple[str, str], Resource] = {}
+        self._preferred: dict[Kind, Resource] = {}
+        for resource in resources:
+            self._exact.setdefault((resource.api_version, resource.kind.name), resource)
+            self._preferred.setdefault(resource.kind, resource)
+
+    def find(self, kind: Kind, api_version: str = "") -> Resource | None:
+        """In that version if it is served, else in the preferred one."""
+        return self._exact.get((api_version, kind.name)) or self._preferred.get(kind)
+
+    def named(self, kind_name: str) -> list[Resource]:
+        return [resource for kind, resource in self._preferred.items() if kind.name == kind_name]
+
+    def serves(self, api_version: str, kind_name: str) -> bool:
+        return (api_version, kind_name) in self._exact
+
+    def has_removed(self, api_version: str, kind_name: str) -> bool:
+        return not self.serves(api_version, kind_name) and api_version not in self.unavailable
+
+    def successor(self, api_version: str, kind_name: str) -> Resource | None:
+        kind = kind_of(api_version, kind_name)
+        if kind.group == "extensions":  # its kinds moved to other groups
+            return next((resource for resource in self.named(kind_name) if not resource.kind.is_custom), None)
+        return self._preferred.get(kind)
+
+    @cached_property
+    def crd_names(self) -> frozenset[str]:
+        """A kind is listed only once its CRD is established."""
+        return frozenset(f"{each.plural}.{kind.group}" for kind, each in self._preferred.items())
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that a chart can see through .Capabilities."""
+        return hashlib.sha256(repr((self.version, sorted(self._exact))).encode()).hexdigest()[:16]

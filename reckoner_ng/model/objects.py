@@ -1,0 +1,154 @@
+"""Kubernetes objects as plain JSON, and the names that identify them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from reckoner_ng.model.course import ReleaseId
+
+Json = dict[str, Any]
+
+_BUILT_IN_GROUPS = frozenset(
+    ["", "apps", "autoscaling", "batch", "extensions", "policy"]
+    + [
+        f"{name}.k8s.io"
+        for name in (
+            *("admissionregistration", "apiextensions", "apiregistration", "certificates", "coordination"),
+            *("discovery", "events", "flowcontrol.apiserver", "networking", "node", "rbac.authorization"),
+            *("resource", "scheduling", "storage"),
+        )
+    ]
+)
+
+
+class Kind(NamedTuple):
+    group: str
+    name: str
+
+    @property
+    def is_custom(self) -> bool:
+        return self.group not in _BUILT_IN_GROUPS
+
+
+API_SERVICE = Kind("apiregistration.k8s.io", "APIService")
+CLAIM = Kind("", "PersistentVolumeClaim")
+CONFIG_MAP = Kind("", "ConfigMap")
+CRD = Kind("apiextensions.k8s.io", "CustomResourceDefinition")
+DAEMON_SET = Kind("apps", "DaemonSet")
+DEPLOYMENT = Kind("apps", "Deployment")
+JOB = Kind("batch", "Job")
+NAMESPACE = Kind("", "Namespace")
+POD = Kind("", "Pod")
+REPLICA_SET = Kind("apps", "ReplicaSet")
+REPLICATION_CONTROLLER = Kind("", "ReplicationController")
+SECRET = Kind("", "Secret")
+SERVICE = Kind("", "Service")
+STATEFUL_SET = Kind("apps", "StatefulSet")
+VOLUME = Kind("", "PersistentVolume")
+
+DATA_HOLDERS = frozenset({CLAIM, VOLUME, CRD, NAMESPACE})
+WORKLOADS = frozenset({DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, REPLICATION_CONTROLLER})
+WEBHOOKS = frozenset(
+    Kind("admissionregistration.k8s.io", f"{sort}WebhookConfiguration") for sort in ("Mutating", "Validating")
+)
+
+
+class ObjectRef(NamedTuple):
+    """An object's identity, which does not depend on the API version."""
+
+    kind: Kind
+    namespace: str  # empty if its kind has none
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind.name} {self.name}"
+
+
+@dataclass(frozen=True)
+class Document:
+    """One object of a manifest. The body is parsed on demand: megabytes of CRDs are mostly never looked into."""
+
+    ref: ObjectRef
+    api_version: str
+    text: str = field(repr=False)
+    parse: Callable[[], Json] = field(repr=False, compare=False)
+
+    @cached_property
+    def body(self) -> Json:
+        return self.parse()
+
+    def same_as(self, other: "Document") -> bool:
+        return self.text == other.text or self.body == other.body
+
+
+def by_ref(documents: Iterable[Document]) -> dict[ObjectRef, Document]:
+    return {document.ref: document for document in documents}
+
+
+def kind_of(api_version: str, kind: str) -> Kind:
+    return Kind(api_version.rpartition("/")[0], kind)
+
+
+def dig(value: Any, *path: str | int, default: Any = None) -> Any:
+    """The value at a path, or the default where it is missing or null."""
+    for step in path:
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
+            value = value[step]
+        else:
+            return default
+    return default if value is None else value
+
+
+def condition(body: Json, condition_type: str) -> Json:
+    conditions = dig(body, "status", "conditions", default=[])
+    found = conditions if isinstance(conditions, list) else []
+    return next((each for each in found if dig(each, "type") == condition_type), {})
+
+
+def annotation(body: Json, name: str) -> str:
+    return str(dig(body, "metadata", "annotations", name, default=""))
+
+
+def is_terminating(body: Json) -> bool:
+    return bool(dig(body, "metadata", "deletionTimestamp"))
+
+
+def controller_uid(body: Json) -> str:
+    owners = dig(body, "metadata", "ownerReferences", default=[])
+    return next((owner["uid"] for owner in owners if owner.get("controller")), "")
+
+
+def timestamp(text: object) -> float:
+    """Seconds since 1970, or 0 for a time that is not set."""
+    try:
+        return max(datetime.fromisoformat(str(text)).timestamp(), 0)
+    except (ValueError, OverflowError):
+        return 0
+
+
+MANAGED_BY = "app.kubernetes.io/managed-by"
+RESOURCE_POLICY = "helm.sh/resource-policy"
+_RELEASE_NAME = "meta.helm.sh/release-name"
+_RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
+
+
+def ownership(release: ReleaseId) -> Json:
+    """The metadata by which Helm knows an object as the release's."""
+    return {
+        "labels": {MANAGED_BY: "Helm"},
+        "annotations": {_RELEASE_NAME: release.name, _RELEASE_NAMESPACE: release.namespace},
+    }
+
+
+def is_owned_by(body: Json, release: ReleaseId) -> bool:
+    return (annotation(body, _RELEASE_NAMESPACE), annotation(body, _RELEASE_NAME)) == release[1:]
+
+
+def other_owner(body: Json, release: ReleaseId) -> str:
+    """The namespace/name of the release that owns the object, if that is not this one."""
+    name, namespace = annotation(body, _RELEASE_NAME), annotation(body, _RELEASE_NAMESPACE) or release.namespace
+    return f"{namespace}/{name}" if name and (namespace, name) != release[1:] else ""

@@ -1,0 +1,117 @@
+"""Helm's records of a release, and the marks that we leave on them.
+
+Helm copies labels into later revisions, manual ones too, so each of our labels names the revision that it is about.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from reckoner_ng.model.objects import Document
+
+STARTED_LABEL = "reckoner-ng/started"
+READY_LABEL = "reckoner-ng/ready"
+FINISHED_ANNOTATION = "reckoner-ng/finished"
+RETIRED_LABEL = "reckoner-ng/retired-by"  # on pods and ReplicaSets that serve until their successors are ready
+
+PENDING = frozenset({"pending-install", "pending-upgrade", "pending-rollback"})
+RECORD_LIMIT = 1 << 20
+
+
+class Started(StrEnum):
+    APPLY = "apply"
+    UNINSTALL = "uninstall"
+    UNLEASED = "unleased"  # without a Lease, so that nobody can tell whether the run is alive
+
+    def at(self, revision: int) -> str:
+        return f"{revision}-{self}"
+
+
+@dataclass(frozen=True, slots=True)
+class RecordHead:
+    """What a record's metadata tells, which is cheap to list."""
+
+    revision: int
+    status: str
+    labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def started(self) -> Started | None:
+        return next((each for each in Started if self.labels.get(STARTED_LABEL) == each.at(self.revision)), None)
+
+    @property
+    def was_seen_ready(self) -> bool:
+        return self.labels.get(READY_LABEL) == str(self.revision)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.status in PENDING or self.status == "uninstalling"
+
+
+@dataclass(frozen=True, slots=True)
+class Hook:
+    document: Document
+    events: frozenset[str]
+    delete_policies: frozenset[str]
+    phase: str = ""  # of its last run
+
+    @property
+    def is_replaced_by_helm(self) -> bool:
+        return not self.delete_policies or "before-hook-creation" in self.delete_policies
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    """What a revision holds, whether it is stored or only rendered."""
+
+    revision: int
+    objects: tuple[Document, ...] = ()
+    hooks: tuple[Hook, ...] = ()
+    values: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    chart_name: str = ""
+    chart_version: str = ""
+    server_side: bool = False
+
+    def hooks_for(self, *events: str) -> list[Hook]:
+        return [hook for hook in self.hooks if not hook.events.isdisjoint(events)]
+
+    @property
+    def documents(self) -> tuple[Document, ...]:
+        return (*self.objects, *(hook.document for hook in self.hooks))
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    head: RecordHead
+    content: Content
+    description: str = ""
+    touched_at: float = 0
+    resource_version: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Rendering:
+    content: Content
+    record_size: int = 0
+    largest_files: tuple[tuple[str, int], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    heads: tuple[RecordHead, ...] = ()  # oldest first
+    last: Record | None = None
+    base: Record | None = None  # what Helm upgrades from: the deployed revision, else the last
+    abandoned: tuple[Record, ...] = ()  # unsuccessful since the last one seen ready; they may have left objects
+    writable: bool = True
+
+    @property
+    def next_revision(self) -> int:
+        return self.heads[-1].revision + 1 if self.heads else 1
+
+    @property
+    def stored(self) -> tuple[Document, ...]:
+        """Every object that the release may have in the cluster, once, as the base has it if it does."""
+        records = filter(None, (*self.abandoned, self.last, self.base))
+        return tuple({each.ref: each for record in records for each in record.content.objects}.values())

@@ -1,0 +1,155 @@
+"""What a run did, or would do. These types are public: fields may be added, but none changes."""
+
+from dataclasses import dataclass, fields, is_dataclass
+from enum import StrEnum
+from typing import Any
+
+from reckoner_ng.model.course import ReleaseId
+
+
+class Action(StrEnum):
+    INSTALL = "install"
+    UPGRADE = "upgrade"
+    REINSTALL = "reinstall"
+    UNINSTALL = "uninstall"
+    NONE = "none"
+
+
+class Outcome(StrEnum):
+    READY = "ready"
+    APPLIED = "applied"
+    UNCHANGED = "unchanged"
+    UNINSTALLED = "uninstalled"
+    ROLLED_BACK = "rolled-back"
+    FAILED = "failed"
+    BLOCKED = "blocked"
+    SKIPPED = "skipped"
+
+
+class Code(StrEnum):
+    NO_DEPLOYED_RELEASES = "no-deployed-releases"
+    STALE_PENDING = "stale-pending"
+    OPERATION_IN_PROGRESS = "operation-in-progress"
+    UNOWNED_OBJECT = "unowned-object"
+    OWNED_BY_ANOTHER_RELEASE = "owned-by-another-release"
+    IMMUTABLE_FIELD = "immutable-field"
+    FIELD_CONFLICT = "field-conflict"
+    REMOVED_API = "removed-api"
+    LEFTOVER_HOOK = "leftover-hook"
+    FAILED_JOB = "failed-job"
+    RECORD_TOO_LARGE = "record-too-large"
+    TRANSIENT = "transient"
+    REJECTED = "rejected"
+    NOT_READY = "not-ready"
+    TEST_FAILED = "test-failed"
+    HOOK_FAILED = "hook-failed"
+    ROLLBACK_FAILED = "rollback-failed"
+    INTERRUPTED = "interrupted"
+    ERROR = "error"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Diagnosis:
+    code: Code
+    message: str
+    fix: str = ""
+    object: str = ""
+    force: str = ""  # what each flag would do, and at what cost
+    purge: str = ""
+    evidence: tuple[str, ...] = ()  # events and log lines
+    resolved: bool = False  # the run got past it, or the plan expects to
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Repair:
+    code: Code
+    action: str
+    message: str
+    object: str = ""
+    backups: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Change:
+    object: str
+    namespace: str
+    change: str  # add, change, remove, keep or drift
+    impacts: tuple[str, ...] = ()  # restarts-pods, recreated, data
+    deferred: str = ""  # why it can only be checked at deploy time
+    diff: str = ""  # filled by `diff`; the contents of Secrets are masked
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Timing:
+    """Seconds since the run began."""
+
+    started: float
+    applied: float
+    finished: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReleaseReport:
+    name: str
+    namespace: str
+    context: str = ""
+    ok: bool = False
+    action: Action = Action.NONE
+    outcome: Outcome | None = None  # None in a plan
+    reason: str = ""
+    status: str | None = None  # Helm's; None if there is no record
+    revision: int | None = None
+    health: str | None = None  # from `status`: ready, not-ready or absent
+    chart: str = ""
+    from_version: str | None = None
+    to_version: str | None = None
+    depends_on: tuple[ReleaseId, ...] = ()
+    diagnoses: tuple[Diagnosis, ...] = ()
+    repairs: tuple[Repair, ...] = ()
+    changes: tuple[Change, ...] = ()
+    kept: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    tests_due: bool = False  # in a plan: it is in place, but its tests are still to run
+    timing: Timing | None = None
+
+    @property
+    def id(self) -> ReleaseId:
+        return ReleaseId(self.context, self.namespace, self.name)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Report:
+    command: str
+    dry_run: bool = False
+    course: str = ""
+    environment: str = ""
+    clusters: tuple[str, ...] = ()
+    releases: tuple[ReleaseReport, ...] = ()
+    errors: tuple[str, ...] = ()  # of the run as a whole
+    warnings: tuple[str, ...] = ()
+    seconds: float = 0
+
+    @property
+    def ok(self) -> bool:
+        return not self.errors and all(release.ok for release in self.releases)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that --json prints, which report.schema.json describes."""
+        return {"format": 1, "ok": self.ok, **_plain(self)}
+
+    @property
+    def has_changes(self) -> bool:
+        return any(release.action is not Action.NONE or release.tests_due for release in self.releases)
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        entries = {field.name: getattr(value, field.name) for field in fields(value)}
+        return {name: _plain(entry) for name, entry in entries.items() if name != "outcome" or entry}
+    if isinstance(value, ReleaseId):
+        return value._asdict()
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return round(value, 3)
+    return value.value if isinstance(value, StrEnum) else value

@@ -1,0 +1,96 @@
+"""Rendered releases as a tree of files, with an Argo CD Application for each."""
+
+import copy
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from reckoner_ng.course import helm_yaml
+from reckoner_ng.executor.exporting import Manifest
+from reckoner_ng.model.course import Release, ReleaseId
+from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.objects import Document, Json
+
+_APPLICATIONS = "argocd-apps"
+_WAVE = "argocd.argoproj.io/sync-wave"
+
+
+def lay_out(manifests: Iterable[Manifest], waves: Mapping[ReleaseId, int]) -> dict[Path, str]:
+    """Each file's text, by its path inside the output folder."""
+    files: dict[Path, str] = {}
+    owners: dict[str, Release] = {}
+    for manifest in manifests:
+        release = manifest.release
+        first = owners.setdefault(release.id.name, release)
+        if first is not release or release.id.name == _APPLICATIONS:
+            raise ReckonerError(
+                f"{release.location}: {release.id} would share the folder {release.id.name}/. "
+                "Rename it, or write it to another --output-dir with --only."
+            )
+        for document in manifest.documents:
+            path = Path(release.id.name, _file_name(document))
+            files[path] = files.get(path, "") + f"---\n{document.text}"  # a hook may have an object's name
+        if release.argocd is not None:
+            body = application(release, waves.get(release.id))
+            path = Path(_APPLICATIONS, f"{_safe(str(body['metadata']['name']))}.yaml")
+            if path in files:
+                raise ReckonerError(
+                    f"{release.location}: two Applications are named {path.stem}. Set metadata.name for each release."
+                )
+            files[path] = helm_yaml.dump(body)
+    return files
+
+
+def write_tree(folder: Path, files: Mapping[Path, str]) -> None:
+    """A file that we wrote for an object that is no longer rendered goes, or Argo CD would go on deploying it."""
+    try:
+        for path in files:
+            if not (folder / path).resolve().is_relative_to(folder.resolve()):
+                raise ReckonerError(f"{folder / path} is a link to outside {folder}. Remove the link.")
+        for release_folder in {folder / path.parent for path in files if path.parent.name != _APPLICATIONS}:
+            for old in release_folder.glob("*_*.yaml"):
+                if old.relative_to(folder) not in files and old.read_bytes().startswith(b"---\n# Source: "):
+                    old.unlink()
+        for path, text in files.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise ReckonerError(f"Cannot write {error.filename}: {error.strerror}. Choose another --output-dir.") from None
+
+
+def application(release: Release, wave: int | None) -> Json:
+    body: Json = {
+        "apiVersion": "argoproj.io/v1alpha1",
+        "kind": "Application",
+        **copy.deepcopy(dict(release.argocd or {})),
+    }
+    _section(release, body, "metadata").setdefault("name", release.id.name)
+    if wave is not None:
+        _section(release, body, "metadata", "annotations").setdefault(_WAVE, str(wave))
+    spec = _section(release, body, "spec")
+    spec.setdefault("project", "default")
+    if "sources" not in spec:
+        _section(release, spec, "source").setdefault("path", release.id.name)
+    destination = _section(release, spec, "destination")
+    if "name" not in destination:  # Argo CD takes a cluster's name or its address, not both
+        destination.setdefault("server", "https://kubernetes.default.svc")
+    destination["namespace"] = release.id.namespace
+    return body
+
+
+def _section(release: Release, body: Json, *path: str) -> Json:
+    for key in path:
+        body[key] = body.get(key) or {}
+        if not isinstance(body[key], dict):
+            raise ReckonerError(f"{release.location}: `{key}` under gitops.argocd is not a map. Make it one.")
+        body = body[key]
+    return body
+
+
+def _file_name(document: Document) -> str:
+    ref = document.ref
+    return _safe("_".join(filter(None, (ref.namespace, ref.kind.name, ref.name or "generated")))) + ".yaml"
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"[^a-z0-9._-]|^\.", "_", name.lower())[:240]

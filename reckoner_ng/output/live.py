@@ -1,0 +1,95 @@
+"""Events as a view that keeps itself up to date on a terminal."""
+
+import time
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.text import Text
+
+from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.durations import format_duration
+from reckoner_ng.model.events import Event, Finished, Message, Scheduled, Topic
+from reckoner_ng.output.lines import Screen, printable
+from reckoner_ng.output.progress import Progress
+
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_MOST_ROWS = 12
+_BAR = 20
+
+
+class LiveProgress(Progress):
+    """Only what is under way is redrawn, so the view fits however many releases there are."""
+
+    def __init__(self, screen: Screen, *, shows_results: bool) -> None:
+        super().__init__(screen, shows_results=shows_results)
+        self._console = Console(
+            file=screen.stream, color_system="standard" if screen.has_color else None, highlight=False
+        )
+        self._active: dict[ReleaseId, tuple[float, str]] = {}
+        self._done = self._failed = 0
+        self._live: Live | None = None
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Scheduled):  # not before: a hook or a secret's script may prompt
+            super().__call__(event)
+            self._live = Live(
+                console=self._console,
+                get_renderable=self._view,
+                transient=True,
+                refresh_per_second=8,
+                redirect_stdout=False,
+            )
+            self._live.start()
+        elif isinstance(event, Finished):
+            self._active.pop(event.report.id, None)
+            self._done += 1
+            self._failed += not event.report.ok and bool(event.report.diagnoses)
+            if not event.report.ok:  # the rest are in the summary
+                self._print(event)
+        elif event.release and event.topic in (Topic.STEP, Topic.WAITING):
+            since, _ = self._active.get(event.release, (time.monotonic(), ""))
+            self._active[event.release] = (since, ("waiting for " if event.topic is Topic.WAITING else "") + event.text)
+        else:
+            self._print(event)
+
+    def close(self) -> None:
+        if self._live:
+            self._live.stop()
+
+    def _print(self, event: Message | Finished) -> None:
+        if line := self._line(event):
+            self._console.print(Text.assemble(*((printable(text), style) for text, style in line)), soft_wrap=True)
+
+    def _view(self) -> Group:
+        now, total, active = time.monotonic(), len(self._titles), list(self._active.items())
+        shown = active[: max(min(_MOST_ROWS, self._console.height - 4), 1)]
+        room = min(max((len(self._title(release)) for release, _ in shown), default=0), self._console.width // 3)
+        rows = [
+            Text.assemble(
+                (f"{_SPINNER[int(now * 8) % len(_SPINNER)]} ", "cyan"),
+                (_fitted(self._title(release), room), "bold"),
+                (f" {format_duration(int(now - since)):>4}  ", "dim"),
+                printable(text).replace("\n", " "),
+            )
+            for release, (since, text) in shown
+        ]
+        if len(active) > len(shown):
+            rows.append(Text(f"  and {len(active) - len(shown)} more under way", "dim"))
+        filled = _BAR * self._done // max(total, 1)
+        rows.append(
+            Text.assemble(
+                ("━" * filled, "green"),
+                ("─" * (_BAR - filled), "dim"),
+                f" {self._done} of {total} done",
+                (f", {self._failed} failed" if self._failed else "", "red"),
+                (f"  {format_duration(int(now - self._began))}", "dim"),
+            )
+        )
+        for row in rows:
+            row.no_wrap, row.overflow = True, "ellipsis"
+        return Group(*rows)
+
+
+def _fitted(title: str, room: int) -> str:
+    """The end of a title tells more than its start."""
+    return title.ljust(room) if len(title) <= room else f"…{title[len(title) - room + 1 :]}"

@@ -1,0 +1,90 @@
+"""The words and marks that all views share."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.durations import format_duration
+from reckoner_ng.model.report import Action, Change, Outcome, ReleaseReport, Report
+from reckoner_ng.model.wording import count
+from reckoner_ng.output.lines import Style
+
+CHANGE_MARKS: dict[str, tuple[str, Style]] = {
+    "add": ("+", "green"),
+    "change": ("~", "yellow"),
+    "drift": ("≠", "yellow"),
+    "remove": ("-", "red"),
+    "keep": ("=", "cyan"),
+}
+
+
+def titles(releases: Iterable[ReleaseId]) -> dict[ReleaseId, str]:
+    """namespace/name, with the context where there is more than one."""
+    releases = list(releases)
+    has_several = len({release.context for release in releases}) > 1
+    return {each: f"{each.context}/{each}" if has_several and each.context else str(each) for each in releases}
+
+
+def mark(release: ReleaseReport) -> tuple[str, Style]:
+    if release.outcome in (Outcome.BLOCKED, Outcome.SKIPPED) or (not release.ok and not release.diagnoses):
+        return "–", "yellow"
+    if not release.ok:
+        return "✗", "red"
+    return (
+        ("=", "dim")
+        if release.action is Action.NONE and release.outcome in (None, Outcome.UNCHANGED)
+        else ("✓", "green")
+    )
+
+
+def verdict(release: ReleaseReport) -> str:
+    """How it ended, in a few words."""
+    if release.outcome in (Outcome.BLOCKED, Outcome.SKIPPED):
+        return release.reason if release.outcome is Outcome.BLOCKED else f"skipped: {release.reason}"
+    codes = ", ".join(dict.fromkeys(each.code for each in release.diagnoses if not each.resolved))
+    if codes:
+        return f"{codes}; {release.reason}" if release.outcome is Outcome.ROLLED_BACK else codes
+    return str(release.outcome or release.action)
+
+
+def intent(release: ReleaseReport) -> str:
+    """The action, with the chart's versions."""
+    if release.action is Action.NONE:
+        return "run its tests" if release.tests_due else "no change"
+    versions = dict.fromkeys(filter(None, (release.from_version, release.to_version)))
+    return f"{release.action} {release.chart} {' → '.join(versions)}".strip()
+
+
+def remarks(change: Change) -> list[str]:
+    words = {"restarts-pods": "restarts pods", "recreated": "recreated", "data": "holds data"}
+    said = [words.get(impact, impact) for impact in change.impacts]
+    return [*said, *{"keep": ["kept"], "drift": ["drifted"]}.get(change.change, [])]
+
+
+def duration(release: ReleaseReport) -> str:
+    return format_duration(release.timing.finished - release.timing.started) if release.timing else ""
+
+
+def totals(report: Report) -> str:
+    if report.command == "status":
+        counts = Counter(
+            "healthy" if each.ok else "absent" if each.health == "absent" else "unhealthy" for each in report.releases
+        )
+    elif report.dry_run:
+        counts = Counter(_planned(release) for release in report.releases)
+    else:
+        counts = Counter(str(release.outcome) for release in report.releases)
+    text = ", ".join(f"{number} {what}" for what, number in counts.items()) or "No releases"
+    if report.dry_run:
+        return f"{text}."
+    repairs = sum(len(release.repairs) for release in report.releases)
+    after = f", after {count(repairs, 'repair')}," if repairs else ""
+    return f"{text}{after} in {format_duration(report.seconds)}."
+
+
+def _planned(release: ReleaseReport) -> str:
+    if not release.ok:
+        return "would fail" if release.diagnoses else "would be blocked"
+    if release.action is Action.NONE:
+        return "to test" if release.tests_due else "unchanged"
+    return f"to {release.action}"

@@ -1,0 +1,35 @@
+"""Writing a report to a file, in the format that its extension names."""
+
+import json
+import os
+from pathlib import Path
+
+from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.report import Report
+
+_EXTENSIONS = (".json", ".xml", ".md", ".markdown")
+
+
+def as_json(report: Report) -> str:
+    return json.dumps(report.to_dict(), indent=2) + "\n"
+
+
+def check_report_path(path: Path) -> None:
+    """Before the run, so that it does not end with nowhere to put its report."""
+    if path.suffix.lower() not in _EXTENSIONS:
+        raise ReckonerError(f"--report {path}: the format is not known. End the name in .json, .xml (JUnit) or .md.")
+    existing = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))
+    if existing.is_dir() == (existing == path) or not os.access(existing, os.W_OK):
+        raise ReckonerError(f"--report {path}: cannot write there. Name a file in a folder of yours.")
+
+
+def write_report(report: Report, path: Path) -> None:
+    from reckoner_ng.output.junit import as_junit
+    from reckoner_ng.output.markdown import as_markdown
+
+    render = {".json": as_json, ".xml": as_junit}.get(path.suffix.lower(), as_markdown)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(render(report), encoding="utf-8")
+    except OSError as error:
+        raise ReckonerError(f"--report {path}: {error.strerror}. Name another file.") from None

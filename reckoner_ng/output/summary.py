@@ -1,0 +1,81 @@
+"""The closing summary of a run that wrote."""
+
+from collections.abc import Mapping, Sequence
+
+from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.report import Outcome, ReleaseReport, Report
+from reckoner_ng.output import details, phrases, timeline
+from reckoner_ng.output.lines import Line, paragraph
+from reckoner_ng.planner.timeline import critical_path
+
+_MOST_ROWS = 30  # on a terminal
+_NARROWEST_BAR = 12
+
+
+def summary(report: Report, width: int | None) -> list[Line]:
+    titles = phrases.titles(release.id for release in report.releases)
+    lines = _table(report.releases, titles, width)
+    if path := timeline.critical_path_text(report.releases, titles):
+        lines += paragraph(path, 0, width, label="Critical path: ")
+    for release in report.releases:
+        remarks = [*details.repair_lines(release, 2, width, "repaired"), *details.warning_lines(release, 2, width)]
+        remarks += details.kept_lines(release, 2, width)
+        if release.ok and remarks:
+            lines += [[], [(f"✓ {titles[release.id]}", "green")], *remarks]
+        elif not release.ok and release.diagnoses:
+            lines += [[], _heading(release, titles), *details.failure_lines(release, 2, width), *remarks]
+    unstarted = [each for each in report.releases if not each.ok and not each.diagnoses]
+    lines += [_heading(release, titles) for release in unstarted[: _MOST_ROWS if width else None]]
+    lines += (
+        [[(f"– and {len(unstarted) - _MOST_ROWS} more", "yellow")]] if width and len(unstarted) > _MOST_ROWS else []
+    )
+    return [*lines, [], [(phrases.totals(report), "green" if report.ok else "red")]]
+
+
+def _heading(release: ReleaseReport, titles: Mapping[ReleaseId, str]) -> Line:
+    symbol, style = phrases.mark(release)
+    return [
+        (f"{symbol} {titles[release.id]}", style),
+        (f"  {phrases.verdict(release)}", "bold" if release.diagnoses else ""),
+    ]
+
+
+def _table(releases: Sequence[ReleaseReport], titles: Mapping[ReleaseId, str], width: int | None) -> list[Line]:
+    ran = [release for release in releases if release.timing]
+    shown = _most_telling(ran) if width and len(ran) > _MOST_ROWS else ran
+    cells = [
+        (titles[each.id], str(each.outcome), f"rev {each.revision}" if each.revision else "", phrases.duration(each))
+        for each in shown
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    room = min((width or 0) - sum(widths) - 11, 60)
+    bars = timeline.bars(ran, room) if room >= _NARROWEST_BAR and len(ran) > 1 else {}
+    critical = {each.id for each in critical_path(ran)}
+    lines: list[Line] = [[]] if width else []
+    for release, (title, outcome, revision, took) in zip(shown, cells, strict=True):
+        symbol, style = phrases.mark(release)
+        lines.append(
+            [
+                (f"{symbol} {title:{widths[0]}}", style),
+                (f"  {outcome:{widths[1]}}", ""),
+                (f"  {revision:{widths[2]}}  {took:>{widths[3]}}  ", "dim"),
+                (bars.get(release.id, ""), "cyan" if release.id in critical else "dim"),
+            ]
+        )
+    hidden = f"and {len(ran) - len(shown)} more; a pipe or --report lists them all" if len(shown) < len(ran) else ""
+    return lines + [[(f"  {note}", "dim")] for note in (hidden, timeline.LEGEND if bars else "") if note]
+
+
+def _most_telling(releases: Sequence[ReleaseReport]) -> list[ReleaseReport]:
+    """Failures, then the critical path, then the slowest."""
+    critical = {each.id for each in critical_path(releases)}
+    changed = [each for each in releases if each.outcome is not Outcome.UNCHANGED]
+    changed.sort(
+        key=lambda each: (
+            each.ok,
+            each.id not in critical,
+            each.timing.started - each.timing.finished if each.timing else 0,
+        )
+    )
+    chosen = {each.id for each in changed[: _MOST_ROWS // 2]}
+    return [each for each in releases if each.id in chosen]

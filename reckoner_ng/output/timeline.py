@@ -1,0 +1,34 @@
+"""Where the time went, in characters."""
+
+from collections.abc import Mapping, Sequence
+
+from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.report import Outcome, ReleaseReport
+from reckoner_ng.output import phrases
+from reckoner_ng.planner.timeline import critical_path
+
+LEGEND = "█ Helm and hooks  ░ readiness and tests"
+_LONGEST_PATH = 8
+
+
+def bars(releases: Sequence[ReleaseReport], width: int) -> dict[ReleaseId, str]:
+    timings = {each.id: each.timing for each in releases if each.timing and each.outcome is not Outcome.UNCHANGED}
+    start = min((each.started for each in timings.values()), default=0)
+    span = max((each.finished - start for each in timings.values()), default=0) or 1
+    drawn = {}
+    for release, timing in timings.items():
+        began, applied, ended = (
+            round((each - start) / span * width) for each in (timing.started, timing.applied, timing.finished)
+        )
+        began = min(began, width - 1)
+        applied = max(applied, began + 1)
+        drawn[release] = " " * began + "█" * (applied - began) + "░" * (ended - applied)
+    return drawn
+
+
+def critical_path_text(releases: Sequence[ReleaseReport], titles: Mapping[ReleaseId, str]) -> str:
+    path = [each for each in critical_path(releases) if each.outcome is not Outcome.UNCHANGED]
+    steps = [f"{titles[each.id]} {phrases.duration(each)}" for each in path]
+    if len(steps) > _LONGEST_PATH:
+        steps[3:-3] = [f"({len(steps) - 6} more)"]
+    return " → ".join(steps) if len(releases) > 1 else ""

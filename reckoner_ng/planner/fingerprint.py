@@ -1,0 +1,108 @@
+"""The mark on a finished revision, from which `update` can tell, without Helm, that nothing has changed."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from reckoner_ng.model.chart import Chart
+from reckoner_ng.model.course import Release
+from reckoner_ng.model.objects import Kind, ObjectRef
+from reckoner_ng.model.records import FINISHED_ANNOTATION, READY_LABEL, STARTED_LABEL, RecordHead
+from reckoner_ng.readiness.verdict import Tracked
+
+_FORMAT = 1
+# What these bring in is outside the course, so only rendering shows whether it has changed.
+_OUTSIDE_INPUTS = ("-f", "--values", "--set-file", "--post-renderer", "--enable-dns")
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    chart_digest: str
+    settings: str  # values and arguments; holds secrets, so it is stored only salted and hashed
+    is_complete: bool
+
+    def digest(self, salt: str) -> str:
+        return hashlib.sha256(f"{salt}\0{self.settings}".encode(errors="surrogatepass")).hexdigest()
+
+
+def inputs_of(release: Release, chart: Chart, file_digests: Sequence[str]) -> Inputs:
+    values = release.values
+    files_win = values.files_win and bool(values.files and values.inline)
+    assignments = [(each.path, each.value) for each in values.assignments]
+    settings = [values.inline, file_digests, files_win, assignments, release.helm_args, release.plugin]
+    is_complete = not (
+        release.plugin
+        or any(file.is_remote for file in values.files)
+        or any(word.partition("=")[0] in _OUTSIDE_INPUTS for word in release.helm_args)
+    )
+    return Inputs(chart.digest, json.dumps(settings, sort_keys=True), is_complete)
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    revision: int
+    salt: str
+    chart_digest: str
+    settings_digest: str
+    cluster_digest: str  # empty if the chart does not look at the cluster's APIs
+    chart_version: str
+    tested: bool
+    objects: tuple[Tracked, ...]
+
+    def encode(self) -> str:
+        objects = [[*each.ref.kind, each.ref.namespace, each.ref.name, int(each.expires)] for each in self.objects]
+        fields = {name: getattr(self, name) for name in _PLAIN_FIELDS}
+        return json.dumps({"format": _FORMAT, **fields, "objects": objects}, separators=(",", ":"))
+
+
+_PLAIN_FIELDS = ("revision", "salt", "chart_digest", "settings_digest", "cluster_digest", "chart_version", "tested")
+
+
+def read_mark(head: RecordHead) -> Mark | None:
+    """None also for one that is damaged, of a later format, or copied from another revision."""
+    try:
+        stored = json.loads(head.annotations[FINISHED_ANNOTATION])
+        if stored["format"] != _FORMAT or stored["revision"] != head.revision:
+            return None
+        objects = tuple(
+            Tracked(ObjectRef(Kind(group, kind), namespace, name), bool(expires))
+            for group, kind, namespace, name, expires in stored["objects"]
+        )
+        return Mark(**{name: stored[name] for name in _PLAIN_FIELDS}, objects=objects)
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+class Match(Enum):
+    SAME = auto()
+    RENDER_TO_TELL = auto()
+    DIFFERENT = auto()
+
+
+def match(head: RecordHead | None, mark: Mark | None, inputs: Inputs, cluster_digest: str) -> tuple[Match, str]:
+    """Whether the last revision was made from these inputs, and why not."""
+    if head is None:
+        return Match.DIFFERENT, "it is not installed"
+    if head.status != "deployed":
+        return Match.DIFFERENT, f"revision {head.revision} is {head.status}"
+    if mark is None:
+        return _unmarked(head)
+    if mark.chart_digest != inputs.chart_digest:
+        return Match.DIFFERENT, "the chart has changed"
+    if mark.settings_digest != inputs.digest(mark.salt):
+        return Match.DIFFERENT, "its values or arguments have changed"
+    if mark.cluster_digest != cluster_digest:
+        return Match.RENDER_TO_TELL, "the chart renders differently now that the cluster's APIs have changed"
+    return (Match.SAME, "") if inputs.is_complete else (Match.RENDER_TO_TELL, "it renders differently")
+
+
+def _unmarked(head: RecordHead) -> tuple[Match, str]:
+    if head.was_seen_ready:  # a manual `helm test` drops our annotation
+        return Match.RENDER_TO_TELL, "it renders differently"
+    if head.started:
+        return Match.DIFFERENT, f"revision {head.revision} was never finished"
+    if STARTED_LABEL in head.labels or READY_LABEL in head.labels:
+        return Match.DIFFERENT, f"revision {head.revision} was made by hand"
+    return Match.RENDER_TO_TELL, "it differs from what another tool deployed"

@@ -1,0 +1,70 @@
+"""Which release may start next."""
+
+import heapq
+
+from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.planner.order import Graph, chain_lengths, reverse
+
+
+class Schedule:
+    def __init__(self, graph: Graph, *, in_order: bool, keep_going: bool) -> None:
+        """`in_order`: none overtakes another. Otherwise the longest remaining chain goes first."""
+        self._in_order, self._keep_going = in_order, keep_going
+        self._followers = reverse(graph)
+        self._unmet = {release: len(dependencies) for release, dependencies in graph.items()}
+        lengths = dict.fromkeys(graph, 0) if in_order else chain_lengths(graph)
+        self._rank = {release: (-lengths[release], index) for index, release in enumerate(graph)}
+        self._free = sorted((self._rank[release], release) for release in graph if not self._unmet[release])
+        self._unstarted = dict.fromkeys(graph)
+        self._has_turn: ReleaseId | None = None
+        self._is_stopped = False
+
+    @property
+    def unstarted(self) -> list[ReleaseId]:
+        return list(self._unstarted)
+
+    def take_next(self) -> ReleaseId | None:
+        if self._is_stopped or self._has_turn or not self._free:
+            return None
+        release = self._free[0][1]
+        if self._in_order and release != next(iter(self._unstarted)):
+            return None
+        heapq.heappop(self._free)
+        del self._unstarted[release]
+        self._has_turn = release if self._in_order else None
+        return release
+
+    def pass_turn(self, release: ReleaseId) -> None:
+        """Helm has run, so the next in order may start while this one becomes ready."""
+        if self._has_turn == release:
+            self._has_turn = None
+
+    def stop(self) -> None:
+        self._is_stopped = True
+
+    def expect_failure(self) -> None:
+        self._is_stopped |= not self._keep_going
+
+    def succeed(self, release: ReleaseId) -> None:
+        self.pass_turn(release)
+        for follower in self._followers[release]:
+            self._unmet[follower] -= 1
+            if not self._unmet[follower] and follower in self._unstarted:
+                heapq.heappush(self._free, (self._rank[follower], follower))
+
+    def fail(self, release: ReleaseId) -> list[tuple[ReleaseId, ReleaseId]]:
+        """Returns each release that now cannot start, with the one that blocks it."""
+        self.pass_turn(release)
+        self.expect_failure()
+        if release in self._unstarted:  # it is known to fail before it starts
+            del self._unstarted[release]
+            self._free = sorted(entry for entry in self._free if entry[1] != release)
+        blocked, frontier = [], [release]
+        while frontier:
+            cause = frontier.pop()
+            for follower in self._followers[cause]:
+                if follower in self._unstarted:
+                    del self._unstarted[follower]
+                    blocked.append((follower, cause))
+                    frontier.append(follower)
+        return sorted(blocked, key=lambda entry: self._rank[entry[0]][1])

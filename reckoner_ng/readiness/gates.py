@@ -1,0 +1,47 @@
+"""The verdict on an entry of `ready_when`."""
+
+import json
+
+from reckoner_ng.model.course import ReadyGate
+from reckoner_ng.model.objects import SECRET, Json, condition, dig
+from reckoner_ng.readiness.rules import MISSING, is_current
+from reckoner_ng.readiness.verdict import NOT_OBSERVED, READY, State, Verdict, explain, waiting
+
+
+def judge_gate(gate: ReadyGate, body: Json | None) -> Verdict:
+    if body is None:
+        return MISSING
+    is_about_status = gate.condition or gate.field[:1] == ("status",)
+    status = body["status"] if isinstance(body.get("status"), dict) else {}
+    found = condition(body, gate.condition) if gate.condition else {}
+    if is_about_status and not (is_current(body, status) and is_current(body, found)):
+        return NOT_OBSERVED
+    if gate.condition:
+        return _condition(gate, found)
+    return _field(gate, dig(body, *gate.field)) if gate.field else READY
+
+
+def _condition(gate: ReadyGate, found: Json) -> Verdict:
+    if not found:
+        return waiting(f"has no condition {gate.condition}")
+    actual = _as_text(found.get("status"))
+    if actual.lower() == (gate.equals or "True").lower():
+        return Verdict(State.READY, may_flicker=True)
+    return waiting(f"has {gate.condition}={actual}{explain(found)}")
+
+
+def _field(gate: ReadyGate, value: object) -> Verdict:
+    path = ".".join(map(str, gate.field))
+    if gate.equals is not None and value is not None and _as_text(value) == gate.equals:
+        return READY
+    if value in (None, "", [], {}):
+        return waiting(f"has no {path}")
+    if gate.equals is None:
+        return READY
+    if gate.kind == SECRET.name:
+        return waiting(f"has another value in {path}")
+    return waiting(f'has {path} "{_as_text(value)}", not "{gate.equals}"')
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,86 @@
+"""Why a workload's pods are not ready, and whether waiting can still help."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from reckoner_ng.model import objects
+from reckoner_ng.model.objects import Json, Kind, annotation, condition, controller_uid, dig, is_terminating, timestamp
+from reckoner_ng.readiness.verdict import explain
+
+RESTART_LIMIT = 4
+PULL_PATIENCE = 60
+_CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_ROUTINE = ("ContainerCreating", "PodInitializing")
+
+
+class Trouble(NamedTuple):
+    pod: Json
+    reason: str
+    is_fatal: bool = False
+    container: str = ""  # whose log explains it
+    has_restarted: bool = False
+
+
+def selector_of(kind: Kind, body: Json) -> str:
+    """A label selector that finds at least the workload's pods."""
+    selector = dig(body, "spec", "selector", default={})
+    labels = selector if kind == objects.REPLICATION_CONTROLLER else selector.get("matchLabels") or {}
+    return ",".join(f"{key}={value}" for key, value in labels.items())
+
+
+def current_pods(kind: Kind, body: Json, pods: Iterable[Json], replica_sets: Iterable[Json]) -> list[Json]:
+    """Those of the new revision. An old pod that crashes is often what the upgrade is there to cure."""
+    if dig(body, "status", "observedGeneration", default=1 << 62) < dig(body, "metadata", "generation", default=0):
+        return []
+    owners, label, wanted = {body["metadata"]["uid"]}, "", None
+    if kind == objects.DEPLOYMENT:
+        revision = "deployment.kubernetes.io/revision"
+        owned = [each for each in replica_sets if controller_uid(each) in owners]
+        owners = {each["metadata"]["uid"] for each in owned if annotation(each, revision) == annotation(body, revision)}
+    elif kind == objects.STATEFUL_SET:
+        label, wanted = "controller-revision-hash", dig(body, "status", "updateRevision")
+    elif kind == objects.DAEMON_SET:
+        label, wanted = "pod-template-generation", annotation(body, "deprecated.daemonset.template.generation")
+    return [
+        pod
+        for pod in pods
+        if controller_uid(pod) in owners and dig(pod, "metadata", "labels", label) == wanted and not is_terminating(pod)
+    ]
+
+
+def worst_trouble(pods: Iterable[Json], now: float) -> Trouble | None:
+    troubles = [trouble for pod in pods for trouble in _troubles(pod, now)]
+    return max(troubles, key=lambda trouble: trouble.is_fatal, default=None)
+
+
+def _troubles(pod: Json, now: float) -> list[Trouble]:
+    scheduled = condition(pod, "PodScheduled")
+    if scheduled.get("status") == "False":
+        return [Trouble(pod, f"cannot be scheduled{explain(scheduled)}")]
+    statuses = [
+        each for key in ("initContainerStatuses", "containerStatuses") for each in dig(pod, "status", key) or ()
+    ]
+    troubles = (_container_trouble(pod, status, now) for status in statuses if not status.get("ready"))
+    return list(filter(None, troubles))
+
+
+def _container_trouble(pod: Json, status: Json, now: float) -> Trouble | None:
+    name, restarts = status["name"], status.get("restartCount", 0)
+    held, ended = dig(status, "state", "waiting", default={}), dig(status, "state", "terminated", default={})
+    if held.get("reason") in _CANNOT_PULL:
+        since = timestamp(dig(pod, "status", "startTime") or pod["metadata"].get("creationTimestamp"))
+        is_fatal = now - since >= PULL_PATIENCE or held["reason"] == "InvalidImageName"
+        return Trouble(pod, f"cannot pull the image {status.get('image')}{explain(held)}", is_fatal)
+    if held.get("reason") == "CrashLoopBackOff" or (restarts and ended.get("exitCode")):
+        last = ended or dig(status, "lastState", "terminated", default={})
+        reason = f"is in CrashLoopBackOff: container {name} has restarted {restarts} times, last with exit code "
+        return Trouble(
+            pod, f"{reason}{last.get('exitCode')}{explain(last)}", restarts >= RESTART_LIMIT, name, not ended
+        )
+    if ended.get("exitCode"):
+        return Trouble(
+            pod, f"ended: container {name} exited with code {ended['exitCode']}{explain(ended)}", False, name
+        )
+    if held and held.get("reason") not in _ROUTINE:
+        return Trouble(pod, f"cannot start container {name}{explain(held)}")
+    return None

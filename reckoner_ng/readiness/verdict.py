@@ -1,0 +1,67 @@
+"""What a rule says about an object, and what it is given to go by."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from reckoner_ng.model.objects import JOB, Document, Json, ObjectRef, dig
+
+
+class State(Enum):
+    READY = auto()
+    UNREPORTED = auto()  # nothing is known either way
+    WAITING = auto()
+    FAILED = auto()
+
+
+class Verdict(NamedTuple):
+    state: State
+    reason: str = ""
+    may_flicker: bool = False  # it is the word of a controller that we know nothing about
+
+    @property
+    def passes(self) -> bool:
+        return self.state in (State.READY, State.UNREPORTED)
+
+
+READY = Verdict(State.READY)
+NOT_OBSERVED = Verdict(State.WAITING, "its controller has not seen the change yet")
+
+
+def waiting(reason: str) -> Verdict:
+    return Verdict(State.WAITING, reason)
+
+
+def failed(reason: str) -> Verdict:
+    return Verdict(State.FAILED, reason)
+
+
+def explain(found: Json) -> str:
+    """A condition's or a container state's reason and message, to end a sentence with."""
+    words = ": ".join(str(found[key]) for key in ("reason", "message") if found.get(key))
+    return f" ({words})" if words else ""
+
+
+class Tracked(NamedTuple):
+    """An object that a release consists of."""
+
+    ref: ObjectRef
+    expires: bool = False  # a Job that is removed some time after it ends
+
+
+def inventory(documents: Iterable[Document]) -> tuple[Tracked, ...]:
+    return tuple(
+        Tracked(each.ref, each.ref.kind == JOB and dig(each.body, "spec", "ttlSecondsAfterFinished") is not None)
+        for each in documents
+        if each.ref.name
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """What some rules need to know of other objects. A missing entry could not be read."""
+
+    has_status: bool = False
+    endpoints_ready: Mapping[ObjectRef, bool] = field(default_factory=dict)
+    binding_mode: str | None = None

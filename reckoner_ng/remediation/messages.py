@@ -1,0 +1,65 @@
+"""Reading the error texts of Helm and of the API server. Their wording varies, so observation comes first."""
+
+import re
+from collections.abc import Iterable
+
+from reckoner_ng.model.objects import Json
+from reckoner_ng.model.report import Code
+from reckoner_ng.remediation.observation import Trial
+
+_IMMUTABLE = (
+    r"is immutable|updates to [\w ]+ (?:for fields other than|are forbidden)|may not (?:be )?(?:change|update)"
+    r"|cannot change roleRef|can not be less than|only dynamically provisioned pvc can be resized"
+)
+_RENDERING = r"execution error at|parse error|template: \S+:\d+|values don't meet the specifications"
+_TRANSIENT = (
+    r"failed calling webhook|no endpoints available|connection re(?:fused|set)|etcdserver: (?!request is too large)"
+    r"|too many requests|unable to handle the request|unable to return a response|an error on the server"
+    r"|cluster unreachable|\bEOF\b|i/o timeout|handshake timeout|http2: |broken pipe|apiserver is shutting down"
+    r"|the object has been modified|could not find the requested resource|Internal error occurred"
+)
+_PATTERNS = {
+    Code.NO_DEPLOYED_RELEASES: r"has no deployed releases",
+    Code.OPERATION_IN_PROGRESS: r"another operation .* is in progress|release: already exists|name .* still in use",
+    Code.UNOWNED_OBJECT: r"exists and cannot be imported|(?<!release: )already exists",
+    Code.OWNED_BY_ANOTHER_RELEASE: r'key "meta\.helm\.sh/release-name(?:space)?" must equal',
+    Code.LEFTOVER_HOOK: r"(?<!release: )already exists",
+    Code.IMMUTABLE_FIELD: _IMMUTABLE,
+    Code.FIELD_CONFLICT: r"Apply failed with \d+ conflict",
+    Code.REMOVED_API: r"current release manifest.*no matches for kind",
+    Code.RECORD_TOO_LARGE: r"Too long: [a-z ]+ 1048576|entity too large|request is too large",
+    Code.TRANSIENT: _TRANSIENT,
+    Code.REJECTED: (
+        r"is invalid|is forbidden|denied (?:the )?request|error validating|cannot be handled as|not declared in schema"
+        r'|failed to create typed patch|namespaces "[^"]+" not found|no matches for kind|requires kubeVersion'
+    ),
+}
+
+
+def codes_in(helm_error: str) -> list[Code]:
+    """One error can join several causes. The most telling comes first."""
+    if re.search(_RENDERING, helm_error) and "error calling lookup" not in helm_error:
+        return [Code.REJECTED]  # the rest is the chart's own text
+    return [code for code, pattern in _PATTERNS.items() if re.search(pattern, helm_error, re.IGNORECASE | re.DOTALL)]
+
+
+def read_refusal(status: int, message: str, causes: Iterable[Json]) -> Trial:
+    """The meaning of a dry run that the API server refused."""
+    causes = list(causes)
+    if status == 409:
+        managers = [(each.get("field"), re.search('"(.*?)"', each.get("message", ""))) for each in causes]
+        # Helm settles conflicts with its own client-side past by itself.
+        return Trial(conflicts=tuple(f"{field} (from {by[1]})" for field, by in managers if by and by[1] != "helm"))
+    if status == 404 or (status == 403 and "not found" in message and " cannot " not in message):
+        return Trial(deferred=f"it needs something that does not exist yet ({message})")
+    if status >= 500 and re.search(_TRANSIENT, message, re.IGNORECASE):
+        return Trial(deferred=f"the API server could not check it ({message})")
+    if re.search(_IMMUTABLE, message):
+        # The server quotes the whole value, which for a pod template fills a screen.
+        brief = [f"{each.get('field')}: {_without_value(each.get('message', ''))}" for each in causes]
+        return Trial(immutable="; ".join(brief) or message)
+    return Trial(rejected=message)
+
+
+def _without_value(message: str) -> str:
+    return message.rpartition(": ")[2] if message.startswith("Invalid value") else message.removeprefix("Forbidden: ")

@@ -1,0 +1,146 @@
+"""Faults in a release's objects, its hooks and its stored manifest."""
+
+from collections.abc import Iterator
+
+from reckoner_ng.model import objects
+from reckoner_ng.model.objects import Document, Json, ObjectRef, dig, is_owned_by, is_terminating, other_owner
+from reckoner_ng.model.records import RECORD_LIMIT
+from reckoner_ng.model.report import Code
+from reckoner_ng.model.wording import listing, sentence
+from reckoner_ng.readiness import workloads
+from reckoner_ng.readiness.verdict import State
+from reckoner_ng.remediation.findings import Finding, Remedy, Step, refusal
+from reckoner_ng.remediation.observation import Method, Observation, Trial
+from reckoner_ng.remediation.recreation import recreation_remedies
+from reckoner_ng.remediation.stuck_records import is_running
+
+FIX_THE_CHART = "Correct the chart or its values."
+
+
+def unfit_rendering(seen: Observation) -> Iterator[Finding]:
+    if seen.render_error:
+        yield Finding(Code.REJECTED, f"The chart does not render: {seen.render_error}", advice=FIX_THE_CHART)
+    if seen.rendering and seen.rendering.record_size > RECORD_LIMIT and seen.history.writable:
+        largest = listing(f"{name} ({size // 1024} KiB)" for name, size in seen.rendering.largest_files)
+        yield Finding(
+            Code.RECORD_TOO_LARGE,
+            f"The release's record would take {seen.rendering.record_size // 1024} KiB, and Kubernetes allows "
+            f"{RECORD_LIMIT // 1024}. The largest parts are {largest}.",
+            advice="List the files that the chart does not need in .helmignore, or split the chart.",
+        )
+
+
+def removed_apis(seen: Observation) -> Iterator[Finding]:
+    if seen.base is None or not seen.method.starts_from_a_manifest:
+        return
+    for document in seen.base.content.objects:
+        ref, version = document.ref, document.api_version
+        if seen.catalog.has_removed(version, ref.kind.name):
+            successor = seen.catalog.successor(version, ref.kind.name)
+            how = f"to name {successor.api_version}" if successor else "without that object"
+            force = Remedy(
+                Step.REWRITE_MANIFEST, f"rewrites the stored manifest {how}; nothing in the cluster is touched"
+            )
+            yield Finding(
+                Code.REMOVED_API,
+                f"Revision {seen.base.head.revision} stores {ref} as {version}, which the cluster no longer serves.",
+                ref,
+                force=force if seen.history.writable else refusal("records in the sql driver cannot be repaired"),
+            )
+
+
+def ownership_faults(seen: Observation) -> Iterator[Finding]:
+    for ref in seen.wanted_objects:
+        live = seen.live.get(ref)
+        if live is None:
+            continue
+        is_labelled = dig(live, "metadata", "labels", objects.MANAGED_BY) == "Helm"
+        if owner := other_owner(live, seen.release.id):
+            yield _owned_by(ref, owner)
+        elif not (
+            ref in seen.base_objects or seen.takes_ownership or (is_labelled and is_owned_by(live, seen.release.id))
+        ):
+            adopt = Remedy(
+                Step.ADOPT, f"adopts {ref}, and no other object; the chart's version then replaces its fields"
+            )
+            yield Finding(Code.UNOWNED_OBJECT, f"{ref} already exists and belongs to no release.", ref, force=adopt)
+
+
+def leftover_hooks(seen: Observation) -> Iterator[Finding]:
+    for hook in seen.wanted.hooks_for(*seen.method.hook_events):
+        ref, live = hook.document.ref, seen.live.get(hook.document.ref)
+        if live is None or ref.kind == objects.CRD:  # Helm never deletes those
+            continue
+        if owner := other_owner(live, seen.release.id):
+            yield _owned_by(ref, owner)
+        elif ref.kind in objects.DATA_HOLDERS and not seen.release.allow_data_loss:
+            yield Finding(
+                Code.LEFTOVER_HOOK,
+                f"The hook {ref} exists, and would have to be deleted for the hook to run again.",
+                ref,
+                force=refusal(f"{ref} holds data"),
+                advice="Make it an ordinary object of the chart, or set allow_data_loss for this release.",
+            )
+        elif not hook.is_replaced_by_helm:
+            running = is_running(ref, live)
+            yield Finding(
+                Code.LEFTOVER_HOOK,
+                f"The hook {ref} is {'still running' if running else 'left'} from an earlier operation, "
+                "and its delete policy lacks before-hook-creation.",
+                ref,
+                force=Remedy(
+                    Step.DELETE_HOOK, f"deletes {ref}{' once it has ended' * running}, so that it runs afresh"
+                ),
+                must_wait=running,
+            )
+
+
+def failed_jobs(seen: Observation) -> Iterator[Finding]:
+    for ref in seen.wanted_objects:
+        live = seen.live.get(ref)
+        if ref.kind != objects.JOB or live is None or seen.method is Method.REINSTALL or is_terminating(live):
+            continue
+        verdict = workloads.job(live)
+        if verdict.state is State.FAILED and not seen.trials.get(ref, Trial()).immutable:
+            message = f"{ref} {verdict.reason} in an earlier run. It is unchanged, so Helm would not run it again."
+            yield Finding(Code.FAILED_JOB, message, ref, force=Remedy(Step.RECREATE, f"recreates {ref}, once"))
+
+
+def refused_objects(seen: Observation) -> Iterator[Finding]:
+    for ref, trial in seen.trials.items():
+        document, live = seen.wanted_objects[ref], seen.live.get(ref, {})
+        if trial.unserved:
+            yield Finding(
+                Code.REJECTED,
+                f"{ref} is of {document.api_version}, which the cluster does not serve.",
+                ref,
+                advice="Add the release that installs its CRD to depends_on, or use a chart version for this cluster.",
+                may_pass=True,
+            )
+        elif trial.rejected:
+            yield Finding(Code.REJECTED, f"{ref} is refused: {sentence(trial.rejected)}", ref, advice=FIX_THE_CHART)
+        elif trial.immutable:
+            yield _immutable(seen, document, live, trial)
+        elif trial.conflicts:
+            fields = listing(trial.conflicts)
+            take = Remedy(Step.TAKE_FIELDS, f"takes back {fields} in {ref}; the values set there are overwritten")
+            yield Finding(Code.FIELD_CONFLICT, f"Someone else has changed {ref}: {fields}.", ref, force=take)
+
+
+def _immutable(seen: Observation, document: Document, live: Json, trial: Trial) -> Finding:
+    force, purge = recreation_remedies(seen, document, live)
+    ref = document.ref
+    return Finding(
+        Code.IMMUTABLE_FIELD,
+        f"{ref} cannot be changed in place: {sentence(trial.immutable)}",
+        ref,
+        force=force,
+        purge=purge,
+        advice=f"Undo that change, or save what {ref} holds and delete it yourself.",
+        must_wait=ref.kind == objects.JOB and bool(dig(live, "status", "ready")),
+    )
+
+
+def _owned_by(ref: ObjectRef, owner: str) -> Finding:
+    advice = f"Take it out of one of the two charts. To hand it over, change the meta.helm.sh annotations of {ref}."
+    return Finding(Code.OWNED_BY_ANOTHER_RELEASE, f"{ref} belongs to the release {owner}.", ref, advice=advice)

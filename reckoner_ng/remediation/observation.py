@@ -1,0 +1,84 @@
+"""All that is known of a release before a decision."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+from reckoner_ng.model.catalog import Catalog
+from reckoner_ng.model.course import Release
+from reckoner_ng.model.objects import Document, Json, ObjectRef, by_ref
+from reckoner_ng.model.records import Content, History, Record, Rendering
+from reckoner_ng.model.report import Action
+
+
+class Method(Enum):
+    INSTALL = auto()
+    INSTALL_AGAIN = auto()  # over records of which none is live
+    UPGRADE = auto()
+    REINSTALL = auto()
+    ROLLBACK = auto()
+    UNINSTALL = auto()
+
+    @property
+    def action(self) -> Action:
+        return _ACTIONS.get(self, Action.INSTALL)
+
+    @property
+    def hook_events(self) -> tuple[str, str]:
+        verb = _HOOK_VERBS.get(self, "install")
+        return f"pre-{verb}", f"post-{verb}"
+
+    @property
+    def starts_from_a_manifest(self) -> bool:
+        return self in (Method.UPGRADE, Method.ROLLBACK)
+
+
+_ACTIONS = {Method.UPGRADE: Action.UPGRADE, Method.REINSTALL: Action.REINSTALL, Method.UNINSTALL: Action.UNINSTALL}
+_HOOK_VERBS = {Method.UPGRADE: "upgrade", Method.ROLLBACK: "rollback", Method.UNINSTALL: "delete"}
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """The API server's answer to a dry run of one object. With nothing set, it passed."""
+
+    rejected: str = ""
+    immutable: str = ""
+    conflicts: tuple[str, ...] = ()
+    unserved: bool = False  # its kind is unknown, perhaps only for now
+    deferred: str = ""  # why there is no answer yet
+
+
+@dataclass(frozen=True)
+class Observation:
+    release: Release
+    now: float
+    catalog: Catalog
+    history: History
+    method: Method = Method.INSTALL
+    leases_work: bool = True
+    lease_holder: str = ""  # another run that is alive
+    rendering: Rendering | None = None
+    render_error: str = ""
+    live: Mapping[ObjectRef, Json] = field(default_factory=dict)  # has no entry for what does not exist
+    trials: Mapping[ObjectRef, Trial] = field(default_factory=dict)
+    takes_ownership: bool = False  # by the user's helm_args
+
+    @property
+    def wanted(self) -> Content:
+        return self.rendering.content if self.rendering else Content(0)
+
+    @property
+    def base(self) -> Record | None:
+        """The record whose manifest Helm will compare with the new one."""
+        if self.method is Method.UPGRADE:
+            return self.history.base
+        return self.history.last if self.method in (Method.ROLLBACK, Method.UNINSTALL) else None
+
+    @cached_property
+    def base_objects(self) -> Mapping[ObjectRef, Document]:
+        return by_ref(self.base.content.objects if self.base else ())
+
+    @cached_property
+    def wanted_objects(self) -> Mapping[ObjectRef, Document]:
+        return by_ref(self.wanted.objects)

@@ -1,0 +1,125 @@
+"""Faults in a release's last record, and the way to deploy that follows from them."""
+
+from reckoner_ng.model.course import Remediation
+from reckoner_ng.model.durations import format_duration
+from reckoner_ng.model.objects import JOB, POD, Json, ObjectRef, condition, dig
+from reckoner_ng.model.records import PENDING, Record, Started
+from reckoner_ng.model.report import Code
+from reckoner_ng.remediation.findings import Finding, Remedy, Step, refusal
+from reckoner_ng.remediation.observation import Method, Observation
+from reckoner_ng.remediation.teardown import purge_remedy
+
+_SETTLED = frozenset({"deployed", "failed", "superseded", "uninstalled"})
+
+
+def is_stuck(record: Record | None) -> bool:
+    return record is not None and record.head.status not in _SETTLED
+
+
+def is_running(ref: ObjectRef, body: Json | None) -> bool:
+    if body is None:
+        return False
+    if ref.kind == JOB:
+        return all(condition(body, name).get("status") != "True" for name in ("Complete", "Failed"))
+    return ref.kind == POD and dig(body, "status", "phase") not in ("Succeeded", "Failed")
+
+
+def failure_description(record: Record, name: str) -> str:
+    """In Helm's own words for a first install, by which we know one later."""
+    status = record.head.status
+    start = f'Release "{name}" failed' if status == "pending-install" else "Marked failed"
+    return f'{start}: it was left "{status}" (reckoner-ng)'
+
+
+def choose_method(seen: Observation) -> Method:
+    last = seen.history.last
+    if last is None:
+        return Method.INSTALL
+    if last.head.status == "uninstalled":
+        return Method.INSTALL_AGAIN
+    if seen.release.remediation is Remediation.PURGE and _may_purge(seen, last) and not _in_progress(seen, last):
+        return Method.REINSTALL
+    never_installed = last.head.status == "pending-install" or (
+        last.head.status == "failed" and last.description.startswith(f'Release "{seen.release.id.name}" failed')
+    )
+    # An upgrade would skip the hooks that the first install never finished.
+    upgrade_hooks = last.content.hooks_for(*Method.UPGRADE.hook_events)
+    has_install_hooks = any(hook not in upgrade_hooks for hook in last.content.hooks_for(*Method.INSTALL.hook_events))
+    return Method.INSTALL_AGAIN if never_installed and has_install_hooks else Method.UPGRADE
+
+
+def diagnose_record(seen: Observation) -> Finding | None:
+    last = seen.history.last
+    if seen.lease_holder:
+        return another_run(seen.lease_holder)
+    if last is None or not is_stuck(last):
+        return None
+    if waiting := _in_progress(seen, last):
+        return waiting
+    revision, status = last.head.revision, last.head.status
+    code = Code.STALE_PENDING if status in PENDING else Code.NO_DEPLOYED_RELEASES
+    message = f"{_state(seen, last)}, so Helm refuses to upgrade it."
+    if not seen.history.writable:
+        advice = f"Set revision {revision} to failed in Helm's database, or run `helm rollback`."
+        return Finding(code, message, force=refusal("records in the sql driver cannot be repaired"), advice=advice)
+    force = Remedy(Step.MARK_FAILED, f"marks revision {revision} failed and upgrades in place; the pods keep running")
+    purge = purge_remedy(seen) if _may_purge(seen, last) and seen.method is not Method.ROLLBACK else None
+    if _is_ours(seen, last):
+        message = f'Revision {revision} was left "{status}" by a run of reckoner-ng that died.'
+        return Finding(code, message, notify=force, force=force, purge=purge)
+    return Finding(code, message, force=force, purge=purge)
+
+
+def another_run(holder: str) -> Finding:
+    message = f"Another run of reckoner-ng ({holder}) is changing this release."
+    return Finding(Code.OPERATION_IN_PROGRESS, message, advice="Run again when it has ended.", must_wait=True)
+
+
+def seconds_until_stale(seen: Observation) -> float:
+    last = seen.history.last
+    return max(seen.release.stale_after - (seen.now - last.touched_at), 0) if last else 0
+
+
+def _in_progress(seen: Observation, last: Record) -> Finding | None:
+    if not last.head.is_unfinished:
+        return None
+    is_ours, age = _is_ours(seen, last), max(seen.now - last.touched_at, 0)
+    hooks = (hook.document.ref for hook in last.content.hooks_for(*_events_of(last.head.status)))
+    running = next((ref for ref in hooks if is_running(ref, seen.live.get(ref))), None)
+    # Our Helm would have given its hook no longer than the timeout.
+    if running and not (is_ours and age > seen.release.timeout):
+        message = f"{_state(seen, last)}, and its hook {running} is still running."
+        advice = f"Let the hook end, or delete {running} if it never will. Then run again."
+    elif not is_ours and age < seen.release.stale_after:
+        limit = format_duration(seen.release.stale_after)
+        message = f"{_state(seen, last)}. Whoever started it may be alive; it counts as dead after {limit}."
+        advice = "If you know that it is dead, run again with --stale-after 0s --remediation force."
+    else:
+        return None
+    return Finding(Code.OPERATION_IN_PROGRESS, message, advice=advice, must_wait=True)
+
+
+def _events_of(status: str) -> tuple[str, str]:
+    verb = "delete" if status == "uninstalling" else status.removeprefix("pending-")
+    return f"pre-{verb}", f"post-{verb}"
+
+
+def _is_ours(seen: Observation, last: Record) -> bool:
+    """Begun under a Lease that nobody else holds now, and so dead."""
+    started = last.head.started
+    return seen.leases_work and (
+        started is Started.UNINSTALL or (started is Started.APPLY and last.head.status in PENDING)
+    )
+
+
+def _may_purge(seen: Observation, last: Record) -> bool:
+    if not is_stuck(last) or not seen.history.writable:
+        return False
+    if last.head.status == "pending-install":
+        return not (_is_ours(seen, last) and last.head.started is Started.APPLY)  # ours is simply resumed
+    return last.head.status not in PENDING
+
+
+def _state(seen: Observation, last: Record) -> str:
+    age = f" for {format_duration(seen.now - last.touched_at)}" if last.touched_at else ""
+    return f'Revision {last.head.revision} has been "{last.head.status}"{age}'

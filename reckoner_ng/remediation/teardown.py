@@ -1,0 +1,98 @@
+"""What a purge or a destroy deletes, and what it keeps."""
+
+import re
+from dataclasses import dataclass
+
+from reckoner_ng.model import objects
+from reckoner_ng.model.objects import Document, Json, ObjectRef, annotation, dig, is_owned_by, other_owner
+from reckoner_ng.model.redactor import secret_contents
+from reckoner_ng.model.wording import count, listing
+from reckoner_ng.remediation.findings import Remedy, Step, refusal
+from reckoner_ng.remediation.observation import Observation
+
+
+@dataclass(frozen=True, slots=True)
+class Teardown:
+    doomed: tuple[Document, ...]
+    kept: tuple[ObjectRef, ...]
+    disowned: tuple[ObjectRef, ...]  # in the records, but another release's by now
+
+
+def plan_teardown(seen: Observation, *, purge: bool) -> Teardown:
+    doomed, kept, disowned = [], [], []
+    for document in seen.history.stored:
+        live = seen.live.get(document.ref)
+        if live is None:
+            continue
+        if other_owner(live, seen.release.id):
+            disowned.append(document.ref)
+        elif not _belongs(seen, document.ref, live):
+            continue
+        elif _is_spared(seen, document, live, purge):
+            kept.append(document.ref)
+        else:
+            doomed.append(document)
+    kept += _claims_of_stateful_sets(seen, doomed)
+    return Teardown(tuple(doomed), tuple(kept), tuple(disowned))
+
+
+def purge_remedy(seen: Observation) -> Remedy:
+    teardown = plan_teardown(seen, purge=True)
+    volumes = [ref for ref in teardown.kept if ref.kind in (objects.CLAIM, objects.VOLUME)]
+    secrets = [each.ref for each in seen.wanted.documents if would_change_secret(each, seen.live.get(each.ref))]
+    if volumes and secrets and not seen.release.allow_data_loss:
+        return refusal(
+            f"it would keep {listing(volumes)} but change the values in {listing(secrets)}, "
+            "and the data may be useless without them"
+        )
+    workloads = sum(each.ref.kind in objects.WORKLOADS for each in teardown.doomed)
+    lost = [each.ref for each in teardown.doomed if each.ref.kind in objects.DATA_HOLDERS]
+    parts = ["uninstalls and reinstalls", f"{count(workloads, 'workload')} restart{'s' * (workloads == 1)}"]
+    parts += [
+        f"{listing(refs)} {'is' if len(refs) == 1 else 'are'} {fate}"
+        for refs, fate in ((teardown.kept, "kept"), (lost, "DELETED"))
+        if refs
+    ]
+    return Remedy(Step.PURGE, "; ".join(parts))
+
+
+def would_change_secret(document: Document, live: Json | None) -> bool:
+    if document.ref.kind != objects.SECRET or live is None:
+        return False
+    wanted = secret_contents(document.body)
+    return any(wanted.get(key, value) != value for key, value in secret_contents(live).items())
+
+
+def asks_to_be_kept(body: Json) -> bool:
+    return annotation(body, objects.RESOURCE_POLICY).strip().lower() == "keep"
+
+
+def claim_templates(body: Json) -> list[str]:
+    return [dig(each, "metadata", "name") for each in dig(body, "spec", "volumeClaimTemplates", default=[])]
+
+
+def _belongs(seen: Observation, ref: ObjectRef, live: Json) -> bool:
+    """A revision that failed may name an object that it never got to own."""
+    base = seen.history.base
+    was_applied = base is not None and base.head.status not in ("failed", "pending-install")
+    return is_owned_by(live, seen.release.id) or (
+        was_applied and base is not None and any(each.ref == ref for each in base.content.objects)
+    )
+
+
+def _is_spared(seen: Observation, document: Document, live: Json, purge: bool) -> bool:
+    kind = document.ref.kind
+    is_load_balancer = kind == objects.SERVICE and dig(live, "spec", "type") == "LoadBalancer"
+    holds_state = kind in (*objects.DATA_HOLDERS, objects.SECRET) or (purge and (kind.is_custom or is_load_balancer))
+    return (holds_state and not seen.release.allow_data_loss) or asks_to_be_kept(live) or asks_to_be_kept(document.body)
+
+
+def _claims_of_stateful_sets(seen: Observation, doomed: list[Document]) -> list[ObjectRef]:
+    claims = []
+    for document in doomed:
+        live = seen.live[document.ref]
+        goes_along = dig(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
+        if document.ref.kind == objects.STATEFUL_SET and not (goes_along and seen.release.allow_data_loss):
+            pattern = "|".join(re.escape(f"{name}-{document.ref.name}-") + r"\d+" for name in claim_templates(live))
+            claims += [ref for ref in seen.live if ref.kind == objects.CLAIM and re.fullmatch(pattern, ref.name)]
+    return claims

@@ -1,0 +1,376 @@
+"""The faults that lie in a release's objects. Each test first shows plain Helm stuck."""
+
+import base64
+import random
+import threading
+
+import pytest
+
+from tests.support.objects import (
+    changed,
+    claim,
+    config_map,
+    crd,
+    daemon_set,
+    deployment,
+    hook,
+    job,
+    mounting,
+    pod,
+    secret,
+    service,
+    stateful_set,
+    widget,
+)
+from tests.support.world import eventually
+
+FORCE, PURGE = ("--remediation", "force"), ("--remediation", "purge")
+DATA = claim("data")
+
+
+@pytest.fixture
+def deployed(world):
+    """Deploys `web` with a volume, and checks at the end that it is still the same volume."""
+    uids = []
+
+    def deploy(*objects, **settings):
+        world.chart("web", DATA, *objects)
+        world.course({"name": "web", **settings})
+        world.plot()
+        uids.append(world.uid("PersistentVolumeClaim", "data"))
+
+    yield deploy
+    assert [world.uid("PersistentVolumeClaim", "data")] == uids
+
+
+def is_ready(pod):
+    conditions = pod["status"].get("conditions", [])
+    is_up = any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
+    return is_up and not pod["metadata"].get("deletionTimestamp")
+
+
+def test_an_unowned_object_is_adopted_on_a_first_install(world):
+    world.create(config_map("settings", colour="red"))
+    world.create(claim("data"))
+    before = world.uid("ConfigMap", "settings"), world.uid("PersistentVolumeClaim", "data")
+    world.chart("web", config_map("settings", colour="blue"), DATA)
+    world.course("web")
+    assert "cannot be imported" in world.helm_upgrade("web", code=1).stderr
+
+    assert world.update_as_planned(code=1).codes("web") == ["unowned-object"] * 2
+    assert "adopt" in world.update_as_planned(*FORCE).repairs("web")
+
+    assert (world.uid("ConfigMap", "settings"), world.uid("PersistentVolumeClaim", "data")) == before
+    assert world.get("ConfigMap", "settings")["data"] == {"colour": "blue"}
+
+
+def test_another_releases_object_is_never_taken(world, deployed):
+    deployed()
+    world.chart("other", config_map("shared", owner="other"))
+    world.helm_upgrade("other")
+    world.chart("web", DATA, config_map("shared", owner="web"))
+    assert "must equal" in world.helm_upgrade("web", code=1).stderr
+    state = world.state()
+
+    result = world.update_as_planned(*PURGE, code=1)
+
+    assert result.codes("web") == ["owned-by-another-release"]
+    assert f"{world.namespace}/other" in result.said("web")
+    assert world.state() == state
+
+
+def test_an_object_handed_to_another_release_is_neither_updated_nor_deleted(world, deployed):
+    deployed(config_map("shared", owner="web"))
+    world.patch("ConfigMap", "shared", {"metadata": {"annotations": {"meta.helm.sh/release-name": "other"}}})
+    before = world.get("ConfigMap", "shared")
+
+    world.chart("web", DATA, config_map("shared", owner="web again"))
+    assert world.update_as_planned(*FORCE, code=1).codes("web") == ["owned-by-another-release"]
+    world.chart("web", DATA)
+    assert "is left alone" in world.update_as_planned()["web"]["warnings"][0]
+
+    assert world.get("ConfigMap", "shared") == before
+
+
+@pytest.mark.parametrize("workload", [deployment, daemon_set])
+def test_a_changed_selector_is_repaired_with_a_ready_pod_at_every_moment(world, deployed, workload):
+    deployed(workload("web"), service("web"))
+    kind = workload("web")["kind"]
+    world.chart("web", DATA, workload("web", selector={"app": "web", "tier": "front"}, ready_after=1), service("web"))
+    assert "field is immutable" in world.helm_upgrade("web", code=1).stderr
+    assert world.update_as_planned(code=1).codes("web") == ["immutable-field"]
+    old, since = world.uid(kind, "web"), world.cluster.client.json("GET", f"/api/v1/namespaces/{world.namespace}/pods")
+
+    assert world.update_as_planned(*FORCE).repairs("web") == ["recreate"]
+
+    assert world.uid(kind, "web") != old
+    assert [each["metadata"]["labels"].get("tier") for each in world.find("Pod")] == ["front"]
+    assert len(world.find("ReplicaSet")) == (kind == "Deployment")
+    pods = {each["metadata"]["name"]: each for each in since["items"]}
+    events = world.pod_events(since["metadata"]["resourceVersion"])
+    assert any(event["type"] == "DELETED" for event in events)
+    for event in events:
+        pods[event["object"]["metadata"]["name"]] = event["object"] if event["type"] != "DELETED" else None
+        assert any(is_ready(each) for each in pods.values() if each), event
+
+
+NEW = {"app": "renamed"}
+HOST_PORT = {
+    "spec": {
+        "template": {
+            "spec": {"containers": [{"name": "main", "image": "a", "ports": [{"containerPort": 80, "hostPort": 80}]}]}
+        }
+    }
+}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "reason"),
+    [
+        (
+            [mounting(deployment("web"), "data")],
+            [mounting(deployment("web", selector=NEW), "data")],
+            "would share PersistentVolumeClaim data",
+        ),
+        (
+            [changed(deployment("web"), HOST_PORT)],
+            [changed(deployment("web", selector=NEW), HOST_PORT)],
+            "host port 80",
+        ),
+        (
+            [deployment("web"), service("web")],
+            [deployment("web", selector=NEW), service("web", NEW)],
+            "would lose the old pods",
+        ),
+        ([service("web")], [service("web", clusterIP="None")], "would lose its address"),
+    ],
+    ids=["shared volume", "host port", "Service's pods", "Service's address"],
+)
+def test_force_refuses_a_gap_that_purge_accepts(world, deployed, before, after, reason):
+    deployed(*before)
+    world.chart("web", DATA, *after)
+    state = world.state()
+
+    refused = world.update_as_planned(*FORCE, code=1)
+    assert reason in refused["web"]["diagnoses"][0]["force"]
+    assert refused["web"]["diagnoses"][0]["fix"].endswith("--remediation purge")
+    assert world.state() == state
+
+    accepted = world.update_as_planned(*PURGE)
+    assert (accepted["web"]["action"], accepted.repairs("web")) == ("upgrade", ["recreate"])
+
+
+def test_a_stateful_set_is_recreated_around_its_pods_and_claims(world, deployed):
+    deployed(stateful_set("db"))
+    before = world.uid("Pod", "db-0"), world.uid("PersistentVolumeClaim", "data-db-0")
+    world.chart("web", DATA, stateful_set("db", size="2Gi"))
+    assert "updates to statefulset spec" in world.helm_upgrade("web", code=1).stderr
+
+    result = world.update_as_planned(*FORCE)
+
+    assert "existing claims keep their size" in result["web"]["repairs"][0]["message"]
+    assert (world.uid("Pod", "db-0"), world.uid("PersistentVolumeClaim", "data-db-0")) == before
+    assert world.get("Pod", "db-0")["metadata"]["ownerReferences"][0]["uid"] == world.uid("StatefulSet", "db")
+    assert "reckoner-ng/retired-by" not in world.get("Pod", "db-0")["metadata"]["labels"]
+
+
+def test_a_data_holder_is_never_recreated_and_nothing_else_is_repaired_meanwhile(world, deployed):
+    deployed(deployment("web"))
+    world.chart("web", changed(DATA, {"spec": {"accessModes": ["ReadWriteMany"]}}), deployment("web", selector=NEW))
+    state = world.state()
+    result = world.update_as_planned(*PURGE, code=1)
+    assert "holds data, and is never recreated" in result.said("web")
+    assert world.state() == state
+
+
+def test_nothing_is_deleted_for_a_successor_that_is_invalid(world, deployed):
+    deployed(deployment("web"))
+    world.chart("web", DATA, deployment("web", selector=NEW, replicas=-1))
+    state = world.state()
+    assert world.update_as_planned(*FORCE, code=1).codes("web") == ["rejected"]
+    assert world.state() == state
+
+
+def test_a_field_conflict(world, deployed):
+    deployed(deployment("web"))
+    world.kubectl("scale", "deployment", "web", "--replicas", "3")
+    world.chart("web", DATA, deployment("web", image="app:2"))
+    if world.helm_major == 4:
+        assert "Apply failed with 1 conflict" in world.helm_upgrade("web", code=1).stderr
+        assert ".spec.replicas (from kubectl)" in world.update_as_planned(code=1).said("web")
+    result = world.update_as_planned(*FORCE)
+    assert result.repairs("web") == (["take-fields"] if world.helm_major == 4 else [])
+    assert world.get("Deployment", "web")["spec"]["replicas"] == 1
+
+
+@pytest.mark.parametrize("successor", ["v2", None])
+def test_a_removed_api(world, deployed, successor):
+    world.install_crd(crd(world.group, ("v2", "v1")))
+    deployed(widget(world.group, "w", "v1"))
+    before = world.uid("Widget", "w")
+    if successor:
+        world.patch("CustomResourceDefinition", f"widgets.{world.group}", crd(world.group, ("v2",)))
+    else:
+        world.delete("CustomResourceDefinition", f"widgets.{world.group}")
+    eventually(lambda: not world.cluster.rediscover().serves(f"{world.group}/v1", "Widget"))
+    world.chart("web", DATA, *([widget(world.group, "w", successor)] if successor else []))
+    world.env["KUBECACHEDIR"] = str(world.folder / "kube-cache")
+    assert "no matches for kind" in world.helm_upgrade("web", code=1).stderr
+
+    assert world.update_as_planned(code=1).codes("web") == ["removed-api"]
+    assert world.update_as_planned(*FORCE).repairs("web") == ["rewrite-manifest"]
+    assert not successor or world.uid("Widget", "w") == before
+
+
+def test_a_leftover_hook_runs_afresh(world, deployed):
+    deployed()
+    world.chart("web", DATA, hook(pod("migrate"), "pre-upgrade", "hook-failed"))
+    world.helm_upgrade("web")
+    old = world.uid("Pod", "migrate")
+    plain = world.helm_upgrade("web", code=None)
+    assert "already exists" in plain.stderr if world.helm_major == 3 else world.uid("Pod", "migrate") == old
+
+    assert world.update_as_planned(code=1).codes("web") == ["leftover-hook"]
+    assert world.update_as_planned(*FORCE).repairs("web") == ["delete-hook"]
+    assert world.uid("Pod", "migrate") != old
+
+
+def test_a_hook_that_holds_data_is_not_left_for_helm_to_delete(world):
+    world.chart("web", hook(claim("cache"), "pre-install,pre-upgrade"))
+    world.course("web")
+    world.create(claim("cache"))
+    before = world.uid("PersistentVolumeClaim", "cache")
+    assert world.update_as_planned(*PURGE, code=1).codes("web") == ["leftover-hook"]
+    assert world.uid("PersistentVolumeClaim", "cache") == before
+
+
+def test_a_failed_job_is_run_again_once(world):
+    world.chart("web", job("migrate", fail="exit", log="table is locked"))
+    world.course("web")
+    first = world.update(*FORCE, code=1)
+    assert (first.codes("web"), first.repairs("web")) == (["not-ready"], [])
+    assert "log: table is locked" in first.said("web")
+    old = world.uid("Job", "migrate")
+    world.helm_upgrade("web")  # which reports success
+    assert world.uid("Job", "migrate") == old
+    assert world.update_as_planned(code=1).codes("web") == ["failed-job"]
+
+    again = world.update(*FORCE, code=1)
+    assert (again.codes("web"), again.repairs("web")) == (["failed-job", "not-ready"], ["recreate"])
+    assert world.uid("Job", "migrate") != old
+
+    world.chart("web", job("migrate"))
+    assert world.update_as_planned(*FORCE).codes("web") == ["immutable-field"]
+
+
+def test_a_record_that_is_too_large(world, deployed):
+    deployed()
+    noise = base64.b64encode(random.Random(1).randbytes(900_000)).decode()
+    world.chart("web", DATA, files={"assets/video.txt": noise})
+    assert "Too long" in world.helm_upgrade("web", code=1).stderr
+    result = world.update_as_planned(*PURGE, code=1)
+    assert result.codes("web") == ["record-too-large"]
+    assert "assets/video.txt (1171 KiB)" in result.said("web")
+
+
+def test_a_crd_that_is_not_there_yet_is_retried(world):
+    world.chart("web", widget(world.group, "w"))
+    world.course("web")
+    assert "no matches for kind" in world.helm_upgrade("web", code=1).stderr
+    run = world.start("plot", "-a", "--json")
+    assert "retry 1 of 3" in next(line for line in run.stderr if "waiting" in line)
+    world.create(crd(world.group))
+    assert world.finish(run)["web"]["outcome"] == "ready"
+
+
+def test_a_transient_fault_is_retried_but_not_for_ever(world):
+    world.chart("web", config_map("web"))
+    with world.refusing("configmaps", "etcdserver: leader changed") as lift:
+        assert "leader changed" in world.helm_upgrade("web", code=1).stderr
+        world.course({"name": "web", "retries": 1, "preflight": False})
+        assert world.plot(code=1).codes("web")[-1] == "transient"
+        world.course({"name": "web", "preflight": False})
+        timer = threading.Thread(target=lambda: (eventually(lambda: len(world.history("web")) > 3), lift()))
+        timer.start()
+        result = world.plot()
+        timer.join()
+    assert [(each["code"], each["resolved"]) for each in result["web"]["diagnoses"]] == [("transient", True)]
+
+
+def test_a_rejected_upgrade_is_not_half_applied(world, deployed):
+    deployed(config_map("web", colour="red"), deployment("web"))
+    world.chart("web", DATA, config_map("web", colour="blue"), deployment("web", replicas=-1))
+    result = world.update_as_planned(*PURGE, code=1)
+    assert [(each["code"], each["object"]) for each in result["web"]["diagnoses"]] == [("rejected", "Deployment web")]
+    assert (world.get("ConfigMap", "web")["data"], world.history("web")) == ({"colour": "red"}, ["deployed"])
+
+    world.helm_upgrade("web", code=1)
+    assert world.get("ConfigMap", "web")["data"] == {"colour": "blue"}
+
+
+def test_the_preflight_passes_changes_that_drop_a_field(world, deployed):
+    def with_env(entry, strategy):
+        containers = [{"name": "main", "image": "app:1", "env": [{"name": "A", **entry}]}]
+        return changed(
+            deployment("web"), {"spec": {"strategy": strategy, "template": {"spec": {"containers": containers}}}}
+        )
+
+    deployed(with_env({"value": "1"}, {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}))
+    world.chart(
+        "web", DATA, with_env({"valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}, {"type": "Recreate"})
+    )
+    assert world.update_as_planned().codes("web") == []
+
+
+@pytest.mark.parametrize("how", ["preflight: false", "a pre-upgrade hook"])
+def test_a_fault_that_the_preflight_let_pass_is_repaired_after_helm_meets_it(world, deployed, how):
+    deployed(deployment("web"), preflight=how != "preflight: false")
+    hooks = [hook(config_map("before"), "pre-upgrade")] if "hook" in how else []
+    world.chart("web", DATA, deployment("web", selector=NEW), *hooks)
+    result = world.update(*FORCE)
+    assert (result.repairs("web"), world.history("web")) == (["recreate"], ["superseded", "failed", "deployed"])
+    assert bool(result["web"]["warnings"]) == bool(hooks)
+
+
+def test_several_faults_are_repaired_in_one_run(world, deployed):
+    deployed(deployment("web"), job("migrate"), changed(secret("key", a="same-value"), {"immutable": True}))
+    world.chart(
+        "web",
+        DATA,
+        deployment("web", fail="never-ready"),
+        job("migrate"),
+        changed(secret("key", a="same-value"), {"immutable": True}),
+    )
+    world.kill_helm_midway("web")
+    world.create(config_map("settings"))
+    world.create(pod("before"))
+    eventually(lambda: world.get("Pod", "before")["status"]["phase"] == "Succeeded")
+    world.chart(
+        "web",
+        DATA,
+        deployment("web", selector=NEW),
+        job("migrate", image="job:2"),
+        changed(secret("key", a="same-value", b="one-more"), {"immutable": True}),
+        config_map("settings"),
+        hook(pod("before"), "post-upgrade", "hook-failed"),
+    )
+    result = world.update_as_planned(*FORCE, "--stale-after", "0")
+    assert sorted(result.repairs("web")) == ["adopt", "delete-hook", "mark-failed", "recreate", "recreate", "recreate"]
+    assert world.update()["web"]["outcome"] == "unchanged"
+
+
+def test_an_upgrade_keeps_dropped_data_and_clears_what_a_failed_one_left(world, deployed):
+    policy = {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}}
+    deployed(deployment("web"), changed(stateful_set("db"), policy))
+    eventually(lambda: world.get("PersistentVolumeClaim", "data-db-0")["metadata"].get("ownerReferences"))
+    world.chart("web", DATA, config_map("stray"), deployment("web", replicas=-1), changed(stateful_set("db"), policy))
+    world.helm_upgrade("web", code=1)
+    assert world.get("ConfigMap", "stray")
+
+    world.chart("web", deployment("web"))
+    result = world.update_as_planned()
+
+    assert sorted(result["web"]["kept"]) == ["PersistentVolumeClaim data", "PersistentVolumeClaim data-db-0"]
+    eventually(lambda: not world.get("Pod", "db-0"))
+    assert not world.get("PersistentVolumeClaim", "data-db-0")["metadata"].get("deletionTimestamp")
+    assert not world.get("ConfigMap", "stray")

@@ -1,0 +1,327 @@
+"""One test's corner of a sandbox: a folder with charts and a course, a namespace, and a real Helm."""
+
+import contextlib
+import io
+import json
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from unittest import mock
+
+import jsonschema
+
+from reckoner_ng.cli import main
+from reckoner_ng.course import helm_yaml
+from reckoner_ng.kube import credentials, kubeconfig
+from reckoner_ng.kube.client import Client
+from reckoner_ng.kube.cluster import Cluster
+from reckoner_ng.kube.errors import ApiError
+from reckoner_ng.model.cancellation import Cancellation
+from reckoner_ng.model.objects import ObjectRef, kind_of
+from tests.support.programs import helm_folder
+
+_REPORT = jsonschema.Draft202012Validator(
+    json.loads(resources.files("reckoner_ng.schemas").joinpath("report.schema.json").read_text())
+)
+PROGRAM = (sys.executable, "-m", "reckoner_ng")
+
+
+def eventually(condition, seconds=60):
+    """The limit only ends a test that would otherwise hang."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return result
+
+
+@dataclass
+class Result:
+    code: int
+    stdout: str
+    stderr: str
+
+    def __repr__(self):
+        return f"exit {self.code}\n{self.stderr}\n{self.stdout[:3000]}"
+
+    @property
+    def report(self):
+        document = json.loads(self.stdout)
+        _REPORT.validate(document)
+        assert "Internal error" not in self.stdout
+        return document
+
+    def __getitem__(self, name):
+        return next(each for each in self.report["releases"] if each["name"] == name)
+
+    @property
+    def outcomes(self):
+        return {each["name"]: each["outcome"] for each in self.report["releases"]}
+
+    def codes(self, name):
+        return [each["code"] for each in self[name]["diagnoses"]]
+
+    def repairs(self, name):
+        return [each["action"] for each in self[name]["repairs"]]
+
+    def said(self, name):
+        """All the words of the release's diagnoses."""
+        return json.dumps(self[name]["diagnoses"], ensure_ascii=False).replace('\\"', '"')
+
+
+class World:
+    def __init__(self, sandbox, helm_major, folder):
+        self.sandbox, self.helm_major, self.folder = sandbox, helm_major, Path(folder)
+        self.namespace = f"t-{secrets.token_hex(4)}"
+        self.group = f"{self.namespace}.example.com"  # for CRDs, which all tests share
+        self.env = sandbox.environment(os.environ)
+        self.env["PATH"] = os.pathsep.join([str(helm_folder(helm_major)), self.env["PATH"]])
+        self.env["RECKONER_NG_CACHE"] = str(self.folder / "cache")
+        self.env |= {f"HELM_{each}_HOME": str(self.folder / "helm") for each in ("CACHE", "CONFIG", "DATA")}
+        config = kubeconfig.read(self.env)
+        client = Client("test", lambda: credentials.load(config, config.current), self.env, Cancellation())
+        self.cluster = Cluster(config.current, client)
+        self._children = []
+
+    def close(self):
+        for child in self._children:
+            child.kill()
+            child.communicate()
+        self.cluster.rediscover()
+        self.delete("CustomResourceDefinition", f"widgets.{self.group}")  # each one slows every Helm that follows
+        self.cluster.client.close()
+
+    # Files
+
+    def chart(self, name, *objects, version="1.0.0", files=None):
+        """An object may be a dict, or the text of a template."""
+        folder = self.folder / "charts" / name
+        shutil.rmtree(folder, ignore_errors=True)
+        texts = {
+            f"templates/{index}.yaml": each if isinstance(each, str) else helm_yaml.dump(each)
+            for index, each in enumerate(objects)
+        }
+        texts["Chart.yaml"] = f"apiVersion: v2\nname: {name}\nversion: {version}\n"
+        for path, text in (texts | (files or {})).items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_text(text)
+        return folder
+
+    def course(self, *releases, **top):
+        """A release may be just its name."""
+        entries = [{"name": each} if isinstance(each, str) else each for each in releases]
+        course = {"schema": "v2", "namespace": self.namespace, "repository": "./charts", "timeout": "90s", **top}
+        (self.folder / "course.yml").write_text(helm_yaml.dump({**course, "releases": entries}))
+
+    # Programs
+
+    def run(self, *args, code=0):
+        """In this process, which saves the start of Python. `code` is the exit code expected; None for any."""
+        out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+        with (
+            mock.patch.dict(os.environ, self.env, clear=True),
+            contextlib.chdir(self.folder),
+            contextlib.redirect_stdout(out),
+            contextlib.redirect_stderr(err),
+        ):
+            result = Result(main.run(args), out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
+        assert code in (None, result.code), result
+        return result
+
+    def plot(self, *args, code=0):
+        return self.run("plot", "--json", *_selecting(args), code=code)
+
+    def update(self, *args, code=0):
+        return self.run("update", "--json", *_selecting(args), code=code)
+
+    def plan(self, *args, code=0):
+        return self.run("plan", "--json", *args, code=code)
+
+    def update_as_planned(self, *args, code=0):
+        """Runs `plan`, then `update`, and checks that the one foretold the other."""
+        plan, run = self.plan(*args, code=code), self.update(*args, code=code)
+        assert _gist(plan) == _gist(run), (plan, run)
+        return run
+
+    def spawn(self, *argv):
+        pipe = subprocess.PIPE
+        self._children.append(
+            subprocess.Popen(argv, env=self.env, cwd=self.folder, stdout=pipe, stderr=pipe, text=True)
+        )
+        return self._children[-1]
+
+    def start(self, *args):
+        return self.spawn(*PROGRAM, *args)
+
+    @staticmethod
+    def finish(child):
+        stdout, stderr = child.communicate(timeout=240)
+        return Result(child.returncode, stdout, stderr)
+
+    def helm(self, *args, code=0):
+        result = self.finish(self.spawn("helm", *args, "--namespace", self.namespace))
+        assert code in (None, result.code), result
+        return result
+
+    def helm_upgrade(self, name, *args, code=0):
+        return self.helm("upgrade", "--install", "--create-namespace", name, f"charts/{name}", *args, code=code)
+
+    def kubectl(self, *args):
+        result = self.finish(self.spawn("kubectl", *args, "--namespace", self.namespace))
+        assert result.code == 0, result
+        return result
+
+    def kill_helm_midway(self, name):
+        """Leaves a pending record. The chart must have something that is not ready at once."""
+        before = len(self.history(name))
+        where = ("--create-namespace", "--namespace", self.namespace)
+        helm = self.spawn("helm", "upgrade", "--install", "--wait", name, f"charts/{name}", *where)
+        eventually(lambda: len(self.history(name)) > before and self.get("Deployment", name))
+        helm.send_signal(signal.SIGKILL)
+        helm.wait()
+        assert self.history(name)[-1].startswith("pending-")
+
+    # The cluster
+
+    def ref(self, kind, name):
+        found = self.cluster.catalog.named(kind)
+        kind = kind_of(f"{self.group}/v1", kind) if kind == "Widget" else found[0].kind
+        if self.cluster.catalog.find(kind) is None:
+            self.cluster.rediscover()
+        return ObjectRef(kind, self.namespace, name)
+
+    def get(self, kind, name):
+        return self.cluster.get(self.ref(kind, name))
+
+    def find(self, kind, labels=""):
+        return self.cluster.find(self.ref(kind, "").kind, self.namespace, labels=labels)
+
+    def uid(self, kind, name):
+        return self.get(kind, name)["metadata"]["uid"]
+
+    def create(self, body):
+        if not self.get("Namespace", self.namespace):
+            namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}}
+            self.cluster.create(self.ref("Namespace", self.namespace), namespace)
+        return self.cluster.create(self.ref(body["kind"], body["metadata"]["name"]), body)
+
+    def install_crd(self, body):
+        self.create(body)
+        eventually(lambda: body["metadata"]["name"] in self.cluster.rediscover().crd_names)
+
+    @contextlib.contextmanager
+    def refusing(self, resource, message):
+        """The API server refuses writes to that resource in this namespace. Yields a function that ends it."""
+        rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": [resource]}
+        here = {"matchLabels": {"kubernetes.io/metadata.name": self.namespace}}
+        specs = {
+            "ValidatingAdmissionPolicy": {
+                "matchConstraints": {"resourceRules": [rule], "namespaceSelector": here},
+                "validations": [{"expression": "false", "message": message}],
+            },
+            "ValidatingAdmissionPolicyBinding": {"policyName": self.namespace, "validationActions": ["Deny"]},
+        }
+        for kind, spec in specs.items():
+            self.create(
+                {
+                    "apiVersion": "admissionregistration.k8s.io/v1",
+                    "kind": kind,
+                    "metadata": {"name": self.namespace},
+                    "spec": spec,
+                }
+            )
+
+        def is_in_force():
+            try:
+                self.cluster.client.json(
+                    "POST",
+                    f"/api/v1/namespaces/{self.namespace}/{resource}?dryRun=All",
+                    body={"metadata": {"name": "x"}},
+                )
+            except ApiError as error:
+                return message in str(error)
+
+        def lift():
+            for kind in specs:
+                self.delete(kind, self.namespace)
+
+        eventually(is_in_force)
+        try:
+            yield lift
+        finally:
+            lift()
+
+    def pod_events(self, since):
+        """Every change to a pod after that resourceVersion."""
+        query = {"watch": "true", "resourceVersion": since, "timeoutSeconds": "1"}
+        answer = self.cluster.client.request("GET", f"/api/v1/namespaces/{self.namespace}/pods", query=query)
+        return [json.loads(line) for line in answer.data.splitlines()]
+
+    def patch(self, kind, name, patch):
+        self.cluster.patch(self.ref(kind, name), patch, manager="someone")
+
+    def set_status(self, kind, name, status):
+        path = self.cluster.path(*self.ref(kind, name)) + "/status"
+        self.cluster.client.request("PATCH", path, body={"status": status}, content_type="application/merge-patch+json")
+
+    def delete(self, kind, name):
+        self.cluster.delete(self.ref(kind, name))
+
+    def history(self, name, kind="Secret"):
+        records = [each["metadata"]["labels"] for each in self.find(kind, f"owner=helm,name={name}")]
+        return [labels["status"] for labels in sorted(records, key=lambda labels: int(labels["version"]))]
+
+    def state(self):
+        """Equal before and after a command that changes nothing."""
+        kinds = ("Secret", "ConfigMap", "Service", "PersistentVolumeClaim", "Deployment", "StatefulSet", "Job")
+        return {
+            (kind, each["metadata"]["name"]): (
+                each["metadata"]["uid"],
+                each.get("spec"),
+                each.get("data"),
+                each["metadata"].get("labels"),
+            )
+            for kind in kinds
+            for each in self.find(kind)
+            if each["metadata"]["name"] != "kube-root-ca.crt"
+        }
+
+    @contextlib.contextmanager
+    def requests(self):
+        """The API server's own record of the requests about this namespace that are made in the block."""
+        start, seen = self.sandbox.audit_log.stat().st_size, []
+        yield seen
+        marker = f"end-{secrets.token_hex(4)}"
+        self.get("ConfigMap", marker)
+
+        def lines():
+            with self.sandbox.audit_log.open("rb") as log:
+                log.seek(start)
+                text = log.read().decode(errors="replace")
+            return marker in text and text[: text.index(marker)].splitlines()[:-1]
+
+        eventually(lambda: lines() is not False)
+        seen += [json.loads(line) for line in lines() if self.namespace in line and line.startswith("{")]
+
+
+def _selecting(args):
+    return args if {"-o", "-l"} & set(args) else ("-a", *args)
+
+
+def _gist(result):
+    return [
+        (
+            each["name"],
+            each["action"] if each["ok"] or each["diagnoses"] else "blocked",
+            sorted((fault["code"], fault["object"], fault["resolved"]) for fault in each["diagnoses"]),
+            sorted((repair["action"], repair["object"]) for repair in each["repairs"]),
+        )
+        for each in result.report["releases"]
+    ]
