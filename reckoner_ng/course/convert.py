@@ -93,7 +93,7 @@ def _rewrite(text: str, findings: Findings, keep_precedence: bool) -> str:
     releases = [release for place in (root, *environments) for release in _releases(place)]
     for place in (root, *environments, *releases):
         for command, _ in _scalars(place.map("hooks"), set()):
-            rewriter.replace_within(rewriter.span(command), "$$", "$$$$")
+            rewriter.replace_in_scalar(command, "$$", "$$$$")
     seen: set[Node] = set()
     for release in releases:
         for scalar, is_key in _scalars(release.map("values"), seen):
@@ -136,7 +136,7 @@ def _keep_value(rewriter: Rewriter, scalar: Scalar, is_key: bool, findings: Find
         fix = 'Move it to "set-values", whose keys are expanded in both.'
         _refuse(findings.locate(scalar), f"v2 would not expand the variable in the key {quoted(scalar.text)}", fix)
     if is_key:
-        rewriter.replace_within(rewriter.span(scalar), "$$", "$")
+        rewriter.replace_in_scalar(scalar, "$$", "$")
     elif scalar.plain and scalar.text in HELM_WORDS and scalar.text not in V2_WORDS:
         end = rewriter.span(scalar).end
         rewriter.replace(end - len(scalar.text), end, "true" if HELM_WORDS[scalar.text] else "false")

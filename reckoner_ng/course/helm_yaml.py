@@ -50,7 +50,9 @@ class _Loader:
     def document(self) -> Any:
         for event in self._events:
             if isinstance(event, _NODE_STARTS):
-                return self._value(event, 1)
+                value = self._value(event, 1)
+                next(self._events)  # a mistake may show only at the document's end
+                return value
         return None
 
     def _value(self, event: Any, depth: int) -> Any:

@@ -1,5 +1,6 @@
 """Edits YAML text in place, so that what is not edited stays as typed, comments and anchors included."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, MappingStartEvent, NodeEvent
 
 from reckoner_ng.course import yaml_events
-from reckoner_ng.course.nodes import Map, Node
+from reckoner_ng.course.nodes import Map, Node, Scalar
+
+_COLON_OR_DASH = re.compile(r"(?:\s|#.*\n)*[:-]")
 
 
 @dataclass(slots=True)
@@ -71,6 +74,10 @@ class Rewriter:
     def insert(self, position: int, text: str) -> None:
         self._edits[position, position] = self._edits.get((position, position), "") + text
 
+    def replace_in_scalar(self, scalar: Scalar, old: str, new: str) -> None:
+        if old in scalar.text:
+            self.replace_within(self.span(scalar), old, new)
+
     def replace_within(self, span: Span, old: str, new: str) -> None:
         position = span.start
         while (position := self.text.find(old, position, span.end)) >= 0:
@@ -103,9 +110,21 @@ class Rewriter:
             elif isinstance(event, NodeEvent):
                 marks: tuple[Any, Any] = (event.start_mark, event.end_mark)
                 span = Span(event, marks[0].index, marks[1].index)
-                self._spans[marks[0].line, span.column, span.is_map] = span
+                if getattr(event, "value", None) == "" and marks[0].index == marks[1].index:
+                    span.start = span.end = self._after_last_key(open_spans)
+                else:
+                    self._spans[marks[0].line, span.column, span.is_map] = span
                 self.anchors.add(span.anchor)
                 if open_spans:
                     open_spans[-1].children.append(span)
                 if isinstance(event, CollectionStartEvent):
                     open_spans.append(span)
+
+    def _after_last_key(self, open_spans: list[Span]) -> int:
+        """Where an empty value stands. The pure parser says that it is at the next token."""
+        if not open_spans:
+            return 0
+        parent = open_spans[-1]
+        position = parent.children[-1].end if parent.children else parent.start
+        mark = _COLON_OR_DASH.match(self.text, position)
+        return mark.end() if mark else position

@@ -66,7 +66,7 @@ def read_files(release: Map, scope: Scope, folder: Path) -> tuple[ValuesFile, ..
 
 
 def local_path(folder: Path, path: str) -> str:
-    return os.path.normpath(os.path.join(folder, os.path.expanduser(path)))
+    return os.path.normpath(os.path.join(folder, os.path.expanduser("~") + path[1:] if path.startswith("~/") else path))
 
 
 def read_assignments(release: Map, scope: Scope) -> tuple[SetValue, ...]:

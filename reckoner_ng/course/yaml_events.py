@@ -24,6 +24,12 @@ CHARACTERS_PER_NODE = 32  # a long text counts as several nodes
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 # Valid YAML that the C parser refuses: {image: nginx:1.2}, [a?b], &a.b, and JSON's \/ and surrogate pairs.
 _C_PARSER_GAPS = ("unexpected ':'", "expected ',' or", "alphabetic or numeric", "escape", "node content")
+_SLIPS = {
+    r" *\t": "this line is indented with a tab, which YAML forbids. Use spaces.",
+    r"[^:]*:\xa0": "a no-break space (U+00A0) follows this colon. Use an ordinary space.",
+    r"`(?=``)": "this is a Markdown code fence, not YAML. Remove it, and the one at the end.",
+    r"\s*/(?=/)": "YAML has no // comments. Start a comment with #.",
+}
 _FIXES = {
     "mapping values are not allowed": 'Check the indentation, and put quotes around a text that holds ": ".',
     "escape": "Write a backslash as \\\\, or use single quotes.",
@@ -116,7 +122,9 @@ def _explain(error: Exception, text: str) -> YamlError:
     line, column = _place(error)
     problem = str(getattr(error, "problem", "") or "an escape or a directive cannot be read")
     lines = text.split("\n")
-    if 0 < line <= len(lines) and re.match(r" *\t", lines[line - 1]):
-        return YamlError("this line is indented with a tab, which YAML forbids. Use spaces.", line, column)
+    for number in (line, line - 1):  # the parser may notice one line late
+        for sign, reason in _SLIPS.items():
+            if 0 < number <= len(lines) and (slip := re.match(sign, lines[number - 1])):
+                return YamlError(reason, number, slip.end())
     fix = next((fix for sign, fix in _FIXES.items() if sign in problem), "Check the indentation and the quotes here.")
     return YamlError(f"not valid YAML: {problem}. {fix}", line, column)

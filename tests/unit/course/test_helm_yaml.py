@@ -1,0 +1,95 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from ruamel.yaml import YAML
+
+from reckoner_ng.course import yaml_events
+from reckoner_ng.course.helm_yaml import YamlError, dump, load, to_json
+from tests.support.yaml_samples import VALUES
+
+READINGS = {
+    "[yes, Y, On, OFF, n, yEs]": [True, True, True, False, False, "yEs"],
+    "[0755, 0o17, 0x1F, -0b11, 1_000, 089]": [493, 15, 31, -3, 1000, 89.0],
+    "[1e5, .5, 5., 1e999, ._5]": [100000.0, 0.5, 5.0, "1e999", "._5"],
+    "a: 12:30\nb: 2020-01-01\nc: =": {"a": "12:30", "b": "2020-01-01", "c": "="},
+    "[~, Null, '~']": [None, None, "~"],
+    "[!!str 1, !!int '1', !!binary aGk=, !custom 1]": ["1", 1, "hi", "1"],
+    "{a: 1, a: 2}": {"a": 2},
+    "{on: a, 0x10: b, 1.50: c}": {"true": "a", "16": "b", "1.5": "c"},
+    "{a: 1, <<: [{a: 2, b: 2}, {a: 4}], b: 3}": {"a": 2, "b": 3},
+    "{image: nginx:1.2}": {"image": "nginx:1.2"},
+    '{"a": "\\ud83d\\ude00\\/"}': {"a": "😀/"},
+    "a: 1\n---\nb: 2": {"a": 1},
+    "# nothing": None,
+}
+
+
+@pytest.mark.parametrize("parser", [yaml_events.CParser, None], ids=["c", "pure"])
+@pytest.mark.parametrize("text", READINGS)
+def test_reads_as_helm_does(text, parser, monkeypatch):
+    monkeypatch.setattr(yaml_events, "CParser", parser)
+    assert repr(load(text)) == repr(READINGS[text])
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "cause"),
+    [
+        ("a:\n\tb: 1", 2, "indented with a tab"),
+        ("a: 1\nb: 'open\nc: 2", 2, "Close the quote"),
+        ("a:\xa01\nb: 2", 1, "no-break space"),
+        ("```yaml\na: 1\n```", 1, "code fence"),
+        ('// note\n{"a": 1}', 1, "no // comments"),
+        ("a: 1\nb: \x00", 2, "U+0000"),
+        ("a: *nowhere", 1, "no finished anchor"),
+        ("a: &self [*self]", 1, "no finished anchor"),
+        ("a: .inf", 1, "no infinite numbers"),
+        ("a: {{ name }}", 1, "a key must be text"),
+        ("<<: 1", 1, "merges a map"),
+        ('a: "\\ud800"', 1, "escape"),
+        pytest.param("[" * 200_000, 1, "128 deep", id="deep"),
+    ],
+)
+def test_refusals_name_line_and_cause(text, line, cause):
+    with pytest.raises(YamlError) as refusal:
+        load(text)
+    assert refusal.value.line == line
+    assert cause in str(refusal.value)
+
+
+def test_an_alias_is_a_copy():
+    data = load("a: &shared {labels: {}}\nb: *shared")
+    data["a"]["labels"]["new"] = "x"
+    assert data["b"] == {"labels": {}}
+
+
+@settings(max_examples=60)
+@given(VALUES)
+def test_what_is_written_reads_back(values):
+    expected = json.dumps(values)
+    assert json.dumps(load(dump(values))) == expected
+    assert json.dumps(load(to_json(values))) == expected
+    assert json.dumps(YAML(typ="safe", pure=True).load(dump(values))) == expected
+
+
+def test_dump_is_readable():
+    data = {"z": ["yes", "0755", "2020-01-01", "12:30", "100m"], "a": [{"script": "one\ntwo\n", "empty": {}}]}
+    assert dump(data).splitlines() == [
+        "z:",
+        '  - "yes"',
+        '  - "0755"',
+        '  - "2020-01-01"',
+        '  - "12:30"',
+        "  - 100m",
+        "a:",
+        "  - script: |",
+        "      one",
+        "      two",
+        "    empty: {}",
+    ]
+
+
+@pytest.mark.parametrize("value", [float("inf"), float("nan"), 10**400, "\udc80"], ids=["inf", "nan", "huge", "bytes"])
+def test_what_helm_cannot_hold_is_refused(value):
+    with pytest.raises(YamlError):
+        to_json({"a": value})

@@ -1,0 +1,149 @@
+"""The schema as editors use it, and a fuzz of the loader."""
+
+import random
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from reckoner_ng.course import helm_yaml
+from reckoner_ng.course.file import CourseFile
+from reckoner_ng.course.schema import TextRule, course_schema
+from reckoner_ng.model.errors import CourseError
+
+FULL = """\
+schema: v2
+namespace: shop
+context: main
+concurrency: 4
+timeout: 90s
+wait: ${WAIT:-true}
+vars: {DOMAIN: $A}
+repository: main
+repositories:
+  main: {url: "https://charts.example"}
+  source: {git: "git@git.example:a/b", path: charts}
+helm_args: [--timeout 5m]
+minimum_versions: {helm: 3.14}
+hooks: {init: echo}
+secrets:
+  - {name: TOKEN, backend: ShellExecutor, script: [cat, token]}
+notifications:
+  - {url: "https://chat.example", "on": [failure]}
+namespace_management:
+  default: {metadata: {labels: {a: b}}, settings: {overwrite: true}}
+gitops: {argocd: {spec: {project: shop}}}
+releases:
+  - &db
+    name: db
+    repository: source
+    version: main
+    files: a.yml
+    values: {a: [1, $A]}
+    set-values: {a.b: $TOKEN}
+  - <<: *db
+    name: web
+    depends_on: [db]
+    plugin: secrets
+    labels: {tier: front}
+    ready_when:
+      - {kind: Job, name: a, field: status.succeeded, equals: 1}
+environments:
+  prod:
+    repositories: {source: {url: "oci://r.example"}}
+    releases:
+      web: {enabled: false, values: {b: 2}}
+"""
+ODD_VALUES = [
+    None,
+    "",
+    "$A",
+    "$UNSET",
+    "-x",
+    "a/b",
+    "\0",
+    "~\0",
+    "9" * 5000,
+    0,
+    1.5,
+    True,
+    [],
+    {},
+    [[1]],
+    [None],
+    {"a": {}},
+]
+ODD_TEXT = [
+    *"{}[]:,-&*!|>'\"#$\\\n\t \0é",
+    "<<: ",
+    "*db",
+    "!!int ",
+    "? ",
+    "\n---\n",
+    "%YAML 1.9\n",
+    '"\\U99999999"',
+    "a:b",
+]
+
+
+def test_the_schema_is_valid_and_takes_what_the_loader_takes():
+    Draft202012Validator.check_schema(course_schema())
+    validator = Draft202012Validator(course_schema())
+    assert list(validator.iter_errors(helm_yaml.load(FULL))) == []
+    assert CourseFile.parse(FULL, Path("c.yml"), "prod").build({}).warnings == ()
+
+
+@pytest.mark.parametrize(("old", "new"), [("depends_on", "needs"), ("90s", "soon"), ("name: web", "name: Web")])
+def test_editors_see_mistakes(old, new):
+    assert not Draft202012Validator(course_schema()).is_valid(helm_yaml.load(FULL.replace(old, new)))
+
+
+def test_a_keyword_that_the_quick_check_does_not_know_still_holds():
+    rule = TextRule({"type": "string", "minLength": 2})
+    assert (rule.accept("a"), rule.accept("ab")) == (None, "ab")
+
+
+def places(data):
+    for key in range(len(data)) if isinstance(data, list) else data:
+        yield data, key
+        if isinstance(data[key], dict | list):
+            yield from places(data[key])
+
+
+def test_every_key_is_described_and_documented():
+    reference = (Path(__file__).parents[3] / "docs/course.md").read_text()
+    for holder, key in places(course_schema()):
+        for name, part in holder[key].items() if key == "properties" else ():
+            while "description" not in part:
+                steps, part = part["$ref"].split("/")[1:], course_schema()
+                for step in steps:
+                    part = part[step]
+            assert name in reference
+
+
+def damaged(chance):
+    if chance.random() < 0.6:
+        data = helm_yaml.load(FULL)
+        for holder, key in chance.sample(list(places(data)), 2):
+            holder[key] = chance.choice(ODD_VALUES)
+        return helm_yaml.dump(data)
+    start = chance.randrange(len(FULL))
+    return FULL[:start] + chance.choice(ODD_TEXT) + FULL[start + chance.choice([0, 0, 1, 9]) :]
+
+
+def outcome(text, environment, value):
+    try:
+        return type(CourseFile.parse(text, Path("c.yml"), environment).build({"A": value, "TOKEN": value})).__name__
+    except CourseError as error:
+        return "CourseError" if error.problems and all(problem.message for problem in error.problems) else "no reason"
+
+
+def test_a_damaged_course_ends_in_a_course_or_a_clear_error():
+    chance = random.Random(1)
+    outcomes = Counter(
+        outcome(damaged(chance), chance.choice(["", "prod"]), chance.choice(["a", "", "-\n", "../"]))
+        for _ in range(400)
+    )
+    assert outcomes.keys() == {"Course", "CourseError"}
+    assert min(outcomes.values()) > 50

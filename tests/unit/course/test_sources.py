@@ -1,0 +1,101 @@
+import pytest
+
+from reckoner_ng.model.course import GitSource, HttpSource, LocalSource, NamedSource, OciSource
+
+GIT = "https://git.example/charts.git"
+DECLARED = f"""repositories:
+  http: {{url: "https://a.example"}}
+  short: https://b.example
+  oci: {{url: "oci://r.example/charts/"}}
+  git: {{git: "{GIT}", path: stable}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "source"),
+    [
+        ("repository: http\nversion: '>=1.2 <2'", HttpSource("https://a.example", "web", ">=1.2 <2")),
+        ("repository: short\nchart: other\nversion: 4", HttpSource("https://b.example", "other", "4")),
+        ("repository: {name: http}", HttpSource("https://a.example", "web")),
+        ("repository: {name: x, url: 's3://bucket/charts'}", HttpSource("s3://bucket/charts", "web")),
+        ("repository: oci", OciSource("oci://r.example/charts/web")),
+        ("repository: oci://r.example:5000\nversion: 1.0.0", OciSource("oci://r.example:5000/web", "1.0.0")),
+        ("chart: oci://r.example/a/b", OciSource("oci://r.example/a/b")),
+        ("repository: bitnami", NamedSource("bitnami", "web")),
+        ("repository: {name: bitnami}", NamedSource("bitnami", "web")),
+        ("repository: git\nversion: feature/x", GitSource(GIT, "stable", "web", "feature/x")),
+        ("repository: {name: git, path: incubator/}", GitSource(GIT, "incubator", "web")),
+        (
+            "repository: {git: 'git@git.example:a/b.git', path: /}\nchart: .",
+            GitSource("git@git.example:a/b.git", "", ""),
+        ),
+        ("repository: {git: /srv/charts.git}", GitSource("/srv/charts.git", "", "web")),
+    ],
+)
+def test_remote_sources(release, body, source):
+    assert release(body, top=DECLARED).source == source
+
+
+@pytest.mark.parametrize(
+    ("body", "path"),
+    [
+        ("repository: ./my charts", "my charts/web"),
+        ("repository: a/b\nchart: web-1.0.0.tgz", "a/b/web-1.0.0.tgz"),
+        ("repository: ./web-1.0.0.tgz", "web-1.0.0.tgz"),
+        ("repository: {path: charts}", "charts/web"),
+        ("repository: {url: 'file://charts'}", "charts/web"),
+        ("chart: ./charts/other", "charts/other"),
+        ("repository: present\nchart: db", "present/db"),
+        ("repository: present/db", "present/db"),
+        ("repository: present/db\nchart: misspelt", "present/db/misspelt"),
+    ],
+)
+def test_local_sources(release, tmp_path, body, path):
+    (tmp_path / "present/db").mkdir(parents=True)
+    (tmp_path / "present/db/Chart.yaml").touch()
+    assert release(body).source == LocalSource(tmp_path / path)
+
+
+def test_with_no_repository(load):
+    course = load("namespace: a\ncharts: {one: , two: , three: {chart: bitnami/redis}}")
+    expected = [NamedSource("stable", "one"), NamedSource("stable", "two"), NamedSource("bitnami", "redis")]
+    assert [release.source for release in course.releases] == expected
+    assert ['"stable"' in warning.message for warning in course.warnings] == [True]
+
+
+def test_a_repository_named_in_one_release_serves_the_others(load):
+    course = load(
+        "namespace: a\ncharts: {one: {repository: {name: x, url: 'https://x.example'}}, two: {repository: x}}"
+    )
+    assert course.releases[1].source == HttpSource("https://x.example", "two")
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("chart: --debug", 'do not start it with "-"'),
+        ("version: --debug", 'do not start it with "-"'),
+        ("context: --debug", 'do not start it with "-"'),
+        ("repository: --debug", 'do not start it with "-"'),
+        ("chart: $DASH", 'do not start it with "-"'),
+        ('chart: "web\\n"', "on one line"),
+        ("plugin: secrets --debug", "holds a flag"),
+        ("repository: http\nchart: ../web", "no chart name"),
+        ("repository: {url: r.example/charts}", "no scheme"),
+        ("repository: {url: 'https://a.example', git: ./a}", "not both"),
+        ("repository: {git: --upload-pack=x}", 'do not start it with "-"'),
+        ("repository: {git: 'ext::program'}", "not an https"),
+        ("repository: {git: 'fd::1'}", "not an https"),
+        ("repository: {git: 'helper://a.example/b'}", "not an https"),
+        ("repository: {git: 'ssh://-option/b'}", "not an https"),
+        ("repository: {git: 'user@-option:b'}", "not an https"),
+        ("repository: git\nversion: a:b", "no branch, tag or commit"),
+        ("repository: git\nversion: ^1.2", "no version range"),
+        ("repository: git\nchart: a/../../b", "not a folder of the git repository"),
+        ("repository: {git: ./a, path: ../b}", "not a folder of the git repository"),
+        ("repository: {git: ./a, path: ./-b}", "not a folder of the git repository"),
+    ],
+)
+def test_nothing_becomes_an_option_or_leaves_its_repository(release, errors, body, cause):
+    (message,) = errors(release, body, {"DASH": "-x"}, top=DECLARED)
+    assert cause in message

@@ -1,0 +1,81 @@
+import pytest
+
+SECRET = "secrets: [{name: TOKEN, backend: ShellExecutor, script: 'true'}]"
+
+
+def names(problems):
+    return sorted(problem.message.split()[1] for problem in problems)
+
+
+def test_an_unset_variable_belongs_to_the_releases_that_need_it(load):
+    course = load("""
+        namespace: $NS
+        wait: $WAIT
+        repositories:
+          private: {url: $URL}
+          unused: {url: $UNUSED}
+        notifications: {url: $HOOK}
+        releases:
+          - {name: a, repository: private, values: {tag: $TAG}}
+          - {name: b, repository: ./charts, namespace: own, wait: false, depends_on: a}
+    """)
+    first, second = course.releases
+    assert names(first.unset_variables) == ["NS", "TAG", "URL", "WAIT"]
+    assert (first.id.namespace, first.values.inline, first.wait) == ("$NS", {"tag": "$TAG"}, True)
+    assert (second.unset_variables, second.depends_on) == ((), (first.id,))
+    assert names(course.unset_variables) == ["HOOK"]
+    assert course.unset_variables[0].location.line == 6
+    assert "$$" in course.unset_variables[0].message
+
+
+def test_settings_come_from_variables(release):
+    variables = {"T": "90s", "R": "PURGE", "W": "no", "N": "0"}
+    web = release("timeout: $T\nremediation: $R\nwait: '$W'\nretries: $N", variables)
+    assert (web.timeout, web.remediation, web.wait, web.retries) == (90, "purge", False, 0)
+
+
+def test_vars_win_over_the_process_unless_they_ask_for_it(load):
+    text = "namespace: a\nvars: {HOST: own, TAG: '${TAG:-1.10}'}\nreleases: [{name: a, values: {v: $HOST-$TAG}}]"
+    assert load(text, {"HOST": "stray"}).variables == {"HOST": "own", "TAG": "1.10"}
+    assert load(text, {"HOST": "stray", "TAG": "2"}).releases[0].values.inline == {"v": "own-2"}
+
+
+@pytest.mark.parametrize("body", ["values: {a: $DSN}", "hooks: {pre_install: migrate $DSN}"])
+def test_a_var_passes_on_what_it_lacks(release, body):
+    top = "vars: {DSN: db/$USER_NAME}"
+    assert names(release(body, top=top).unset_variables) == ["USER_NAME"]
+    assert release(top=top).unset_variables == ()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "timeout: $TOKEN",
+        "namespace: $TOKEN",
+        "depends_on: $TOKEN",
+        "chart: $TOKEN",
+        "plugin: a -$TOKEN",
+        "repository: {git: 'ext::$TOKEN'}",
+        "repository: {git: ./repo, path: ../$TOKEN}",
+        "set-values: {$TOKEN: 1}",
+        "ready_when: {kind: A, name: a, field: $TOKEN}",
+    ],
+)
+def test_no_error_quotes_a_value(release, errors, body):
+    (message,) = errors(release, body, {"TOKEN": "Hunter2..["}, top=SECRET)
+    assert "hunter2" not in message.lower()
+
+
+def test_a_secret_in_helm_args_is_warned_about(load):
+    course = load(f"namespace: a\nrepository: a\n{SECRET}\nhelm_args: --password $TOKEN\nreleases: [{{name: a}}]")
+    assert ["list of processes" in warning.message for warning in course.warnings] == [True]
+
+
+def test_a_variable_that_is_not_utf8_is_refused(release, errors):
+    assert "not UTF-8" in errors(release, "values: {a: $V}", {"V": "\udce9"})[0]
+
+
+@pytest.mark.parametrize(("v1", "command"), [(True, "echo $$ $$A $B"), (False, "echo $ $A $B")])
+def test_hooks_are_left_to_the_shell(release, v1, command):
+    web = release("hooks:\n  pre_install: echo $$ $$A $B", {"A": "1"}, v1=v1)
+    assert (web.hooks.pre_install, web.unset_variables) == ((command,), ())
