@@ -24,10 +24,6 @@ def read_helm_args(place: Map, scope: Scope) -> HelmArgs:
             words += [scope.text(replace(node, text=word)) for word in split(node.text)]
         elif (text := scope.text(node)).value:
             words += [text] if text.secret else [text._replace(value=word) for word in split(text.value)]
-    for word in words:
-        if word.secret:
-            message = 'a secret in "helm_args" is visible in the list of processes. Move it to "values" if you can.'
-            scope.findings.warn(word.node, message)
     return _lift(words, scope)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from reckoner_ng.executor import removal
 from reckoner_ng.executor.clearing import Clearing, guard
+from reckoner_ng.executor.completing import complete
 from reckoner_ng.executor.dependencies import await_dependencies
 from reckoner_ng.executor.helm_failures import failed_hook_evidence, unexplained
 from reckoner_ng.executor.observer import Observer
@@ -15,10 +16,9 @@ from reckoner_ng.kube.errors import ConflictError
 from reckoner_ng.model import objects
 from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.events import Topic
-from reckoner_ng.model.objects import Document, ObjectRef, timestamp
+from reckoner_ng.model.objects import Document
 from reckoner_ng.model.records import STARTED_LABEL, Content, Started
 from reckoner_ng.model.report import Action, Code
-from reckoner_ng.remediation import patches
 from reckoner_ng.remediation.decision import Decision, decide
 from reckoner_ng.remediation.messages import codes_in
 from reckoner_ng.remediation.observation import Method, Observation
@@ -43,7 +43,7 @@ class Applying:
         self._clearing = Clearing(work, observer)
         self._error: HelmError | None = None  # of the last attempt, until an observation explains it
         self._has_failed = False
-        self._earlier: dict[ObjectRef, Document] = {}
+        self._earlier: list[Document] = []  # remembered, since a purge deletes the records
 
     def apply(self) -> Applied:
         while True:
@@ -71,7 +71,7 @@ class Applying:
             seen = self._observer.with_objects(seen, dry_runs=work.release.preflight or self._has_failed)
             if not seen.trials and decide(seen).repairs:
                 seen = self._observer.with_objects(seen, dry_runs=True)
-        self._earlier = {each.ref: each for each in seen.history.stored} | self._earlier
+        self._earlier += seen.history.documents
         decision = decide(seen, hooks_have_run=self._has_failed)
         self._check_explained(seen, decision)
         return seen, decision
@@ -135,7 +135,7 @@ class Applying:
         work.note_head(heads[-1] if heads else None)
         if (work.report.status, work.report.revision) != ("deployed", content.revision):
             raise TransientError(f"Helm ended well, but revision {content.revision} is not recorded as deployed.")
-        self._complete_custom_resources(seen, content, began_at)
+        complete(work, seen, content, self._earlier, began_at)
         removal.delete(work, {ref: seen.live[ref] for ref in decision.protection.strays}, "Background")
         return Applied(content, began_at, cluster_digest, bool(seen.history.heads))
 
@@ -150,23 +150,3 @@ class Applying:
     def _holds_data(self, seen: Observation) -> bool:
         is_at_stake = any(ref.kind in objects.DATA_HOLDERS for ref in seen.live)
         return is_at_stake and not self._work.release.allow_data_loss
-
-    def _complete_custom_resources(self, seen: Observation, content: Content, began_at: float) -> None:
-        """Client-side, Helm patches a custom resource by the difference between two manifests, and never reads it.
-
-        So it misses one that it adopts, one that a failed revision changed, and one that has drifted.
-        """
-        work = self._work
-        is_base_live = seen.base is not None and seen.base is seen.history.last and seen.base.head.status == "deployed"
-        for document in content.objects:
-            ref = document.ref
-            if content.server_side or not ref.kind.is_custom:
-                continue
-            if is_base_live and ref in seen.base_objects and not work.run.options.drift:
-                continue
-            live, before = work.cluster.get(ref, document.api_version), self._earlier.get(ref)
-            if live and timestamp(live["metadata"]["creationTimestamp"]) <= began_at:
-                earlier = patches.as_helm_sends(before, work.id) if before else None
-                patch = patches.completing_patch(earlier, patches.as_helm_sends(document, work.id))
-                if not patches.changes_nothing(patch, live):
-                    work.cluster.patch(ref, patch, manager="helm")

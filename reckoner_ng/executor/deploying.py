@@ -16,7 +16,7 @@ from reckoner_ng.executor.standing import Standing
 from reckoner_ng.executor.waiting import await_ready
 from reckoner_ng.executor.work import Work
 from reckoner_ng.model.errors import CancelledError, ReckonerError
-from reckoner_ng.model.report import Outcome
+from reckoner_ng.model.report import Action, Outcome
 from reckoner_ng.planner.fingerprint import Inputs
 from reckoner_ng.readiness.verdict import inventory
 
@@ -31,6 +31,9 @@ def deploy(work: Work) -> None:
         return
     await_dependencies(work)
     gated_at = time.monotonic()
+    head = work.target.snapshot.head(work.id)  # for the report, should it fail before it is observed
+    work.note_head(head)
+    work.update(action=Action.UPGRADE if head and head.status != "uninstalled" else Action.INSTALL)
     work.warn(work.target.ensure_namespace(release, create=run.options.create_namespaces))
     with leased(work):
         observer = Observer(work)
@@ -75,6 +78,7 @@ def _finish_if_in_place(work: Work, observer: Observer) -> bool:
     work.update(reason=found.reason)
     if found.reason or work.report.revision is None:
         return False
+    work.update(action=Action.NONE)
     revision, tests_due = work.report.revision, work.release.test and not found.tested
     if tests_due:
         work.update(reason="its tests had not run")

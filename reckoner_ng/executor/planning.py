@@ -13,8 +13,10 @@ from reckoner_ng.executor.observer import Observer
 from reckoner_ng.executor.run import Run
 from reckoner_ng.executor.uninstall import note_teardown
 from reckoner_ng.executor.work import Work
+from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.events import Scheduled
+from reckoner_ng.model.report import Action, ReleaseReport
 from reckoner_ng.planner.foresight import Outlook
 from reckoner_ng.planner.order import Graph, reverse
 from reckoner_ng.remediation.teardown import plan_teardown
@@ -44,7 +46,9 @@ def plan_all(run: Run) -> None:
         _finish(run, dict.fromkeys(run.graph, ()), works)
         return
     for release, fault in unselected_faults(run).items():
-        record_failure(forecasts[release].work, fault)
+        work = forecasts[release].work
+        record_failure(work, fault)
+        work.report = _blocked(run, work.report, fault.dependency)
     _finish(run, run.graph, works)
 
 
@@ -85,5 +89,10 @@ def _finish(run: Run, graph: Graph, works: Iterable[Work]) -> None:
     for work in works:
         report = work.report
         if cause := next((each for each in graph[work.id] if not run.reports[each].ok), None):
-            report = replace(report, ok=False, reason=f"blocked by {run.name_of(cause)}")
+            report = _blocked(run, report, cause)
         run.finish(report)
+
+
+def _blocked(run: Run, report: ReleaseReport, cause: ReleaseId) -> ReleaseReport:
+    """Its changes and its own faults stay, since they are what comes once the cause is gone."""
+    return replace(report, ok=False, action=Action.NONE, repairs=(), reason=f"blocked by {run.name_of(cause)}")

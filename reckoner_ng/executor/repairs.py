@@ -12,7 +12,7 @@ from reckoner_ng.kube.evidence import record_event
 from reckoner_ng.model import objects
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.events import Topic
-from reckoner_ng.model.objects import ObjectRef, ownership
+from reckoner_ng.model.objects import ObjectRef, other_owner, ownership
 from reckoner_ng.model.records import Record
 from reckoner_ng.model.report import Code, Repair
 from reckoner_ng.model.wording import listing
@@ -30,7 +30,8 @@ def carry_out(work: Work, seen: Observation, finding: Finding, remedy: Remedy) -
             backups = [_mark_failed(work, last)]
         case Step.PURGE if last:
             backups = uninstall(work, seen, last, purge=True)
-        case Step.REWRITE_MANIFEST if seen.base:
+        case Step.REWRITE_MANIFEST if seen.base and ref:
+            _forget_removed_versions(work, ref)
             backups = _rewrite_manifest(work, seen.base)
         case Step.ADOPT if ref:
             as_seen = {"resourceVersion": seen.live[ref]["metadata"]["resourceVersion"]}  # not if it has found an owner
@@ -76,6 +77,22 @@ def writable_records(work: Work) -> Records:
 def _mark_failed(work: Work, record: Record) -> str:
     description = failure_description(record, work.id.name)
     return writable_records(work).rewrite(work.id, record, status="failed", description=description)
+
+
+def _forget_removed_versions(work: Work, ref: ObjectRef) -> None:
+    """A server-side apply fails on a custom resource whose managed fields name a version that its CRD has lost."""
+    live = work.cluster.get(ref) if ref.kind.is_custom else None
+    if live is None or other_owner(live, work.id):
+        return
+    entries, catalog = live["metadata"].get("managedFields") or [], work.cluster.catalog
+    current = [
+        each if catalog.serves(each["apiVersion"], ref.kind.name) else {**each, "apiVersion": live["apiVersion"]}
+        for each in entries
+    ]
+    if current != entries:
+        work.cluster.patch(
+            ref, {"metadata": {"managedFields": current, "resourceVersion": live["metadata"]["resourceVersion"]}}
+        )
 
 
 def _rewrite_manifest(work: Work, base: Record) -> list[str]:

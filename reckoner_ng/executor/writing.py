@@ -15,7 +15,7 @@ from reckoner_ng.executor.work import Work
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import ReckonerError, as_failure
 from reckoner_ng.model.events import Scheduled
-from reckoner_ng.model.report import Outcome, Timing
+from reckoner_ng.model.report import Action, Outcome, Timing
 from reckoner_ng.planner.order import Graph, reverse
 
 
@@ -76,7 +76,9 @@ def _schedule(
 def _fail(work: Work, error: ReckonerError) -> None:
     record_failure(work, error)
     if isinstance(error, BlockedError):
-        work.update(outcome=Outcome.BLOCKED, reason=f"blocked by {work.run.name_of(error.dependency)}")
+        work.update(
+            action=Action.NONE, outcome=Outcome.BLOCKED, reason=f"blocked by {work.run.name_of(error.dependency)}"
+        )
         return
     work.update(outcome=work.report.outcome or Outcome.FAILED)
     if not work.run.cancellation.requested and work.run.options.command != "destroy":

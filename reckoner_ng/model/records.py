@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from reckoner_ng.model.objects import Document
+from reckoner_ng.model.objects import Document, by_ref
 
 STARTED_LABEL = "reckoner-ng/started"
 READY_LABEL = "reckoner-ng/ready"
@@ -111,7 +111,11 @@ class History:
         return self.heads[-1].revision + 1 if self.heads else 1
 
     @property
+    def documents(self) -> list[Document]:
+        """Every version of every object that may have been applied."""
+        return [each for record in (*self.abandoned, self.last, self.base) if record for each in record.content.objects]
+
+    @property
     def stored(self) -> tuple[Document, ...]:
         """Every object that the release may have in the cluster, once, as the base has it if it does."""
-        records = filter(None, (*self.abandoned, self.last, self.base))
-        return tuple({each.ref: each for record in records for each in record.content.objects}.values())
+        return tuple(by_ref(self.documents).values())

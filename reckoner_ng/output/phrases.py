@@ -50,7 +50,7 @@ def verdict(release: ReleaseReport) -> str:
 def intent(release: ReleaseReport) -> str:
     """The action, with the chart's versions."""
     if release.action is Action.NONE:
-        return "run its tests" if release.tests_due else "no change"
+        return "no action" if not release.ok else "run its tests" if release.tests_due else "no change"
     versions = dict.fromkeys(filter(None, (release.from_version, release.to_version)))
     return f"{release.action} {release.chart} {' → '.join(versions)}".strip()
 

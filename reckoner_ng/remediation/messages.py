@@ -52,6 +52,8 @@ def read_refusal(status: int, message: str, causes: Iterable[Json]) -> Trial:
         return Trial(conflicts=tuple(f"{field} (from {by[1]})" for field, by in managers if by and by[1] != "helm"))
     if status == 404 or (status == 403 and "not found" in message and " cannot " not in message):
         return Trial(deferred=f"it needs something that does not exist yet ({message})")
+    if "invalid group/version" in message:
+        return Trial(deferred="its managed fields still name a removed API version")
     if status >= 500 and re.search(_TRANSIENT, message, re.IGNORECASE):
         return Trial(deferred=f"the API server could not check it ({message})")
     if re.search(_IMMUTABLE, message):

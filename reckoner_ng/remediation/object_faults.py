@@ -38,9 +38,7 @@ def removed_apis(seen: Observation) -> Iterator[Finding]:
         if seen.catalog.has_removed(version, ref.kind.name):
             successor = seen.catalog.successor(version, ref.kind.name)
             how = f"to name {successor.api_version}" if successor else "without that object"
-            force = Remedy(
-                Step.REWRITE_MANIFEST, f"rewrites the stored manifest {how}; nothing in the cluster is touched"
-            )
+            force = Remedy(Step.REWRITE_MANIFEST, f"rewrites the stored manifest {how}; nothing restarts")
             yield Finding(
                 Code.REMOVED_API,
                 f"Revision {seen.base.head.revision} stores {ref} as {version}, which the cluster no longer serves.",

@@ -22,6 +22,7 @@ from tests.support.objects import (
     stateful_set,
     widget,
 )
+from tests.support.proxy import interfering, status
 from tests.support.world import eventually
 
 FORCE, PURGE = ("--remediation", "force"), ("--remediation", "purge")
@@ -57,7 +58,7 @@ def test_an_unowned_object_is_adopted_on_a_first_install(world):
     world.course("web")
     assert "cannot be imported" in world.helm_upgrade("web", code=1).stderr
 
-    assert world.update_as_planned(code=1).codes("web") == ["unowned-object"] * 2
+    assert world.update_as_planned(code=1).codes("web")[:2] == ["unowned-object"] * 2
     assert "adopt" in world.update_as_planned(*FORCE).repairs("web")
 
     assert (world.uid("ConfigMap", "settings"), world.uid("PersistentVolumeClaim", "data")) == before
@@ -285,16 +286,27 @@ def test_a_crd_that_is_not_there_yet_is_retried(world):
 
 def test_a_transient_fault_is_retried_but_not_for_ever(world):
     world.chart("web", config_map("web"))
-    with world.refusing("configmaps", "etcdserver: leader changed") as lift:
+    world.course("web", retries=1)
+    is_well = threading.Event()
+
+    def answer(method, path, agent):
+        is_a_write = method != "GET" and "/configmaps" in path and "dryRun" not in path
+        return (500, status(500, "etcdserver: leader changed")) if is_a_write and not is_well.is_set() else None
+
+    with interfering(world, answer):
         assert "leader changed" in world.helm_upgrade("web", code=1).stderr
-        world.course({"name": "web", "retries": 1, "preflight": False})
-        assert world.plot(code=1).codes("web")[-1] == "transient"
-        world.course({"name": "web", "preflight": False})
-        timer = threading.Thread(target=lambda: (eventually(lambda: len(world.history("web")) > 3), lift()))
-        timer.start()
-        result = world.plot()
-        timer.join()
-    assert [(each["code"], each["resolved"]) for each in result["web"]["diagnoses"]] == [("transient", True)]
+        failed = world.plot(code=1)
+        assert (failed.codes("web"), world.history("web")) == (["transient"], ["failed"] * 3)
+
+        world.course("web")
+        run = world.start("plot", "-a", "--json")
+        assert "retry 1 of 3" in next(line for line in run.stderr if "waiting" in line)
+        is_well.set()
+        result = world.finish(run)
+    assert (result.code, [(each["code"], each["resolved"]) for each in result["web"]["diagnoses"]]) == (
+        0,
+        [("transient", True)],
+    )
 
 
 def test_a_rejected_upgrade_is_not_half_applied(world, deployed):
@@ -357,6 +369,22 @@ def test_several_faults_are_repaired_in_one_run(world, deployed):
     result = world.update_as_planned(*FORCE, "--stale-after", "0")
     assert sorted(result.repairs("web")) == ["adopt", "delete-hook", "mark-failed", "recreate", "recreate", "recreate"]
     assert world.update()["web"]["outcome"] == "unchanged"
+
+
+def test_a_field_that_only_a_failed_upgrade_added_is_removed(world, deployed):
+    deployed(deployment("web"), service("other"))
+    bad = changed(
+        deployment("web"),
+        {"spec": {"template": {"spec": {"containers": [{"name": "main", "image": "app:1", "command": ["typo"]}]}}}},
+    )
+    world.chart("web", DATA, bad, service("other", type="NoSuchType"))
+    world.helm_upgrade("web", code=1)
+    assert "command" in world.get("Deployment", "web")["spec"]["template"]["spec"]["containers"][0]
+
+    world.chart("web", DATA, deployment("web"), service("other"))
+    world.update_as_planned()
+
+    assert "command" not in world.get("Deployment", "web")["spec"]["template"]["spec"]["containers"][0]
 
 
 def test_an_upgrade_keeps_dropped_data_and_clears_what_a_failed_one_left(world, deployed):

@@ -57,7 +57,8 @@ def test_notify_explains_and_changes_nothing_and_force_repairs_in_place(world):
         rf"✗ {world.namespace}/db  no-deployed-releases\n"
         r'  Revision 1 has been "uninstalling" for \S+, so Helm refuses to upgrade it. Nothing was changed.\n'
         r"  force  marks revision 1 failed and upgrades in place; the pods keep running\n"
-        r"  purge  uninstalls and reinstalls; 1 workload restarts; Secret db and PersistentVolumeClaim db-data are kept\n"
+        r"  purge  uninstalls and reinstalls; 1 workload restarts; "
+        r"Secret db and PersistentVolumeClaim db-data are kept\n"
         r"  Run: reckoner-ng plot course.yml -o db --stale-after 0s --remediation force\n",
         refused.stderr,
     ), refused

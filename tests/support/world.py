@@ -22,7 +22,6 @@ from reckoner_ng.course import helm_yaml
 from reckoner_ng.kube import credentials, kubeconfig
 from reckoner_ng.kube.client import Client
 from reckoner_ng.kube.cluster import Cluster
-from reckoner_ng.kube.errors import ApiError
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.objects import ObjectRef, kind_of
 from tests.support.programs import helm_folder
@@ -30,7 +29,6 @@ from tests.support.programs import helm_folder
 _REPORT = jsonschema.Draft202012Validator(
     json.loads(resources.files("reckoner_ng.schemas").joinpath("report.schema.json").read_text())
 )
-PROGRAM = (sys.executable, "-m", "reckoner_ng")
 
 
 def eventually(condition, seconds=60):
@@ -49,7 +47,7 @@ class Result:
     stderr: str
 
     def __repr__(self):
-        return f"exit {self.code}\n{self.stderr}\n{self.stdout[:3000]}"
+        return f"exit {self.code}\n{self.stderr}\n{self.stdout[:300]}"
 
     @property
     def report(self):
@@ -77,6 +75,8 @@ class Result:
 
 
 class World:
+    program = (sys.executable, "-m", "reckoner_ng")
+
     def __init__(self, sandbox, helm_major, folder):
         self.sandbox, self.helm_major, self.folder = sandbox, helm_major, Path(folder)
         self.namespace = f"t-{secrets.token_hex(4)}"
@@ -117,8 +117,29 @@ class World:
     def course(self, *releases, **top):
         """A release may be just its name."""
         entries = [{"name": each} if isinstance(each, str) else each for each in releases]
-        course = {"schema": "v2", "namespace": self.namespace, "repository": "./charts", "timeout": "90s", **top}
+        course = {"schema": "v2", "namespace": self.namespace, "repository": "./charts", "timeout": "60s", **top}
         (self.folder / "course.yml").write_text(helm_yaml.dump({**course, "releases": entries}))
+
+    def use_kubeconfig(self, contexts):
+        """From each context's name to its cluster and user. The first is the current one."""
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": next(iter(contexts)),
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}} for name in contexts],
+            "clusters": [{"name": name, "cluster": cluster} for name, (cluster, _) in contexts.items()],
+            "users": [{"name": name, "user": user} for name, (_, user) in contexts.items()],
+        }
+        path = self.folder / "kubeconfig"
+        path.write_text(json.dumps(config))
+        path.chmod(0o600)
+        self.env["KUBECONFIG"] = str(path)
+
+    @property
+    def access(self):
+        """The sandbox's cluster and its administrator."""
+        config = helm_yaml.load(self.sandbox.kubeconfig.read_text())
+        return config["clusters"][0]["cluster"], config["users"][0]["user"]
 
     # Programs
 
@@ -158,7 +179,7 @@ class World:
         return self._children[-1]
 
     def start(self, *args):
-        return self.spawn(*PROGRAM, *args)
+        return self.spawn(*self.program, *args)
 
     @staticmethod
     def finish(child):
@@ -216,48 +237,6 @@ class World:
         self.create(body)
         eventually(lambda: body["metadata"]["name"] in self.cluster.rediscover().crd_names)
 
-    @contextlib.contextmanager
-    def refusing(self, resource, message):
-        """The API server refuses writes to that resource in this namespace. Yields a function that ends it."""
-        rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": [resource]}
-        here = {"matchLabels": {"kubernetes.io/metadata.name": self.namespace}}
-        specs = {
-            "ValidatingAdmissionPolicy": {
-                "matchConstraints": {"resourceRules": [rule], "namespaceSelector": here},
-                "validations": [{"expression": "false", "message": message}],
-            },
-            "ValidatingAdmissionPolicyBinding": {"policyName": self.namespace, "validationActions": ["Deny"]},
-        }
-        for kind, spec in specs.items():
-            self.create(
-                {
-                    "apiVersion": "admissionregistration.k8s.io/v1",
-                    "kind": kind,
-                    "metadata": {"name": self.namespace},
-                    "spec": spec,
-                }
-            )
-
-        def is_in_force():
-            try:
-                self.cluster.client.json(
-                    "POST",
-                    f"/api/v1/namespaces/{self.namespace}/{resource}?dryRun=All",
-                    body={"metadata": {"name": "x"}},
-                )
-            except ApiError as error:
-                return message in str(error)
-
-        def lift():
-            for kind in specs:
-                self.delete(kind, self.namespace)
-
-        eventually(is_in_force)
-        try:
-            yield lift
-        finally:
-            lift()
-
     def pod_events(self, since):
         """Every change to a pod after that resourceVersion."""
         query = {"watch": "true", "resourceVersion": since, "timeoutSeconds": "1"}
@@ -296,19 +275,23 @@ class World:
     @contextlib.contextmanager
     def requests(self):
         """The API server's own record of the requests about this namespace that are made in the block."""
-        start, seen = self.sandbox.audit_log.stat().st_size, []
+        offset, seen = self.sandbox.audit_log.stat().st_size, []
+        first = self._log_up_to_now(offset)
         yield seen
-        marker = f"end-{secrets.token_hex(4)}"
+        seen += [json.loads(line) for line in self._log_up_to_now(offset)[len(first) + 1 :] if self.namespace in line]
+
+    def _log_up_to_now(self, offset):
+        """A request is logged only after its answer, so we make one more and wait for that."""
+        marker = f"marker-{secrets.token_hex(4)}"
         self.get("ConfigMap", marker)
 
-        def lines():
+        def text_with_marker():
             with self.sandbox.audit_log.open("rb") as log:
-                log.seek(start)
+                log.seek(offset)
                 text = log.read().decode(errors="replace")
-            return marker in text and text[: text.index(marker)].splitlines()[:-1]
+            return marker in text and text
 
-        eventually(lambda: lines() is not False)
-        seen += [json.loads(line) for line in lines() if self.namespace in line and line.startswith("{")]
+        return eventually(text_with_marker).partition(marker)[0].split("\n")[:-1]
 
 
 def _selecting(args):
@@ -319,7 +302,7 @@ def _gist(result):
     return [
         (
             each["name"],
-            each["action"] if each["ok"] or each["diagnoses"] else "blocked",
+            each["action"],
             sorted((fault["code"], fault["object"], fault["resolved"]) for fault in each["diagnoses"]),
             sorted((repair["action"], repair["object"]) for repair in each["repairs"]),
         )

@@ -66,11 +66,6 @@ def test_no_error_quotes_a_value(release, errors, body):
     assert "hunter2" not in message.lower()
 
 
-def test_a_secret_in_helm_args_is_warned_about(load):
-    course = load(f"namespace: a\nrepository: a\n{SECRET}\nhelm_args: --password $TOKEN\nreleases: [{{name: a}}]")
-    assert ["list of processes" in warning.message for warning in course.warnings] == [True]
-
-
 def test_a_variable_that_is_not_utf8_is_refused(release, errors):
     assert "not UTF-8" in errors(release, "values: {a: $V}", {"V": "\udce9"})[0]
 

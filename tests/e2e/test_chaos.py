@@ -1,0 +1,106 @@
+"""Kill a run at a seeded random point, run it again, and see that all ends well.
+
+The point is a number of API requests by us and by Helm, and so falls inside Helm's work and inside repairs.
+"""
+
+import contextlib
+import itertools
+import os
+import random
+import signal
+import threading
+
+import pytest
+
+from tests.support.objects import claim, config_map, deployment, hook, job, pod, secret, service, stateful_set
+from tests.support.proxy import interfering
+from tests.support.world import World, eventually
+
+SEEDS = range(int(os.environ.get("RECKONER_NG_CHAOS_SEEDS", "6")))
+NAMES = [f"r{index}" for index in range(10)]
+# Fewer than each kind of run makes, so that every run is killed before it ends.
+WRITES = {"first install": 68, "upgrade": 75, "mid-repair": 110}
+
+
+def write_charts(world, version, *, is_stuck=False):
+    image = f"app:{version}"
+    for index, name in enumerate(NAMES):
+        selector = {"app": name, **({"shape": "new"} if is_stuck and index % 3 == 1 else {})}
+        objects = [deployment(name, image, selector), service(name)]
+        if index % 3 == 0:
+            objects += [claim(f"{name}-data"), secret(name, password=f"password-of-{name}")]
+        if index == 2:
+            objects = [stateful_set(name, image, size="2Gi" if is_stuck else "1Gi")]
+        if index == 5:
+            objects += [
+                job(f"{name}-migrate", image if is_stuck else "job:1"),
+                hook(pod(f"{name}-hook"), "pre-install,pre-upgrade"),
+            ]
+        if index == 6:
+            objects += [hook(pod(f"{name}-farewell", fail="exit"), "pre-delete")]
+        if index == 8 and is_stuck:
+            objects += [config_map(f"{name}-settings")]
+        world.chart(name, *objects, version=f"{version}.0.0")
+
+
+def data_holders(world):
+    held = world.find("PersistentVolumeClaim") + world.find("Secret", "app.kubernetes.io/managed-by=Helm")
+    return {each["metadata"]["uid"] for each in held if not each["metadata"].get("deletionTimestamp")}
+
+
+def kill_after(world, writes, delay, *args):
+    counter, started = itertools.count(1), threading.Event()
+
+    def answer(method, path, agent):
+        if method != "GET" and "dryRun" not in path and "/leases/" not in path and next(counter) == writes:
+            started.wait()
+            threading.Timer(delay, run.kill).start()  # its Helm processes die with it
+
+    with interfering(world, answer):
+        run = world.start("update", "-a", *args)
+        started.set()
+        result = world.finish(run)
+    assert result.code == -signal.SIGKILL, f"it ended by itself after {next(counter) - 1} writes: {result}"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_killed_run_is_finished_by_the_next(sandbox, tmp_path, seed):
+    chance, phase = random.Random(seed), list(WRITES)[seed % 3]
+    with contextlib.closing(World(sandbox, 3 + seed // 3 % 2, tmp_path)) as world:
+        releases = [
+            {"name": name, "depends_on": chance.sample(NAMES[:index], min(index, chance.randint(0, 2)))}
+            for index, name in enumerate(NAMES)
+        ]
+        world.course(*releases, concurrency=4, remediation="force", timeout="2m")
+        write_charts(world, 1)
+        flags = []
+        if phase != "first install":
+            world.update()
+            write_charts(world, 2, is_stuck=phase == "mid-repair")
+        if phase == "mid-repair":
+            world.helm("uninstall", "r6", code=1)
+            world.create(config_map("r8-settings"))
+            flags = ["--stale-after", "0", "--remediation", chance.choice(["force", "purge"])]
+        before = data_holders(world)
+
+        kill_after(world, chance.randint(1, WRITES[phase]), chance.uniform(0, 0.02), *flags)
+        before |= data_holders(world)
+        result = world.update(*flags[:2])
+
+        assert set(result.outcomes.values()) <= {"ready", "unchanged"}
+        assert before <= data_holders(world)
+        for name in NAMES:
+            history = world.history(name)
+            assert history[-1] == "deployed"
+            assert not any(status.startswith("pending") for status in history)
+        assert set(world.update().outcomes.values()) == {"unchanged"}
+        eventually(lambda: len(world.find("Pod", "app")) == len(NAMES))
+        for each in world.find("Pod", "app"):
+            assert each["spec"]["containers"][0]["image"] == ("app:1" if phase == "first install" else "app:2")
+            assert {"type": "Ready", "status": "True"}.items() <= next(
+                c for c in each["status"]["conditions"] if c["type"] == "Ready"
+            ).items()
+        assert all(
+            each["metadata"].get("ownerReferences") for each in world.find("ReplicaSet") + world.find("Pod", "app")
+        )
+        world.delete("Namespace", world.namespace)  # a hundred of these would weigh on the sandbox
