@@ -1,0 +1,77 @@
+"""Options in, a table out."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from pathlib import Path
+
+import click
+
+import reckoner_ng
+from reckoner_ng.model.errors import ReckonerError
+from tests.benchmarks import cluster_rows, offline_rows, setting, table
+from tests.benchmarks.bench import Bench
+from tests.benchmarks.timing import BenchmarkError, progress
+
+# In the order of running: first those that need no sandbox, and last the one that loads it most.
+ROWS = {
+    "startup": offline_rows.startup,
+    "lint": offline_rows.lint,
+    "platform": cluster_rows.platform,
+    "install": cluster_rows.install,
+    "update": cluster_rows.update,
+    "crowded": cluster_rows.crowded,
+    "thousand": cluster_rows.thousand,
+}
+
+
+@click.command()
+@click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
+@click.option("--helm", type=click.Choice(["3", "4"]), default="3", show_default=True, help="For both tools.")
+@click.option("--repeat", type=click.IntRange(1), metavar="N", help="Default: 1 for long runs, 3 to 21 for short ones.")
+@click.option(
+    "--scale",
+    type=click.FloatRange(0, min_open=True),
+    default=1.0,
+    metavar="F",
+    help="Multiply the counts, and the platform's delays, for a quick try.",
+)
+def main(rows: tuple[str, ...], helm: str, repeat: int | None, scale: float) -> None:
+    """Measure the named rows, or all. Exits 1 if a run did not do its work, but not for a missed target."""
+    load = os.getloadavg()[0]
+    _compile()
+    lines: list[table.Line] = []
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="reckoner-ng-bench-")))
+        bench = Bench(folder, stack, int(helm), repeat, scale)
+        try:
+            for name in (name for name in ROWS if name in rows or not rows):
+                progress(f"{name}:")
+                start = time.monotonic()
+                lines.extend(ROWS[name](bench))
+                progress(f"{name} took {time.monotonic() - start:.0f} s in all")
+        except (BenchmarkError, ReckonerError) as error:
+            raise click.ClickException(str(error)) from None
+        finally:
+            if lines:  # a late failure should not cost the earlier figures
+                print(table.markdown(lines))
+        print(f"\nVersions: {setting.versions(bench)}.")
+    print(f"\nHardware: {setting.hardware()}; load average {load:.1f} at the start.")
+    if scale != 1:
+        print(f"\nRun at scale {scale:g}. The targets are meant for scale 1.")
+
+
+def _compile() -> None:
+    """As an install by pip does. With PYTHONDONTWRITEBYTECODE set, every start would else pay for compiling."""
+    progress("Byte-compiling")
+    folders = [*reckoner_ng.__path__, sysconfig.get_path("purelib")]
+    # Some libraries ship files that are not meant to compile.
+    subprocess.run([sys.executable, "-W", "ignore", "-m", "compileall", "-qq", *folders], check=False)
+
+
+if __name__ == "__main__":
+    main(prog_name="python -m tests.benchmarks")

@@ -1,0 +1,95 @@
+"""What the rows share: the options, the programs, and a sandbox that starts when first needed."""
+
+import contextlib
+import functools
+import itertools
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from reckoner_ng.sandbox import control
+from tests.benchmarks import workloads
+from tests.benchmarks.timing import Run, progress
+from tests.benchmarks.tools import RECKONER_NG, Helmfile, Kubectl, Program, Reckoner
+from tests.benchmarks.workloads import Release
+from tests.support.programs import helm_folder, program_folder
+
+HELMFILE_VERSION = "1.5.2"
+
+Deploy = Callable[[Sequence[Release], int], Run]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    ours: Reckoner
+    theirs: Helmfile
+    kubectl: Kubectl
+    helm: Program
+
+    def deploy(self, tool: Deploy, releases: Sequence[Release], concurrency: int) -> Run:
+        done = tool(releases, concurrency)
+        self.kubectl.require_ready(releases)
+        return done
+
+
+@dataclass
+class Bench:
+    folder: Path
+    stack: contextlib.ExitStack
+    helm_major: int
+    repeat: int | None
+    scale: float
+    # The latest small releases that each tool installed, for later rows to update.
+    installed: dict[Deploy, list[Release]] = field(default_factory=dict)
+    _serial: itertools.count = field(default_factory=itertools.count)
+
+    def count(self, full: int) -> int:
+        return max(1, round(full * self.scale))
+
+    def rounds(self, usual: int) -> int:
+        return self.repeat or usual
+
+    def fresh_name(self) -> str:
+        return f"run{next(self._serial)}"
+
+    @property
+    def has_cluster(self) -> bool:
+        return "cluster" in vars(self)
+
+    @functools.cached_property
+    def offline(self) -> Reckoner:
+        return Reckoner(RECKONER_NG, *self._home("offline"))
+
+    @functools.cached_property
+    def python(self) -> Program:
+        return Program(sys.executable, *self._home("python"))
+
+    @functools.cached_property
+    def cluster(self) -> Cluster:
+        helm, helmfile = helm_folder(self.helm_major), program_folder("helmfile", HELMFILE_VERSION)
+        sandbox = self.stack.enter_context(control.throwaway(os.environ, progress))
+
+        def home(name: str) -> tuple[dict[str, str], Path]:
+            env, folder = self._home(name)
+            # helmfile's package brings a Helm of its own, so its folder stays off PATH.
+            return sandbox.environment(env | {"PATH": f"{helm}{os.pathsep}{env['PATH']}"}), folder
+
+        cluster = Cluster(
+            Reckoner(RECKONER_NG, *home("ours")),
+            Helmfile(helmfile / "helmfile", *home("theirs")),
+            Kubectl("kubectl", *home("kubectl")),
+            Program("helm", *home("helm")),
+        )
+        progress("Warming up both tools and the API server")
+        for tool in (cluster.theirs.sync, cluster.ours.plot):
+            cluster.deploy(tool, workloads.independent(self.fresh_name(), 1), 1)
+        return cluster
+
+    def _home(self, name: str) -> tuple[dict[str, str], Path]:
+        """Nothing of the user's environment is inherited, so every cache, plugin and setting is under this HOME."""
+        folder = self.folder / name
+        folder.mkdir()
+        env = {"HOME": str(folder), "TMPDIR": str(folder), "PATH": os.defpath, "LANG": "C.UTF-8"}
+        return env | {"HELMFILE_UPGRADE_NOTICE_DISABLED": "1"}, folder

@@ -1,0 +1,22 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Release.Name }}
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app: {{ .Release.Name }}
+  template:
+    metadata:
+      labels:
+        app: {{ .Release.Name }}
+      annotations:
+        sandbox.reckoner-ng/ready-after: {{ .Values.readyAfter | quote }}
+    spec:
+      containers:
+        - name: main
+          image: example.invalid/small:1
+          envFrom:
+            - configMapRef:
+                name: {{ .Release.Name }}

@@ -1,0 +1,2 @@
+readyAfter: 0
+greeting: hello

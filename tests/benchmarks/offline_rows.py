@@ -1,0 +1,33 @@
+"""The rows that need no cluster."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from tests.benchmarks import table, workloads
+from tests.benchmarks.bench import Bench
+from tests.benchmarks.table import Line
+from tests.benchmarks.timing import alternate
+
+
+def lint(bench: Bench) -> Iterator[Line]:
+    few = bench.count(1000)
+    many = few * 10
+    for command, run in (("lint", bench.offline.lint), ("graph", bench.offline.graph)):
+        for shape, build in (("wide", workloads.wide), ("one chain", workloads.chain)):
+            contenders = {f"{command}, {shape}, {count}": partial(run, build(count)) for count in (few, many)}
+            small, large = alternate(bench.rounds(3), contenders)
+            work = f"`{command}` of {many:,} releases, {shape}"
+            yield table.within(work, large.seconds, small.seconds, f"{few:,} releases", at_most=12)
+
+
+def startup(bench: Bench) -> Iterator[Line]:
+    click, *ours = alternate(
+        bench.rounds(21),
+        {
+            "import click": partial(bench.python.run, "-c", "import click"),
+            "--help": partial(bench.offline.run, "--help", expect="Commands:"),
+            "version": partial(bench.offline.run, "version", expect="reckoner-ng "),
+        },
+    )
+    for work, figures in zip(("`--help`", "`version`"), ours, strict=True):
+        yield table.within(work, figures.seconds, click.seconds, '`python -c "import click"`', at_most=2)

@@ -1,0 +1,98 @@
+"""The programs' command lines, each with the check that a run did its work."""
+
+import json
+import re
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tests.benchmarks import inputs, timing
+from tests.benchmarks.timing import Run, require
+from tests.benchmarks.workloads import SMALL_CHART, Release
+
+RECKONER_NG = Path(sys.executable).with_name("reckoner-ng")
+
+
+class Traffic(NamedTuple):
+    requests: int
+    helm_processes: int
+
+
+class Program:
+    def __init__(self, path: str | Path, env: Mapping[str, str], folder: Path) -> None:
+        self._path, self._env, self._folder = path, env, folder
+
+    def run(self, *args: str | Path, expect: str = "") -> Run:
+        done = timing.run([self._path, *args], self._env, self._folder)
+        printed = done.stdout + done.stderr
+        require(expect in printed, f'{self._path} did not print "{expect}", but:\n{printed[:1000]}')
+        return done
+
+    def _file(self, name: str, text: str) -> Path:
+        path = self._folder / name
+        path.write_text(text)
+        return path
+
+
+class Kubectl(Program):
+    def create(self, name: str, objects: Sequence[Mapping[str, Any]]) -> None:
+        listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+        self.run("create", "--validate=false", "-f", self._file(f"{name}.json", listed))
+
+    def require_ready(self, releases: Sequence[Release]) -> None:
+        """The cluster's word, not the tool's."""
+        columns = "custom-columns=A:.metadata.namespace,B:.metadata.name,C:.status.readyReplicas"
+        rows = self.run("get", "deployments", "--all-namespaces", "--no-headers", "-o", columns).stdout
+        found = {tuple(row.split()) for row in rows.splitlines()}
+        small = (release for release in releases if release.chart == SMALL_CHART)
+        unready = [release.name for release in small if (release.namespace, release.name, "1") not in found]
+        require(not unready, f"Reported as done, but not ready: {', '.join(unready)}")
+
+
+class Reckoner(Program):
+    def plot(self, releases: Sequence[Release], concurrency: int) -> Run:
+        return self._deploy("plot", releases, concurrency, "ready")
+
+    def update(self, releases: Sequence[Release], concurrency: int, *flags: str) -> Run:
+        return self._deploy("update", releases, concurrency, "unchanged", *flags)
+
+    def traffic(self, releases: Sequence[Release], concurrency: int) -> Traffic:
+        log = self.update(releases, concurrency, "--debug").stderr
+        requests = re.findall(r"^debug: (?:GET|POST|PUT|PATCH|DELETE) /", log, re.MULTILINE)
+        require(requests, "--debug showed no API request, so its format must have changed.")
+        return Traffic(len(requests), len(re.findall(r"^debug: helm ", log, re.MULTILINE)))
+
+    def lint(self, releases: Sequence[Release]) -> Run:
+        return self.run("lint", self._course(releases), expect="No schema validation errors")
+
+    def graph(self, releases: Sequence[Release]) -> Run:
+        done = self.run("graph", self._course(releases))
+        shown = len(re.findall(r"^ *\d+\. ", done.stdout, re.MULTILINE))
+        require(shown == len(releases), f"graph showed {shown} of {len(releases)} releases.")
+        return done
+
+    def _deploy(self, command: str, releases: Sequence[Release], concurrency: int, outcome: str, *flags: str) -> Run:
+        done = self.run(command, self._course(releases), "-a", f"--concurrency={concurrency}", "--json", *flags)
+        outcomes = dict(Counter(each["outcome"] for each in json.loads(done.stdout)["releases"]))
+        require(outcomes == {outcome: len(releases)}, f"{command}: wanted {len(releases)} {outcome}, got {outcomes}.")
+        return done
+
+    def _course(self, releases: Sequence[Release]) -> Path:
+        return self._file("course.yml", inputs.course(releases))
+
+
+class Helmfile(Program):
+    def sync(self, releases: Sequence[Release], concurrency: int) -> Run:
+        return self._for_each("sync", releases, concurrency, "STATUS: deployed")
+
+    def template(self, releases: Sequence[Release], concurrency: int) -> Run:
+        return self._for_each("template", releases, concurrency, "kind: Deployment")
+
+    def _for_each(self, command: str, releases: Sequence[Release], concurrency: int, proof: str) -> Run:
+        file = self._file("helmfile.yaml", inputs.helmfile(releases))
+        done = self.run(command, "-f", file, f"--concurrency={concurrency}", "--skip-deps", "--skip-refresh")
+        count = (done.stdout + done.stderr).count(proof)
+        require(count == len(releases), f'helmfile {command} printed "{proof}" for {count} of {len(releases)}.')
+        return done

@@ -1,0 +1,59 @@
+"""The sets of releases that are measured."""
+
+import csv
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+SMALL_CHART = Path(__file__).with_name("chart")
+NAMESPACES = 10
+
+
+@dataclass(frozen=True)
+class Release:
+    name: str
+    namespace: str
+    needs: tuple[str, ...] = ()  # in the same namespace
+    ready_after: float = 0
+    chart: Path = SMALL_CHART
+
+
+def namespaces(releases: Sequence[Release]) -> list[str]:
+    return sorted({release.namespace for release in releases})
+
+
+def platform(namespace: str, scale: float) -> list[Release]:
+    with Path(__file__).with_name("platform.tsv").open() as file:
+        return [
+            Release(row["release"], namespace, tuple(row["depends_on"].split()), float(row["seconds_to_ready"]) * scale)
+            for row in csv.DictReader(file, delimiter="\t", restval="")
+        ]
+
+
+def critical_path(releases: Sequence[Release]) -> float:
+    """Seconds until all are ready, if deploying cost nothing."""
+    by_name = {release.name: release for release in releases}
+
+    @functools.cache
+    def ready_at(name: str) -> float:
+        return by_name[name].ready_after + max(map(ready_at, by_name[name].needs), default=0)
+
+    return max(map(ready_at, by_name))
+
+
+def independent(prefix: str, count: int) -> list[Release]:
+    return [Release(f"app-{index}", f"{prefix}-{index % NAMESPACES}") for index in range(count)]
+
+
+def wide(count: int) -> list[Release]:
+    """All depend on the first."""
+    first, *others = (Release(f"app-{index}", "wide") for index in range(count))
+    return [first, *(replace(release, needs=(first.name,)) for release in others)]
+
+
+def chain(count: int) -> list[Release]:
+    """Each depends on the next, so that the order is the reverse of the file's."""
+    return [
+        Release(f"app-{index}", "chain", (f"app-{index + 1}",) if index + 1 < count else ()) for index in range(count)
+    ]
