@@ -81,7 +81,8 @@ def select(flags: Iterable[Flag], table: FlagTable) -> list[str]:
 
 
 def is_on(words: Iterable[str], *names: str) -> bool:
-    return any(word.partition("=")[0] in names and not word.endswith("=false") for word in words)
+    last = {name: value for name, _, value in (word.partition("=") for word in words)}
+    return any(name in last and last[name].lower() not in ("0", "f", "false") for name in names)
 
 
 def values_of(words: Iterable[str], name: str) -> list[str]:
@@ -90,7 +91,7 @@ def values_of(words: Iterable[str], name: str) -> list[str]:
 
 
 def without_passwords(words: Iterable[str]) -> list[str]:
-    return [re.sub(r"^(--password=).*|(://)[^/@]+(?=@)", r"\1\2***", word) for word in words]
+    return [re.sub(r"(?s)^(--password=).*|(://)[^/]+(?=@)", r"\1\2***", word) for word in words]
 
 
 def _find(name: str, table: FlagTable) -> KnownFlag | None:

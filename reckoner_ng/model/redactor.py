@@ -19,10 +19,17 @@ _T = TypeVar("_T")
 
 _PATTERNS = (
     # Errors can quote a Secret whose values we never saw, such as a fresh random password.
-    re.compile(r"""(\\*"(?:data|stringData)\\*":\s*\{).*?(?=\\*"\s*\}|$)""", re.MULTILINE),
-    re.compile(r"(\b(?:[dD]ata|[sS]tringData):map\[(?:string\]\S*?\{)?)[^\]\n]*"),
+    # JSON ends at a closing quote that is escaped as deeply as the key's: a value can be JSON itself.
+    re.compile(r"""((\\*)"(?:data|stringData)\2":\s*\{)(?= *\2").*?(?=(?<![\\:])(?<!: )\2"\s*\}|$)""", re.MULTILINE),
+    # Go prints values unquoted, so only the Secret's next key, or else the last bracket, surely ends them.
+    re.compile(
+        r"(\b(?:[dD]ata|[sS]tringData):map\[(?:string\]\S*?\{)?)(?:.*?(?=\] (?:immutable|kind|type):)|.*(?=[\]}])|.*)"
+    ),
     re.compile(r"(://[^/@\s:]*:)[^/\s]+(?=@)"),
-    re.compile(r"((?:--password[= ]|\b(?:stringData|data)\[[^\]]*\]: Invalid value: ))\S+"),
+    re.compile(
+        r"(--password[= ]|\b(?:stringData|data)\[[^\]]*\]: Invalid value: )"
+        r'(?:"(?:\\.|[^"\\\n])*"|\[redacted\](?=:)|\S+)'
+    ),
 )
 
 # Programs match on these, and none can hold a secret.
@@ -58,7 +65,8 @@ class Redactor:
         quoted = json.dumps(secret, ensure_ascii=False)[1:-1]
         as_go_quotes = re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", quoted)
         forms = {secret, secret.strip(), secret.replace("'", "''"), quote(raw, safe=""), json.dumps(secret)[1:-1]}
-        forms |= {quoted, as_go_quotes, json.dumps(quoted)[1:-1], json.dumps(as_go_quotes)[1:-1]}
+        for once in (quoted, as_go_quotes):
+            forms |= {once, json.dumps(once)[1:-1], json.dumps(once, ensure_ascii=False)[1:-1]}
         forms |= {base64.b64encode(each).decode() for each in (raw, raw + b"\n") if raw}
         forms |= {line.strip() for line in secret.splitlines() if len(line.strip()) >= _SHORT}
         with self._lock:

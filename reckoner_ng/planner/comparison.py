@@ -39,9 +39,8 @@ def without_bookkeeping(body: Json) -> Json:
 
 
 def _hooks(content: Content) -> list[Json]:
-    """Without their names, which often hold the revision."""
-    bodies = (hook.document.body for hook in content.hooks)
-    return [{key: value for key, value in body.items() if key != "metadata"} for body in bodies]
+    """With only their events for metadata: their names often hold the revision."""
+    return [{**hook.document.body, "metadata": sorted(hook.events)} for hook in content.hooks]
 
 
 def _same_but_for_chance(old: Any, new: Any, again: Any) -> bool:

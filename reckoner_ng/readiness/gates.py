@@ -3,7 +3,7 @@
 import json
 
 from reckoner_ng.model.course import ReadyGate
-from reckoner_ng.model.objects import SECRET, Json, condition, dig
+from reckoner_ng.model.objects import SECRET, Json, condition, dig, is_terminating
 from reckoner_ng.readiness.rules import MISSING, is_current
 from reckoner_ng.readiness.verdict import NOT_OBSERVED, READY, State, Verdict, explain, waiting
 
@@ -11,6 +11,8 @@ from reckoner_ng.readiness.verdict import NOT_OBSERVED, READY, State, Verdict, e
 def judge_gate(gate: ReadyGate, body: Json | None) -> Verdict:
     if body is None:
         return MISSING
+    if is_terminating(body):
+        return waiting("is being deleted")
     is_about_status = gate.condition or gate.field[:1] == ("status",)
     status = body["status"] if isinstance(body.get("status"), dict) else {}
     found = condition(body, gate.condition) if gate.condition else {}
@@ -33,7 +35,7 @@ def _condition(gate: ReadyGate, found: Json) -> Verdict:
 def _field(gate: ReadyGate, value: object) -> Verdict:
     path = ".".join(map(str, gate.field))
     if gate.equals is not None and value is not None and _as_text(value) == gate.equals:
-        return READY
+        return Verdict(State.READY, may_flicker=gate.field[0] == "status")
     if value in (None, "", [], {}):
         return waiting(f"has no {path}")
     if gate.equals is None:

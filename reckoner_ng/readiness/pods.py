@@ -64,12 +64,18 @@ def _troubles(pod: Json, now: float) -> list[Trouble]:
     return list(filter(None, troubles))
 
 
+def _pulling_since(pod: Json) -> float:
+    """An image is pulled only once the init containers before it have ended."""
+    started = dig(pod, "status", "startTime") or pod["metadata"].get("creationTimestamp")
+    inits = dig(pod, "status", "initContainerStatuses", default=())
+    return max(map(timestamp, [started, *(dig(each, "state", "terminated", "finishedAt") for each in inits)]))
+
+
 def _container_trouble(pod: Json, status: Json, now: float) -> Trouble | None:
     name, restarts = status["name"], status.get("restartCount", 0)
     held, ended = dig(status, "state", "waiting", default={}), dig(status, "state", "terminated", default={})
     if held.get("reason") in _CANNOT_PULL:
-        since = timestamp(dig(pod, "status", "startTime") or pod["metadata"].get("creationTimestamp"))
-        is_fatal = now - since >= PULL_PATIENCE or held["reason"] == "InvalidImageName"
+        is_fatal = now - _pulling_since(pod) >= PULL_PATIENCE or held["reason"] == "InvalidImageName"
         return Trouble(pod, f"cannot pull the image {status.get('image')}{explain(held)}", is_fatal)
     if held.get("reason") == "CrashLoopBackOff" or (restarts and ended.get("exitCode")):
         last = ended or dig(status, "lastState", "terminated", default={})

@@ -48,16 +48,19 @@ def webhook_services(body: Json) -> list[ObjectRef]:
 def is_current(body: Json, found: Json) -> bool:
     """Whether a status or a condition is about the object as it is now, as far as it tells."""
     observed = str(found.get("observedGeneration", ""))
-    return not observed.isdigit() or int(observed) >= dig(body, "metadata", "generation", default=0)
+    return not observed.removeprefix("-").isdecimal() or int(observed) >= dig(body, "metadata", "generation", default=0)
 
 
 def _by_conditions(body: Json, surroundings: Surroundings) -> Verdict:
     status = body["status"] if isinstance(body.get("status"), dict) else {}
     stalled, reconciling, ready = (condition(body, name) for name in ("Stalled", "Reconciling", "Ready"))
-    if not is_current(body, status) or not is_current(body, ready):
+    if not is_current(body, status):
         return NOT_OBSERVED
-    if _status_of(stalled) == "True" and is_current(body, stalled):
+    is_stalled = _status_of(stalled) == "True"
+    if is_stalled and is_current(body, stalled):
         return failed(f"is stalled{explain(stalled)}")
+    if not is_current(body, ready) or (is_stalled and not ready):
+        return NOT_OBSERVED
     if _status_of(reconciling) == "True":
         return waiting(f"is reconciling{explain(reconciling)}")
     if ready and _status_of(ready) != "True":

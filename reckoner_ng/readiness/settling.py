@@ -47,5 +47,5 @@ class Settling:
         if ref in self._flickered:
             return self._passing_since[ref] + STEADY_AFTER_FLICKER
         if self._verdicts[ref].state is State.UNREPORTED:
-            return self._started + GRACE
+            return max(self._started, self._passing_since[ref]) + GRACE
         return self._passing_since[ref] + (STEADY if self._verdicts[ref].may_flicker else 0)
