@@ -1,0 +1,59 @@
+"""The user's arguments for Helm."""
+
+import pytest
+
+from reckoner_ng.helm.arguments import is_on, parse, read_help, select, without_passwords
+from reckoner_ng.model.errors import ReckonerError
+from tests.unit.builders import table
+
+UPGRADE = read_help("""
+      --force-replace                 replace
+  -n, --namespace string              where
+      --rollback-on-failure           undo
+      --timeout duration              how long
+  -f, --values strings                files
+      --wait WaitStrategy[=watcher]   wait
+""")
+OTHERS = read_help("      --keep-history   keep")
+
+
+def for_upgrade(text):
+    return " ".join(select(parse(text.split(), UPGRADE, lambda: OTHERS), UPGRADE))
+
+
+@table(
+    "given, passed",
+    {
+        "a short flag and its value": ("-f a=b.yaml", "--values=a=b.yaml"),
+        "an optional value takes no word": ("--wait --timeout=5m", "--wait --timeout=5m"),
+        "seconds, as Helm 2 had them": ("--timeout 300", "--timeout=300s"),
+        "a spelling of Helm 3": ("--atomic", "--rollback-on-failure"),
+        "replacing is client-side": ("--force", "--force-replace --server-side=false"),
+        "another command's flag": ("--keep-history", ""),
+    },
+)
+def test_arguments(given, passed):
+    assert for_upgrade(given) == passed
+
+
+@pytest.mark.parametrize(
+    ("given", "message"), [("--atomc", '"--atomc"'), ("-n other", "Set `namespace`"), ("--timeout", "needs a value")]
+)
+def test_mistakes(given, message):
+    with pytest.raises(ReckonerError, match=message):
+        for_upgrade(given)
+
+
+@pytest.mark.parametrize("words", ["--a", "--a=true", "--a=1", "--a=false --a", "--a=false --b"])
+def test_switches_that_are_on(words):
+    assert is_on(words.split(), "--a", "--b")
+
+
+@pytest.mark.parametrize("words", ["", "--ab", "--a=false", "--a=False", "--a=0", "--a --a=false"])
+def test_switches_that_are_off(words):
+    assert not is_on(words.split(), "--a", "--b")
+
+
+def test_passwords_stay_out_of_the_log():
+    words = ["--password=a\nb", "https://me:p@ss@example.com/a@b", "--version=1"]
+    assert without_passwords(words) == ["--password=***", "https://***@example.com/a@b", "--version=1"]

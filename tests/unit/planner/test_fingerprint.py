@@ -1,0 +1,126 @@
+"""The mark by which `update` skips a release."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from reckoner_ng.model.chart import Chart
+from reckoner_ng.model.course import SetValue, Values, ValuesFile
+from reckoner_ng.model.errors import Location
+from reckoner_ng.model.objects import JOB, ObjectRef
+from reckoner_ng.model.records import RecordHead
+from reckoner_ng.planner.fingerprint import Mark, Match, inputs_of, match, read_mark
+from reckoner_ng.readiness.verdict import Tracked
+from tests.unit.builders import release, table
+
+CHART = Chart(Path("/charts/app"), "app", "1.0.0", "c0ffee")
+FILE = ValuesFile("/course/values.yaml", Location("course.yaml"))
+VALUES = Values((FILE,), {"password": "hunter2-é", "replicas": 1}, assignments=(SetValue("a.b", "1"),))
+# As it stands in users' clusters. If it stops matching, their next update redeploys everything.
+STORED = (
+    '{"format":1,"revision":3,"salt":"5a17","chart_digest":"c0ffee",'
+    '"settings_digest":"d80c6ff51f3d13a08240797a339fa2070549673b7b072c2fb9139e31a0ffcd6c",'
+    '"cluster_digest":"","chart_version":"1.0.0","tested":true,"objects":[["batch","Job","shop","migrate",1]]}'
+)
+
+
+def inputs(chart=CHART, files=("f11e",), values=VALUES, helm_args=("--atomic",), **settings):
+    return inputs_of(release(values=values, helm_args=helm_args, **settings), chart, files)
+
+
+def head(mark=STORED, revision=3, status="deployed", **labels):
+    labels = {f"reckoner-ng/{name}": value for name, value in labels.items()}
+    return RecordHead(revision, status, labels, {"reckoner-ng/finished": mark} if mark else {})
+
+
+def matched(last, given, cluster=""):
+    return match(last, read_mark(last) if last else None, given, cluster)[0]
+
+
+def test_a_mark_of_format_1_is_still_read_and_written():
+    tracked = (Tracked(ObjectRef(JOB, "shop", "migrate"), expires=True),)
+    mark = Mark(3, "5a17", "c0ffee", inputs().digest("5a17"), "", "1.0.0", True, tracked)
+    assert read_mark(head()) == mark
+    assert mark.encode() == STORED
+
+
+def test_a_mark_reveals_no_secret_nor_that_two_releases_share_one():
+    assert "hunter2" not in replace(read_mark(head()), settings_digest=inputs().digest("other")).encode()
+    assert inputs().digest("one") != inputs().digest("other")
+
+
+@table(
+    "given",
+    {
+        "nothing": inputs(),
+        "the order of keys": inputs(values=replace(VALUES, inline={"replicas": 1, "password": "hunter2-é"})),
+        "the checkout's folder": inputs(
+            replace(CHART, path=Path("/ci/app")), values=replace(VALUES, files=(replace(FILE, path="/ci/v.yaml"),))
+        ),
+        "settings that Helm never sees": inputs(timeout=1, labels={"a": "b"}, after=["other"]),
+    },
+)
+def test_changes_that_do_not_count(given):
+    assert matched(head(), given) is Match.SAME
+
+
+@table(
+    "given",
+    {
+        "a template": inputs(replace(CHART, digest="decaf")),
+        "a values file": inputs(files=("other",)),
+        "a value": inputs(values=replace(VALUES, inline={"password": "new", "replicas": 1})),
+        "a value's type": inputs(values=replace(VALUES, inline={**VALUES.inline, "replicas": True})),
+        "a set value's type": inputs(values=replace(VALUES, assignments=(SetValue("a.b", 1),))),
+        "which values win": inputs(values=replace(VALUES, files_win=True)),
+        "an argument": inputs(helm_args=()),
+    },
+)
+def test_changes_that_count(given):
+    assert matched(head(), given) is Match.DIFFERENT
+
+
+@table(
+    "last, expected",
+    {
+        "not installed": (None, Match.DIFFERENT),
+        "failed": (head(status="failed"), Match.DIFFERENT),
+        "uninstalled": (head(status="uninstalled"), Match.DIFFERENT),
+        "our run was cut short": (head("", started="3-apply"), Match.DIFFERENT),
+        "a manual upgrade copied our marks": (head(revision=4, started="3-apply", ready="3"), Match.DIFFERENT),
+        "another tool deployed it": (head(""), Match.RENDER_TO_TELL),
+    },
+)
+def test_records_that_cannot_simply_be_skipped(last, expected):
+    assert matched(last, inputs()) is expected
+
+
+@table(
+    "given",
+    {
+        "a remote values file": inputs(values=Values((replace(FILE, path="https://example.com/v.yaml"),))),
+        "a file in the arguments": inputs(helm_args=("--set-file=a=b.txt",)),
+        "a post-renderer": inputs(helm_args=("--post-renderer", "kustomize")),
+        "a plugin": inputs(plugin=("secrets",)),
+    },
+)
+def test_inputs_outside_the_course_call_for_rendering(given):
+    mark = replace(read_mark(head()), settings_digest=given.digest("5a17"))
+    assert matched(head(mark.encode()), given) is Match.RENDER_TO_TELL
+
+
+def test_a_new_api_calls_for_rendering():
+    assert matched(head(), inputs(), cluster="new") is Match.RENDER_TO_TELL
+
+
+@table(
+    "text",
+    {
+        "cut off": STORED[:50],
+        "not a map": "[]",
+        "fields are missing": '{"format":1,"revision":3}',
+        "a short entry": STORED.replace('"batch",', ""),
+        "a later format": STORED.replace('"format":1', '"format":2'),
+    },
+)
+def test_an_unreadable_mark_is_no_mark(text):
+    assert read_mark(head(text)) is None
