@@ -59,7 +59,7 @@ def _logging(*, hidden: bool) -> Decorator:
 
 def _ignored(*names: str, is_flag: bool = True) -> Decorator:
     """Reckoner takes these with every command, so scripts pass them where they mean nothing."""
-    return click.option(*names, is_flag=is_flag, multiple=not is_flag, hidden=True, expose_value=False)
+    return click.option(*names, is_flag=is_flag or None, multiple=not is_flag, hidden=True, expose_value=False)
 
 
 logging = _logging(hidden=False)

@@ -1,6 +1,7 @@
 """The `reckoner-ng` command, and the one top-level error handler."""
 
 import contextlib
+import gc
 import io
 import os
 import sys
@@ -39,6 +40,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    gc.set_threshold(50_000)  # a large course is many small objects, and no garbage
     code = run(sys.argv[1:])
     try:
         sys.stdout.flush()

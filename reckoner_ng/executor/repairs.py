@@ -132,7 +132,7 @@ def _announce(work: Work, repair: Repair, about: ObjectRef | None) -> None:
     text = f"{repair.code}: {repair.message}{copies}"
     work.say(Topic.REPAIR, text)
     if about is None or about.namespace != work.id.namespace:
-        about = ObjectRef(objects.Kind("", "HelmRelease"), work.id.namespace, work.id.name)
+        about = ObjectRef(objects.Kind("", "Release"), work.id.namespace, work.id.name)
     try:
         record_event(work.cluster, about, "Repaired", work.run.voice.redactor.text(f"Release {work.id.name}: {text}"))
     except ReckonerError as error:

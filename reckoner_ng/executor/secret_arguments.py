@@ -32,7 +32,7 @@ def off_the_command_line(release: Release, secrets: Iterable[str]) -> Release:
             flag not in _SETTERS
             or not found
             or any(each in found[1] for each in secrets)
-            or _has_several(found[2], secrets)
+            or _is_more_than_one_text(found[2], secrets)
         ):
             raise _refusal(release, "helm_args")
         words = words if is_joined else words[:-1]
@@ -43,10 +43,10 @@ def off_the_command_line(release: Release, secrets: Iterable[str]) -> Release:
     return replace(release, helm_args=tuple(words), values=values)
 
 
-def _has_several(value: str, secrets: Iterable[str]) -> bool:
+def _is_more_than_one_text(value: str, secrets: Iterable[str]) -> bool:
     for secret in secrets:
         value = value.replace(secret, "")
-    return "," in value
+    return "," in value or value.startswith("{")
 
 
 def _refusal(release: Release, place: str) -> ReckonerError:

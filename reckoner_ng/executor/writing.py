@@ -1,5 +1,6 @@
 """A whole run of `plot`, `update` or `destroy`."""
 
+import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -70,7 +71,15 @@ def _schedule(
     for release in scheduler.run(serve, block, known_faults):
         reason = "the run was interrupted" if run.cancellation.requested else "not started after a failure"
         run.finish(replace(run.blank_report(release), outcome=Outcome.SKIPPED, reason=reason))
+    _note_records_of_unstarted(run)
     return all(report.ok for report in run.reports.values())
+
+
+def _note_records_of_unstarted(run: Run) -> None:
+    with contextlib.suppress(ReckonerError):  # the cluster may be what failed
+        for release, report in run.reports.items():
+            if report.timing is None and (head := run.target(release).snapshot.head(release)):
+                run.reports[release] = replace(report, status=head.status, revision=head.revision)
 
 
 def _fail(work: Work, error: ReckonerError) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 from urllib.parse import quote
 
+from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.objects import SECRET, Document, Json
 from reckoner_ng.model.report import Change, ReleaseReport, Repair, Report
 
@@ -75,13 +76,15 @@ class Redactor:
                 self._longest_first = None
 
     def allow(self, names: Iterable[str]) -> None:
-        """Names that are on show anyway. A Secret often repeats one, as its user or host."""
+        """Names that are on show anyway. A Secret often repeats a part of one, as its user or host."""
         with self._lock:
-            self._public.update(word for name in names for word in (name, *re.split("[-.]", name)))
+            self._public.update(names)
 
     def learn(self, secret: Json) -> None:
+        with self._lock:
+            public = "\0".join([*self._public, "true", "false"])
         for value in secret_contents(secret).values():
-            if len(value) > 3 and value not in self._public and value not in ("true", "false"):
+            if len(value) > 3 and value not in public:
                 self.add(value)
 
     def learn_from(self, documents: Iterable[Document]) -> None:
@@ -123,13 +126,16 @@ class Redactor:
     def _scrub(self, value: Any) -> Any:
         if type(value) is str:
             return self.text(value) if value else value
+        if isinstance(value, ReleaseId):  # programs match on it, so it goes only if it is itself a secret
+            return ReleaseId(*(MASK if part in self._secrets else part for part in value))
         if isinstance(value, tuple):
-            items = [self._scrub(item) for item in value]
-            return tuple(items) if type(value) is tuple else type(value)(*items)
+            return tuple(self._scrub(item) for item in value)
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             exempt = _IDENTIFIERS.get(type(value), frozenset())
             names = (field.name for field in dataclasses.fields(value) if field.name not in exempt)
-            return dataclasses.replace(value, **{name: self._scrub(getattr(value, name)) for name in names})
+            fields = {name: self._scrub(getattr(value, name)) for name in names}
+            fields |= self._scrub(value.id)._asdict() if isinstance(value, ReleaseReport) else {}
+            return dataclasses.replace(value, **fields)
         return value
 
 

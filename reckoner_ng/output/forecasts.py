@@ -3,7 +3,7 @@
 from reckoner_ng.model.report import Action, Change, ReleaseReport, Report
 from reckoner_ng.model.wording import listing
 from reckoner_ng.output import details, phrases
-from reckoner_ng.output.lines import Line, Style, paragraph
+from reckoner_ng.output.lines import Line, Style, paragraph, plain
 
 _ACTION_MARKS: dict[Action, tuple[str, Style]] = {
     Action.INSTALL: ("+", "green"),
@@ -21,14 +21,15 @@ def plan(report: Report, width: int | None) -> list[Line]:
     lines = _clusters(report, width)
     for number, release in enumerate(report.releases, 1):
         symbol, style = _ACTION_MARKS.get(release.action, ("=", "dim")) if release.ok else phrases.mark(release)
-        lines.append(
-            [
-                (f"{number:>{digits}}. ", "dim"),
-                (f"{symbol} {titles[release.id]}", style),
-                (f"  {phrases.intent(release)}", "bold" if release.action is not Action.NONE else ""),
-                (f": {release.reason}" if release.reason else "", ""),
-            ]
-        )
+        heading: Line = [
+            (f"{number:>{digits}}. ", "dim"),
+            (f"{symbol} {titles[release.id]}", style),
+            (f"  {phrases.intent(release)}", "bold" if release.action is not Action.NONE else ""),
+        ]
+        if width and len(plain(heading)) + len(release.reason) + 2 > width:
+            lines += [heading, *paragraph(release.reason, digits + 4, width)]
+        else:
+            lines.append([*heading, (f": {release.reason}" if release.reason else "", "")])
         lines += plan_details(release, digits + 4, width)
     return [*lines, [], [(f"Plan: {phrases.totals(report)}", "bold" if report.ok else "red")]]
 

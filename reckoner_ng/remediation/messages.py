@@ -11,7 +11,7 @@ _IMMUTABLE = (
     r"is immutable|updates to [\w ]+ (?:for fields other than|are forbidden)|may not (?:be )?(?:change|update)"
     r"|cannot change roleRef|can not be less than|only dynamically provisioned pvc can be resized"
 )
-_RENDERING = r"execution error at|parse error|template: \S+:\d+|values don't meet the specifications"
+_RENDERING = r"execution error at|parse error|template: \S+:\d+|executing \S+ at <|values don't meet the specifications"
 _TRANSIENT = (
     r"failed calling webhook|no endpoints available|connection re(?:fused|set)|etcdserver: (?!request is too large)"
     r"|too many requests|unable to handle the request|unable to return a response|an error on the server"
@@ -21,8 +21,8 @@ _TRANSIENT = (
 _PATTERNS = {
     Code.NO_DEPLOYED_RELEASES: r"has no deployed releases",
     Code.OPERATION_IN_PROGRESS: r"another operation .* is in progress|release: already exists|name .* still in use",
-    Code.UNOWNED_OBJECT: r"exists and cannot be imported|(?<!release: )already exists",
     Code.OWNED_BY_ANOTHER_RELEASE: r'key "meta\.helm\.sh/release-name(?:space)?" must equal',
+    Code.UNOWNED_OBJECT: r"exists and cannot be imported|(?<!release: )already exists",
     Code.LEFTOVER_HOOK: r"(?<!release: )already exists",
     Code.IMMUTABLE_FIELD: _IMMUTABLE,
     Code.FIELD_CONFLICT: r"Apply failed with \d+ conflict",

@@ -79,7 +79,9 @@ def test_a_dependency_that_is_not_selected_must_be_there_and_ready(world):
     assert world.plot("-o", "web").outcomes == {"web": "ready"}
 
     world.delete("Deployment", "db")
-    assert "Deployment db: does not exist" in world.plot("-o", "web", code=1).said("web")
+    blocked = world.plot("-o", "web", code=1)
+    assert "Deployment db: does not exist" in blocked.said("web")
+    assert (blocked["web"]["status"], blocked["web"]["revision"]) == ("deployed", 2)
 
 
 def test_a_custom_resource_that_is_unknown_or_flickers_holds_its_dependents(world):

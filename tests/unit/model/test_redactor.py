@@ -120,3 +120,12 @@ def test_a_report_is_scrubbed_throughout_but_for_what_programs_match_on():
         return Report(command="plot", errors=(word,), releases=(entry,))
 
     assert knowing("deployed", "error", "plot").scrub(report("deployed")) == report(MASK)
+
+
+def test_a_releases_name_survives_a_secret_that_is_part_of_it():
+    redactor = Redactor()
+    redactor.allow(["postgresql"])
+    redactor.learn({"stringData": {"user": "postgres"}})
+    redactor.add("staging")
+    report = redactor.scrub(ReleaseReport(name="postgresql", namespace="staging-db", reason="-o postgresql staging"))
+    assert (report.name, report.namespace, report.reason) == ("postgresql", "staging-db", "-o postgresql [redacted]")

@@ -141,3 +141,13 @@ def test_refused_dry_runs(status, message, causes, trial):
 )
 def test_dry_runs_that_can_only_be_answered_later(status, message):
     assert message in read_refusal(status, message, []).deferred
+
+
+def test_a_template_error_of_helm_4_is_a_rejection():
+    error = 'app/templates/a.yaml:3:14\n  executing "app/templates/a.yaml" at <.Values.a.b>:\n    nil pointer'
+    assert codes_in(error) == [Code.REJECTED]
+
+
+def test_an_owner_is_more_telling_than_the_lack_of_one():
+    error = 'exists and cannot be imported: key "meta.helm.sh/release-name" must equal "a": current value is "b"'
+    assert codes_in(error)[0] is Code.OWNED_BY_ANOTHER_RELEASE
