@@ -43,8 +43,8 @@ class LiveProgress(Progress):
         elif isinstance(event, Finished):
             self._active.pop(event.report.id, None)
             self._done += 1
-            self._failed += not event.report.ok and bool(event.report.diagnoses)
-            if not event.report.ok:  # the rest are in the summary
+            if not event.report.ok and event.report.diagnoses:  # the rest are in the summary
+                self._failed += 1
                 self._print(event)
         elif event.release and event.topic in (Topic.STEP, Topic.WAITING):
             since, _ = self._active.get(event.release, (time.monotonic(), ""))

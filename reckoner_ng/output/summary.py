@@ -49,7 +49,7 @@ def _table(releases: Sequence[ReleaseReport], titles: Mapping[ReleaseId, str], w
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     room = min((width or 0) - sum(widths) - 11, 60)
-    bars = timeline.bars(ran, room) if room >= _NARROWEST_BAR and len(ran) > 1 else {}
+    bars = timeline.bars(ran, room) if room >= _NARROWEST_BAR else {}
     critical = {each.id for each in critical_path(ran)}
     lines: list[Line] = [[]] if width else []
     for release, (title, outcome, revision, took) in zip(shown, cells, strict=True):

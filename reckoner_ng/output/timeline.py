@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from reckoner_ng.model.course import ReleaseId
-from reckoner_ng.model.report import Outcome, ReleaseReport
+from reckoner_ng.model.report import Outcome, ReleaseReport, Timing
 from reckoner_ng.output import phrases
 from reckoner_ng.planner.timeline import critical_path
 
@@ -12,7 +12,7 @@ _LONGEST_PATH = 8
 
 
 def bars(releases: Sequence[ReleaseReport], width: int) -> dict[ReleaseId, str]:
-    timings = {each.id: each.timing for each in releases if each.timing and each.outcome is not Outcome.UNCHANGED}
+    timings = _timings(releases)
     start = min((each.started for each in timings.values()), default=0)
     span = max((each.finished - start for each in timings.values()), default=0) or 1
     drawn = {}
@@ -27,8 +27,15 @@ def bars(releases: Sequence[ReleaseReport], width: int) -> dict[ReleaseId, str]:
 
 
 def critical_path_text(releases: Sequence[ReleaseReport], titles: Mapping[ReleaseId, str]) -> str:
-    path = [each for each in critical_path(releases) if each.outcome is not Outcome.UNCHANGED]
+    timings = _timings(releases)
+    path = [each for each in critical_path(releases) if each.id in timings]
     steps = [f"{titles[each.id]} {phrases.duration(each)}" for each in path]
     if len(steps) > _LONGEST_PATH:
         steps[3:-3] = [f"({len(steps) - 6} more)"]
-    return " → ".join(steps) if len(releases) > 1 else ""
+    return " → ".join(steps)
+
+
+def _timings(releases: Sequence[ReleaseReport]) -> dict[ReleaseId, Timing]:
+    """Of those that did any work. With only one there is nothing to compare."""
+    timings = {each.id: each.timing for each in releases if each.timing and each.outcome is not Outcome.UNCHANGED}
+    return timings if len(timings) > 1 else {}

@@ -2,7 +2,7 @@
 # Installs the Debian packages that the end-to-end tests need, or says how to.
 set -eu
 missing=
-for need in docker-registry:docker-registry htpasswd:apache2-utils ps:procps git:git jq:jq; do
+for need in docker-registry:docker-registry htpasswd:apache2-utils ps:procps git:git jq:jq pg_ctlcluster:postgresql; do
   command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
 [ -n "$missing" ] || exit 0

@@ -21,7 +21,14 @@ def test_a_secret_that_is_set_moves_into_the_values(words):
     assert moved.values.assignments == (SetValue("a.b", SECRET),)
 
 
-@table("words", {"another flag": ("--description", SECRET), "several keys": ("--set", f"a={SECRET},b=c")})
+@table(
+    "words",
+    {
+        "another flag": ("--description", SECRET),
+        "several keys": ("--set", f"a={SECRET},b=c"),
+        "a list": ("--set", f"a={{{SECRET}}}"),
+    },
+)
 def test_any_other_secret_argument_is_refused_without_showing_it(words):
     with pytest.raises(ReckonerError, match="holds a secret") as raised:
         off_the_command_line(release(helm_args=words), [SECRET])

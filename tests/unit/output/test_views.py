@@ -66,7 +66,8 @@ def test_a_pipe_gets_every_release_and_whole_sentences():
 
 
 def test_the_plan_of_200_releases_fits_and_numbers_them_all():
-    releases = tuple(replace(each, outcome=None, timing=None) for each in REPORT.releases)
+    reason = "the chart renders differently now that the cluster's APIs have changed"
+    releases = tuple(replace(each, outcome=None, timing=None, reason=reason) for each in REPORT.releases)
     lines = shown(plan, replace(REPORT, dry_run=True, releases=releases), 80)
     assert max(map(len, lines)) <= 80
     assert [int(line[:3]) for line in lines if line[3:5] == ". "] == list(range(1, 201))

@@ -145,9 +145,9 @@ def test_dry_runs_that_can_only_be_answered_later(status, message):
 
 def test_a_template_error_of_helm_4_is_a_rejection():
     error = 'app/templates/a.yaml:3:14\n  executing "app/templates/a.yaml" at <.Values.a.b>:\n    nil pointer'
-    assert codes_in(error) == [Code.REJECTED]
+    assert codes_in(error) == ["rejected"]
 
 
 def test_an_owner_is_more_telling_than_the_lack_of_one():
     error = 'exists and cannot be imported: key "meta.helm.sh/release-name" must equal "a": current value is "b"'
-    assert codes_in(error)[0] is Code.OWNED_BY_ANOTHER_RELEASE
+    assert codes_in(error)[0] == "owned-by-another-release"
