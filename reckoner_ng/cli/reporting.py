@@ -53,7 +53,7 @@ def _show(session: Session, report: Report, wants_json: bool) -> None:
     view = views.get(report.command, forecasts.plan if report.dry_run else summary)
     has_begun = not report.errors or any(release.timing or release.diagnoses for release in report.releases)
     screen = session.err if wants_json else session.out
-    if has_begun and not (wants_json and report.ok):
+    if has_begun and (screen.is_terminal or not (wants_json and report.ok)):
         screen.show(view(report, screen.width))
     if report.command == "diff":
         for release in (each for each in report.releases if each.ok and not each.changes):

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from reckoner_ng.executor import diagnoses, health, repairs, standing
+from reckoner_ng.executor import checkup, diagnoses, repairs, standing
 from reckoner_ng.executor.diffs import unified_diff
 from reckoner_ng.executor.drift import Drift, find_drift
 from reckoner_ng.executor.observer import Observer
-from reckoner_ng.executor.probe import Probe
 from reckoner_ng.executor.standing import Standing
 from reckoner_ng.executor.trials import changed_crds, crds_in_folder
 from reckoner_ng.executor.uninstall import note_teardown
@@ -96,7 +95,16 @@ class Forecast:
                 decision = replace(decision, findings=decision.findings if seen.render_error else ())
             note_decision(work, seen, decision)
             self._note_drift(seen)
-        self._note_health()
+        if self._command == "status":
+            checkup.note_health(work, self._installed_objects())
+        elif self._command != "diff" and self._standing.has_same_inputs and self._standing.reason:
+            checkup.foresee_same_failure(work, self._standing.objects)
+
+    def _installed_objects(self) -> tuple[Tracked, ...] | None:
+        if self._seen is None:
+            return self._standing.objects
+        base = self._seen.history.base
+        return inventory(base.content.objects) if base and self.work.report.status != "uninstalled" else None
 
     def _records_once_waited_for(self) -> Observation:
         """As they will be after the wait, if the operation that is in progress will have gone stale by then."""
@@ -142,48 +150,6 @@ class Forecast:
 
     def _as_change(self, drift: Drift) -> Change:
         return replace(describe(drift.ref, "drift"), diff=unified_diff(*drift) if self._command == "diff" else "")
-
-    def _note_health(self) -> None:
-        work, last = self.work, self._seen.history.last if self._seen else None
-        if self._command != "status":
-            if self._command != "diff" and self._standing.has_same_inputs and self._standing.reason:
-                self._foresee_same_failure(self._standing.objects)
-        elif self._seen is None and work.release.wait:
-            work.update(health="ready")
-        elif self._seen and (last is None or last.head.status == "uninstalled"):
-            work.update(health="absent", ok=False)
-        else:
-            base = self._seen.history.base if self._seen else None
-            probe = Probe(
-                work.target, work.release, inventory(base.content.objects) if base else self._standing.objects
-            )
-            probe.read(from_snapshot=True)
-            reasons = {ref: verdict.reason for ref, verdict in probe.unready().items()}
-            for each in health.not_ready(work.cluster, probe, reasons, "", "Correct the cause, and run `update`."):
-                work.diagnose(each)
-            is_well = not reasons and work.report.status == "deployed" and not work.report.diagnoses
-            work.update(health="not-ready" if reasons else "ready", ok=work.report.ok and is_well)
-
-    def _foresee_same_failure(self, tracked: tuple[Tracked, ...]) -> None:
-        """Deploying the very same thing again does not cure a crash loop."""
-        work = self.work
-        probe = Probe(work.target, work.release, tracked)
-        probe.read(from_snapshot=True)
-        repaired = {each.object for each in work.report.diagnoses}
-        troubles = {
-            ref: health.trouble_of(work.cluster, ref, probe.bodies[ref])
-            for ref in probe.unready()
-            if str(ref) not in repaired
-        }
-        hopeless = {
-            ref: probe.unready()[ref].reason for ref, trouble in troubles.items() if trouble and trouble.is_fatal
-        }
-        if hopeless and work.release.wait:
-            for each in health.not_ready(
-                work.cluster, probe, hopeless, "", "Nothing in the course changes that. Correct the cause."
-            ):
-                work.diagnose(each)
-            work.update(ok=False)
 
 
 def note_decision(work: Work, seen: Observation, decision: Decision) -> None:

@@ -45,8 +45,9 @@ class LiveProgress(Progress):
             self._done += 1
             if not event.report.ok and event.report.diagnoses:  # the rest are in the summary
                 self._failed += 1
-                self._print(event)
-        elif event.release and event.topic in (Topic.STEP, Topic.WAITING):
+                if self._active:  # the summary is some way off
+                    self._print(event)
+        elif event.release and event.topic not in (Topic.NOTE, Topic.OUTPUT):  # warnings and repairs come again there
             since, _ = self._active.get(event.release, (time.monotonic(), ""))
             self._active[event.release] = (since, ("waiting for " if event.topic is Topic.WAITING else "") + event.text)
         else:

@@ -9,6 +9,7 @@ import pytest
 
 from reckoner_ng.sandbox.control import Sandbox, throwaway
 from reckoner_ng.sandbox.locks import exclusively
+from tests.support.objects import claim
 from tests.support.world import World
 
 
@@ -82,3 +83,18 @@ def one_world(sandbox, tmp_path):
     """For what happens before Helm is run, or without it."""
     with contextlib.closing(World(sandbox, 4, tmp_path)) as world:
         yield world
+
+
+@pytest.fixture
+def deployed(world):
+    """Deploys `web` with a volume, and checks at the end that it is still the same volume."""
+    uids = []
+
+    def deploy(*objects, **settings):
+        world.chart("web", claim("data"), *objects)
+        world.course({"name": "web", **settings})
+        world.plot()
+        uids.append(world.uid("PersistentVolumeClaim", "data"))
+
+    yield deploy
+    assert [world.uid("PersistentVolumeClaim", "data")] == uids
