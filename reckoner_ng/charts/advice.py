@@ -21,6 +21,7 @@ _LOG_IN = {
     "registry": "Log in with `helm registry login HOST`, and check the chart's name.",
     "git": "Check that `git ls-remote URL` works without asking: set up a credential helper or an SSH agent.",
 }
+_WRONG_PASSWORD = "Check the user name, the password and their rights. In a URL, percent-encode them."
 _FIXES = {
     _PASSING.pattern: "The server or the network is in trouble. Run the command again later.",
     r"HTTP response to HTTPS client": "If it has no TLS, use http://, or for a registry add --plain-http to helm_args.",
@@ -41,7 +42,8 @@ def may_pass(output: str) -> bool:
     return _PASSING.search(_NAMES.sub("", output)) is not None
 
 
-def download_error(cause: str, kind: Kind) -> ReckonerError:
+def download_error(cause: str, kind: Kind, *, had_password: bool = False) -> ReckonerError:
     fixes = (fix for pattern, fix in _FIXES.items() if re.search(pattern, _NAMES.sub("", cause), re.IGNORECASE))
-    fix = _LOG_IN[kind] if was_refused(cause) else next(fixes, "Check `repository`, `chart` and `version`.")
+    log_in = _WRONG_PASSWORD if had_password else _LOG_IN[kind]
+    fix = log_in if was_refused(cause) else next(fixes, "Check `repository`, `chart` and `version`.")
     return ReckonerError(f"{' '.join(cause.split()).rstrip('.')}. {fix}")

@@ -16,6 +16,7 @@ from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.errors import ReckonerError
 
 _COMMIT = re.compile(r"[0-9a-fA-F]{4,64}")
+_AS_A_CLONE_NAMES_IT = re.compile(r"(?:(?:refs/)?remotes/)?origin/(.+)")
 # The same files on every machine, and nothing run or left running on our behalf.
 _SETTINGS = (
     "core.autocrlf=false",
@@ -65,7 +66,10 @@ class GitRepository:
         if is_full_commit(ref):
             return ref.lower()
         refs = self._refs.get("all", self._list_refs)
-        for name in (ref or "HEAD", f"refs/heads/{ref}", f"refs/tags/{ref}", f"refs/{ref}"):
+        names = [ref or "HEAD", f"refs/heads/{ref}", f"refs/tags/{ref}", f"refs/{ref}"]
+        if tracked := _AS_A_CLONE_NAMES_IT.fullmatch(ref):
+            names.append("HEAD" if tracked[1] == "HEAD" else f"refs/heads/{tracked[1]}")
+        for name in names:
             if commit := refs.get(f"{name}^{{}}") or refs.get(name):
                 return commit
         if _COMMIT.fullmatch(ref) and (commit := self._find(self._history(), ref)):
@@ -145,4 +149,5 @@ class GitRepository:
             return completed.stdout
         lines = [line for line in completed.stderr.partition("\n\n")[0].splitlines() if "askpass" not in line]
         cause = "git was stopped at the timeout" if completed.timed_out else " ".join(lines).replace("fatal: ", "")
-        raise download_error(without_credentials(cause or "git failed", self._address.password), "git")
+        password = self._address.password
+        raise download_error(without_credentials(cause or "git failed", password), "git", had_password=bool(password))

@@ -96,7 +96,9 @@ class Puller:
         if not _succeeded(completed) or not index.exists():
             reported = re.search(r"^\t(.+)", completed.stdout, re.MULTILINE)
             cause = reported[1] if reported else error_text(completed)
-            raise download_error(without_credentials(cause, settings.password), "repository")
+            raise download_error(
+                without_credentials(cause, settings.password), "repository", had_password=bool(settings.password)
+            )
         readers = threading.Semaphore(2) if index.stat().st_size > _LARGE_INDEX else contextlib.nullcontext()
         with index.open("rb") as file:
             return _Index(folder, hashlib.file_digest(file, "sha256").hexdigest(), readers)
@@ -109,7 +111,9 @@ class Puller:
             cause = re.sub(rf" in {_ALIAS} index\. \(try 'helm repo update'\)", "", error_text(completed))
             cause = cause.replace("matching  not found", "not found")
             kind: Kind = "registry" if reference.startswith("oci://") else "repository"
-            raise download_error(without_credentials(cause, settings.password), kind)
+            raise download_error(
+                without_credentials(cause, settings.password), kind, had_password=bool(settings.password)
+            )
         archive, provenance = archives[0], Path(f"{archives[0]}.prov")
         loaded = contents.load(archive)
         signature = provenance.read_bytes() if provenance.exists() else b""

@@ -14,6 +14,7 @@ from reckoner_ng.course.findings import Findings, quoted
 from reckoner_ng.course.nodes import Map, Node, Scalar, Sequence
 from reckoner_ng.course.rewriting import Rewriter, Span
 from reckoner_ng.course.scalars import HELM_WORDS, V2_WORDS
+from reckoner_ng.course.streams import descriptor_of
 from reckoner_ng.course.variables import names_in
 from reckoner_ng.model.course import Course, Values
 from reckoner_ng.model.errors import CourseError, Location, Problem, ReckonerError
@@ -28,6 +29,8 @@ def convert(path: Path) -> str:
 
 def convert_in_place(path: Path) -> bool:
     """False if the course was v2 already."""
+    if descriptor_of(path) is not None:
+        raise ReckonerError(f"{path}: -i cannot rewrite a course that is piped in. Leave out -i and save the output.")
     converted = _convert(read_text(path), path)
     if converted is None:
         return False

@@ -3,6 +3,7 @@
 import codecs
 import re
 from pathlib import Path
+from typing import BinaryIO
 
 from reckoner_ng.course.yaml_events import YamlError
 
@@ -20,7 +21,11 @@ _MARKS = (
 def read_bytes(path: Path) -> bytes:
     """Raises OSError, or YamlError past the limit."""
     with path.open("rb") as file:
-        content = file.read(MAX_FILE_SIZE + 1)
+        return read_limited(file)
+
+
+def read_limited(file: BinaryIO) -> bytes:
+    content = file.read(MAX_FILE_SIZE + 1)
     if len(content) > MAX_FILE_SIZE:
         raise YamlError(f"the file is larger than {MAX_FILE_SIZE // 2**20} MiB, which is the limit. Split it.")
     return content

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from reckoner_ng.course.building import Document, build_course
@@ -9,8 +10,9 @@ from reckoner_ng.course.composing import compose
 from reckoner_ng.course.decoding import decode, read_bytes, refuse_false_indentation
 from reckoner_ng.course.environments import Overlays
 from reckoner_ng.course.findings import INVALID_COURSE, Findings, quoted
-from reckoner_ng.course.nodes import EMPTY, Map, Scalar
+from reckoner_ng.course.nodes import EMPTY, Map, Node, Scalar, Sequence
 from reckoner_ng.course.schema import defined_rule
+from reckoner_ng.course.streams import descriptor_of, read_stream
 from reckoner_ng.course.validation import check_text, validate
 from reckoner_ng.course.yaml_events import YamlError
 from reckoner_ng.model.course import Course, Overrides
@@ -25,11 +27,12 @@ _NO_OVERRIDES = Overrides()
 class CourseFile:
     """A course that is valid as far as that can be known without its variables."""
 
-    def __init__(self, document: Document, environments: tuple[str, ...], findings: Findings) -> None:
+    def __init__(self, document: Document, environments: tuple[str, ...], findings: Findings, base: Document) -> None:
         self.path = document.path
         self.environments = environments
         self.is_v1 = document.v1
         self._document = document
+        self._base = base  # with no environment merged in
         self._findings = findings
 
     @classmethod
@@ -45,41 +48,61 @@ class CourseFile:
         v1 = _is_v1(root, top, findings)
         releases = _named_releases(_by_name(top), findings) + top.maps("releases")
         environments = top.map("environments")
+        document = base = Document(path, _folder(path), "", v1, top, releases)
         if environments.entries:
             overlays = Overlays(top, releases, findings)
             for name in environments.entries:
                 overlays.changes(environments.map(name))
             top, releases = overlays.apply(environments.map(environment))
-        document = Document(path, path.parent.resolve(), environment, v1, top, releases)
+            document = replace(base, environment=environment, top=top, releases=releases)
+        file = cls(document, tuple(environments.entries), findings, base)
         if findings.has_errors:
-            build_course(document, {}, _NO_OVERRIDES, findings)  # for what else is wrong
-            raise findings.failure()
+            file.build({})  # raises them, with what else is wrong
         if environment and environment not in environments.entries:
             known = ", ".join(environments.entries)
             fix = f"Choose one of: {known}." if known else 'It has none: add "environments", or leave out -e.'
             message = f"the course has no environment {quoted(environment)}. {fix}"
             raise CourseError([Problem(findings.locate(environments), message)])
-        return cls(document, tuple(environments.entries), findings)
+        return file
 
     def build(self, variables: Mapping[str, str], overrides: Overrides = _NO_OVERRIDES) -> Course:
         """A variable that is not set is no error here: see `unset_variables` of the course and its releases."""
         findings = self._findings.copy()
         course = build_course(self._document, variables, overrides, findings)
-        if findings.has_errors:
-            raise findings.failure()
-        return course
+        if not findings.has_errors:
+            return course
+        if self._document.environment:
+            without_it = self._findings.copy()
+            build_course(self._base, variables, overrides, without_it)
+            findings.name_environment(self._document.environment, without_it)
+        raise findings.failure()
 
 
 def find_course(argument: str | None, env: Mapping[str, str]) -> Path:
-    """A folder stands for the course in it."""
+    """A folder stands for the course in it, and - for standard input."""
     given = Path(argument or env.get("RECKONER_COURSE_FILE") or ".")
-    if not os.path.isdir(given):
+    if not given.is_absolute():
+        _working_directory()
+    if descriptor_of(given) is not None or not os.path.isdir(given):
         return given
     for name in _USUAL_NAMES:
         if os.path.lexists(given / name):
             return given / name
     fix = "Name the course file after the command, or set RECKONER_COURSE_FILE."
     raise ReckonerError(f"There is no course.yaml or course.yml in {given.absolute()}. {fix}")
+
+
+def _folder(path: Path) -> Path:
+    if descriptor_of(path) is not None:
+        return _working_directory()
+    return (path if path.is_absolute() else _working_directory() / path).parent.resolve()
+
+
+def _working_directory() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        raise ReckonerError("The working directory no longer exists. Change to the course's folder.") from None
 
 
 def release_names(path: Path) -> list[str]:
@@ -95,8 +118,9 @@ def release_names(path: Path) -> list[str]:
 
 
 def read_text(path: Path) -> str:
+    descriptor = descriptor_of(path)
     try:
-        return decode(read_bytes(path))
+        return decode(read_bytes(path) if descriptor is None else read_stream(descriptor))
     except OSError as error:
         message = f"cannot read the course: {error.strerror}. Check the path and its permissions."
         raise CourseError([Problem(Location(str(path)), message)]) from None
@@ -132,10 +156,14 @@ def _is_v1(root: Map, top: Map, findings: Findings) -> bool:
     elif releases and schema == "v1":
         findings.error(releases, 'a v1 course has a map of "charts". Write "schema: v2".')
     elif not (charts or releases or "charts" in top.entries or "releases" in top.entries):
-        # With no key of a course at all, it is some other file.
-        report = findings.warn if top.entries else findings.error
-        report(Scalar(0, 0, ""), 'the course has no releases. Add a list of "releases".')
+        findings.error(Scalar(0, 0, ""), 'the course has no releases. Add a list of "releases".')
+    elif (key := charts or releases) and _is_empty(top.entries.get(key.text)):
+        findings.warn(key, f"{quoted(key.text)} is empty, so there is nothing to deploy. Add a release.")
     return charts is not None
+
+
+def _is_empty(node: Node | None) -> bool:
+    return not (node.entries if isinstance(node, Map) else node.items if isinstance(node, Sequence) else node)
 
 
 def _by_name(top: Map) -> Map:

@@ -40,8 +40,17 @@ class Findings:
     def warnings(self) -> tuple[Problem, ...]:
         return _in_file_order(self._warnings)
 
+    def name_environment(self, environment: str, without_it: "Findings") -> None:
+        for place, problem in self._errors.items():
+            if without_it._errors.get(place) != problem:
+                message = f"in environment {quoted(environment)}: {problem.message}"
+                self._errors[place] = Problem(problem.location, message)
+
     def failure(self) -> CourseError:
-        return CourseError(_in_file_order(self._errors), INVALID_COURSE)
+        """Its text has the warnings too, since one of them may explain an error."""
+        error = CourseError(_in_file_order(self._errors), INVALID_COURSE)
+        error.args = ("\n".join([str(error), *(f"warning: {warning}" for warning in self.warnings)]),)
+        return error
 
 
 def _place(node: Node) -> _Place:

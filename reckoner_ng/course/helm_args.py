@@ -10,6 +10,8 @@ from reckoner_ng.course.variables import Scope, Text
 
 _QUOTED_OR_GAP = re.compile(r"""("[^"]*"|'[^']*'|\$\{[^{}]*\})|(?<!\s)\s+(?=--?[A-Za-z])""")
 _FLAG_AND_VALUE = re.compile(r"(-[^\s=]*)(=|\s+)(.*)", re.DOTALL)
+_COMMA_BEFORE_FLAG = re.compile(r",(?=--?[A-Za-z])")
+_COMMA_AFTER_FLAG = re.compile(r"(--?[A-Za-z][\w-]*),(.*)", re.DOTALL)
 
 
 class HelmArgs(NamedTuple):
@@ -22,6 +24,8 @@ def read_helm_args(place: Map, scope: Scope) -> HelmArgs:
     for node in place.scalars("helm_args"):
         if node.text.lstrip().startswith("-"):  # split first, so that a variable's value stays one word
             words += [scope.text(replace(node, text=word)) for word in split(node.text)]
+        elif words and words[-1].value == "--kube-context":
+            words.append(scope.needed(node))
         elif (text := scope.text(node)).value:
             words += [text] if text.secret else [text._replace(value=word) for word in split(text.value)]
     return _lift(words, scope)
@@ -30,7 +34,12 @@ def read_helm_args(place: Map, scope: Scope) -> HelmArgs:
 def given_helm_args(entries: Iterable[str], scope: Scope) -> HelmArgs:
     """From the command line, where the shell has already expanded them."""
     nowhere = Scalar(0, 0, "--helm-args")
-    return _lift([Text(word, nowhere) for entry in entries if entry for word in split(entry)], scope)
+    words: list[str] = []
+    # Reckoner 6 splits at every comma. Those inside a value, as in --set a=1,b=2, stay.
+    for part in (part for entry in entries for part in _COMMA_BEFORE_FLAG.split(entry)):
+        found = _COMMA_AFTER_FLAG.fullmatch(part)
+        words += filter(None, found.groups()) if found else split(part) if part else ()
+    return _lift([Text(word, nowhere) for word in words], scope)
 
 
 def split(entry: str) -> list[str]:
@@ -58,7 +67,7 @@ def _lift(words: list[Text], scope: Scope) -> HelmArgs:
         if value is None or value.value.startswith("-") or not value.value.isprintable():
             scope.findings.error(word.node, f'{flag} in "helm_args" has no name after it. Add one.')
         elif flag == "--kube-context":
-            context = value if value.value else None
+            context = value if value.value else scope.blame_empty(value.node)
         else:  # Reckoner put its own --namespace after it, and Helm takes the last
             scope.findings.warn(word.node, f'{flag} in "helm_args" has no effect. Set "namespace" instead.')
     return HelmArgs(tuple(kept), context)

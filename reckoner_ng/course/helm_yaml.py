@@ -46,13 +46,14 @@ class _Loader:
         self._events = events
         self._anchors: dict[str, Any] = {}
         self._copied = 0
+        self._measured: dict[int, tuple[int, int, Any]] = {}  # holds the value, so that its id is not used again
 
     def document(self) -> Any:
         for event in self._events:
             if isinstance(event, _NODE_STARTS):
                 value = self._value(event, 1)
                 next(self._events)  # a mistake may show only at the document's end
-                return value
+                return _unshared(value) if self._copied else value
         return None
 
     def _value(self, event: Any, depth: int) -> Any:
@@ -61,9 +62,7 @@ class _Loader:
         if kind is ScalarEvent:
             value = _scalar(event)
         elif kind is AliasEvent:
-            if event.anchor not in self._anchors:
-                raise yaml_events.unknown_alias(event)
-            return self._copy(self._anchors[event.anchor], depth, event)
+            return self._alias(event, depth)
         elif depth > MAX_DEPTH:
             raise yaml_events.too_deep(event)
         elif kind is MappingStartEvent:
@@ -93,18 +92,34 @@ class _Loader:
                 mapping[key] = value
         return mapping
 
-    def _copy(self, value: Any, depth: int, alias: Any) -> Any:
-        """Callers may change one place of the result without changing another."""
-        self._copied += 1 + (len(value) // CHARACTERS_PER_NODE if type(value) is str else 0)
+    def _alias(self, event: Any, depth: int) -> Any:
+        """Only measured here, so that a file past the limit is refused before anything is copied."""
+        if event.anchor not in self._anchors:
+            raise yaml_events.unknown_alias(event)
+        value = self._anchors[event.anchor]
+        size, height = self._measure(value)
+        self._copied += size
         if self._copied > MAX_NODES:
-            raise yaml_events.too_large(alias)
+            raise yaml_events.too_large(event)
+        if depth + height - 1 > MAX_DEPTH:
+            raise yaml_events.too_deep(event)
+        return value
+
+    def _measure(self, value: Any) -> tuple[int, int]:
         if not isinstance(value, dict | list):
-            return value
-        if depth > MAX_DEPTH:
-            raise yaml_events.too_deep(alias)
-        if isinstance(value, list):
-            return [self._copy(item, depth + 1, alias) for item in value]
-        return {key: self._copy(item, depth + 1, alias) for key, item in value.items()}
+            return 1 + (len(value) // CHARACTERS_PER_NODE if type(value) is str else 0), 0
+        if id(value) not in self._measured:
+            parts = [self._measure(item) for item in (value.values() if isinstance(value, dict) else value)]
+            size, height = sum(part[0] for part in parts), max((part[1] for part in parts), default=0)
+            self._measured[id(value)] = (size + 1, height + 1, value)
+        return self._measured[id(value)][:2]
+
+
+def _unshared(value: Any) -> Any:
+    """Callers may change one place of the result without changing another."""
+    if isinstance(value, list):
+        return [_unshared(item) for item in value]
+    return {key: _unshared(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
 def _scalar(event: Any) -> Value:

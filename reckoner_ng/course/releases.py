@@ -8,16 +8,16 @@ from reckoner_ng.course.commands import read_hooks
 from reckoner_ng.course.dependencies import Draft
 from reckoner_ng.course.gates import read_gate
 from reckoner_ng.course.helm_args import HelmArgs, given_helm_args, read_helm_args
+from reckoner_ng.course.namespaces import read_namespace_settings
 from reckoner_ng.course.nodes import Map, Scalar, merge
 from reckoner_ng.course.sources import SourceReader
 from reckoner_ng.course.values import read_assignments, read_data, read_files
 from reckoner_ng.course.variables import Scope, Text
-from reckoner_ng.model.course import NamespaceSettings, Overrides, Release, ReleaseId, Remediation, Values
+from reckoner_ng.model.course import Overrides, Release, ReleaseId, Remediation, Values
 from reckoner_ng.model.durations import parse_duration
 
 _SWITCHES = ("wait", "fail_fast", "test", "preflight", "rollback")  # the top level can set these for all
 _OWN_SWITCHES = ("allow_data_loss", "enabled")
-_NO_NAMESPACE_SETTINGS = NamespaceSettings()
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,7 @@ def read_release(node: Map, defaults: Defaults, scope: Scope) -> Draft:
     shared_args, own_args = defaults.helm_args(scope), read_helm_args(node, scope)
     own_context = None if is_named and defaults.overrides.context is not None else _context(node, own_args, scope)
     context = own_context or defaults.context(shared_args, scope) or Text("", Scalar(0, 0, ""))
-    wanted = tuple(word for word in map(scope.text, node.scalars("depends_on")) if word.value)
+    wanted = tuple(word for word in map(scope.needed, node.scalars("depends_on")) if word.value)
     release = Release(
         id=ReleaseId(context.value, namespace.value, name.value),
         source=SourceReader(node, name, scope, defaults.folder, defaults.repositories).read(course),
@@ -62,7 +62,7 @@ def read_release(node: Map, defaults: Defaults, scope: Scope) -> Draft:
         labels=scope.strings(node.map("labels")),
         helm_args=shared_args.words + own_args.words,
         plugin=_plugin(node, scope),
-        namespace_settings=_namespace_settings(node, course, scope),
+        namespace_settings=read_namespace_settings(node, course, scope),
         argocd=_argocd(node, course, scope),
         **_settings(node, defaults, is_named, scope),
         unset_variables=tuple(dict.fromkeys(scope.unset)),
@@ -136,18 +136,6 @@ def _plugin(node: Map, scope: Scope) -> tuple[str, ...]:
             message = f'the plugin {text.shown} holds a flag. Name only the plugin, and put flags in "helm_args".'
             scope.findings.error(text.node, message)
     return tuple(words)
-
-
-def _namespace_settings(node: Map, course: Map, scope: Scope) -> NamespaceSettings:
-    settings = merge(course.map("namespace_management").map("default"), node.map("namespace_management"))
-    if not settings.entries:
-        return _NO_NAMESPACE_SETTINGS
-    metadata = settings.map("metadata")
-    return NamespaceSettings(
-        labels=scope.strings(metadata.map("labels")),
-        annotations=scope.strings(metadata.map("annotations")),
-        overwrite=bool(scope.boolean("overwrite", settings.map("settings"))),
-    )
 
 
 def _argocd(node: Map, course: Map, scope: Scope) -> dict[str, Any] | None:

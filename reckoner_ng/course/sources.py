@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from reckoner_ng.course.nodes import EMPTY, Map, Scalar
+from reckoner_ng.course.suggestions import did_you_mean
 from reckoner_ng.course.values import local_path
 from reckoner_ng.course.variables import Scope, Text
 from reckoner_ng.model.course import ChartSource, GitSource, HttpSource, LocalSource, NamedSource, OciSource
@@ -16,6 +17,8 @@ _GIT_OVER_SSH = re.compile(r"(?:[^\s/:@]+@)?[^-\s/:@][^\s/:@]*:(?![-:]|//).+")
 _GIT_REF = re.compile(r"(?![-+/])(?!.*(?:\.\.|@\{))[^\s~^:?*\[\\]+")
 _CHART_NAME = re.compile(r"\w[\w.+-]*(?:/\w[\w.+-]*)*")
 _OCI_CHART = re.compile(_CHART_NAME.pattern + r"(?::[\w.+-]+)?(?:@sha256:[0-9a-f]+)?")
+_HOST_AND_PORT = re.compile(r"(?:[^/]*@)?(?:\w[\w.-]*|\[[0-9A-Fa-f:]+\]):[0-9]+(?:/.*)?")
+_DOMAIN_AND_PATH = re.compile(r"(?:[^/]*@)?[\w-]+(?:\.[\w-]+)+/.*")
 _ARCHIVE_ENDINGS = (".tgz", ".tar.gz")
 
 
@@ -43,6 +46,10 @@ class SourceReader:
         if chart.value.startswith("oci://"):
             self._require(chart, _ADDRESS, "the chart's address is not valid. Write oci://HOST/PATH/CHART.")
             return OciSource(chart.value, self._version_text)
+        if "://" in chart.value and chart.known:
+            address = re.sub(r"(?<=://).*@|\?.*", "", chart.node.text)  # either may hold a credential
+            fix = 'Set "repository" to the folder or repository that holds it, "chart" to its name, and "version".'
+            self._scope.findings.error(chart.node, f'"chart" cannot be the address {address}. {fix}')
         for place in (self._release, course):
             if place.map("repository").entries:
                 return self._from_map(place.map("repository"), follow_name=True)
@@ -59,15 +66,19 @@ class SourceReader:
         if chart.known:
             message = 'a release with no "repository" uses the one named "stable". Set "repository" to say which.'
             self._scope.findings.warn(course, message)
-        return self._from_name(Text("stable", chart.node))
+        return self._from_name(Text("stable", chart.node), is_typed=False)
 
-    def _from_name(self, name: Text) -> ChartSource:
+    def _from_name(self, name: Text, *, is_typed: bool = True) -> ChartSource:
         declared = self._named.get(name.value)
         if isinstance(declared, Scalar):
-            return self._from_text(self._scope.text(declared))
+            return self._from_text(self._scope.needed(declared))
         if declared and declared.entries:
             return self._from_map(declared, follow_name=False)
-        return self._from_text(name)
+        source = self._from_text(name)
+        is_left_to_helm = isinstance(source, NamedSource) and is_typed and name.known and declared is None
+        if is_left_to_helm and self._named and (guess := did_you_mean(name.value, self._named)):
+            self._scope.findings.warn(name.node, f"the course declares no repository {name.shown}. {guess}")
+        return source
 
     def _from_map(self, repository: Map, *, follow_name: bool) -> ChartSource:
         git, url, path = (self._scope.setting(key, repository) for key in ("git", "url", "path"))
@@ -94,6 +105,7 @@ class SourceReader:
             return NamedSource(place, self._chart.value, self._version_text)
         if place.startswith("file://"):
             return self._local(place.removeprefix("file://"))
+        self._check_scheme(repository)
         if "://" not in place and ("/" in place or place.startswith((".", "~")) or self._holds_chart(place)):
             return self._local(place)
         if self._chart_is_a_path() and "repository" not in self._release.entries:
@@ -109,6 +121,16 @@ class SourceReader:
         if is_oci:
             return OciSource(f"{place.rstrip('/')}/{self._chart.value}", self._version_text)
         return HttpSource(place, self._chart.value, self._version_text)
+
+    def _check_scheme(self, repository: Text) -> None:
+        place, findings = repository.value, self._scope.findings
+        if "://" in place or os.path.exists(os.path.join(self._folder, place.partition("/")[0])):
+            return
+        fix = "Start it with https://, http://, oci:// or, for a folder, ./"
+        if _HOST_AND_PORT.fullmatch(place):
+            findings.error(repository.node, f"the repository's address has no scheme. {fix}")
+        elif _DOMAIN_AND_PATH.fullmatch(place):  # a hook may yet make such a folder
+            findings.warn(repository.node, f"the repository has no scheme, so it is taken for a folder. {fix}")
 
     def _from_git(self, git: Text, path: Text | None) -> GitSource:
         url = git.value
@@ -132,9 +154,16 @@ class SourceReader:
     def _local(self, repository: str) -> LocalSource:
         base = local_path(self._folder, repository)
         path = local_path(Path(base), self._chart.value)
+        if not os.path.exists(path):
+            path = self._packaged(path) or path
         if not os.path.exists(path) and (base.endswith(_ARCHIVE_ENDINGS) or self._is_the_chart(base)):
             path = base
         return LocalSource(Path(path))
+
+    def _packaged(self, path: str) -> str | None:
+        """The archive as `helm package` names it."""
+        versions = (self._version_text, self._version_text.removeprefix("v")) if self._version else ()
+        return next(filter(os.path.isfile, (f"{path}-{version}.tgz" for version in versions)), None)
 
     def _is_the_chart(self, base: str) -> bool:
         """A misspelt `chart` must not fall back to the folder above it."""
@@ -143,6 +172,8 @@ class SourceReader:
 
     def _holds_chart(self, name: str) -> bool:
         path = os.path.join(self._folder, name, self._chart.value)
+        if self._packaged(path):
+            return True
         return os.path.isfile(path if path.endswith(_ARCHIVE_ENDINGS) else os.path.join(path, "Chart.yaml"))
 
     def _chart_is_a_path(self) -> bool:

@@ -16,6 +16,7 @@ _SYNONYMS = {
     "requires": "depends_on",
     "chartname": "chart",
     "chartversion": "version",
+    "disable": "enabled",
     "disabled": "enabled",
     "installed": "enabled",
     "kubecontext": "context",
@@ -36,6 +37,10 @@ def key_meant(key: str, known: Collection[str], present: Collection[str]) -> str
     if _ABBREVIATIONS.get(key) in known:
         return None if _ABBREVIATIONS[key] in present else _ABBREVIATIONS[key]
     return _lookalike(key, tuple(known))
+
+
+def is_abbreviation(key: str) -> bool:
+    return key in _ABBREVIATIONS
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from reckoner_ng.course.findings import Findings, quoted
 from reckoner_ng.course.nodes import Map, Node, Scalar, Sequence
 from reckoner_ng.course.schema import MapRule, Rule, TextRule, course_rule, defined_rule
-from reckoner_ng.course.suggestions import key_meant
+from reckoner_ng.course.suggestions import is_abbreviation, key_meant
 
 _SINGULAR = {"charts": "release", "releases": "release", "environments": "environment", "repositories": "repository"}
+_VALUE_SECTIONS = ("values", "set-values", "values-strings")
+_CREDENTIALS = ("username", "user", "password", "token")
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -77,6 +79,8 @@ class _Validator:
         found = "a map" if isinstance(node, Map) else "a list" if isinstance(node, Sequence) else "a single value"
         if isinstance(node, Map):
             fix = 'Put quotes around a text that holds ": ".' if rule.text else 'Start each item with "- ".'
+        elif key == "releases" and isinstance(node, Scalar):
+            fix = f"Write {quoted(f'- name: {node.text}')}."
         else:
             fix = 'Write "key: value" lines under it.' if rule.map else f"Write {wanted}."
         self._findings.error(node, f"{quoted(key)}{where} has {found} where {wanted} belongs. {fix}")
@@ -92,10 +96,18 @@ class _Validator:
         elif key:
             where = f" in {quoted(key)}{where.replace(' in ', ' of ', 1)}"
         checked = Map(node.line, node.column)
+        bare: Scalar | None = None  # a section of values with nothing under it
         for name, child in node.entries.items():
             if name in rule.known:
                 self._put(checked, node.keys[name], child, rule.known[name], where)
-            elif not name.startswith("x-"):
+                if name in _VALUE_SECTIONS and isinstance(child, Scalar) and child.plain and not child.text:
+                    bare = node.keys[name]
+            elif name.startswith("x-"):
+                continue
+            elif bare and not is_abbreviation(name):
+                cause = f"{quoted(bare.text)}{where} is empty, and the unknown key {quoted(name)} follows it"
+                self._findings.error(bare, f"{cause}. Indent the values further than {quoted(bare.text)}.")
+            else:
                 self._unknown(checked, node, name, rule, where)
         if missing := [quoted(name) for name in rule.required if name not in checked.entries]:
             self._findings.error(node, f"{' and '.join(missing)} must be set{where}. Add what is missing.")
@@ -129,14 +141,18 @@ class _Validator:
     def _unknown(self, checked: Map, node: Map, name: str, rule: MapRule, where: str) -> None:
         key, start = node.keys[name], f"unknown key {quoted(name)}{where}"
         if meant := key_meant(name, rule.known, node.entries):
-            self._findings.error(key, f"{start}. Did you mean {quoted(meant)}?")
+            is_opposite = meant == "enabled" and name.lower().startswith("dis")
+            fix = 'To leave it out, write "enabled: false".' if is_opposite else f"Did you mean {quoted(meant)}?"
+            self._findings.error(key, f"{start}. {fix}")
             if meant not in checked.entries:
                 checked.put(meant, key, Invalid(key.line, key.column, ""))
         else:
-            self._findings.warn(key, f"{start} is ignored. {_advice(name)}")
+            self._findings.warn(key, f"{start} is ignored. {_advice(name, rule)}")
 
 
-def _advice(name: str) -> str:
+def _advice(name: str, holder: MapRule) -> str:
+    if name in _CREDENTIALS and "git" in holder.known:
+        return "Put credentials in the address, as in https://NAME:${PASSWORD}@HOST, or log in with Helm or git."
     for rule, place in ((defined_rule("release"), "in a release"), (course_rule(), "at the top level")):
         if rule.map and name in rule.map.known:
             return f"It belongs {place}."

@@ -58,7 +58,7 @@ def _read_scalar(node: Scalar, scope: Scope, v1: bool) -> Value:
 def read_files(release: Map, scope: Scope, folder: Path) -> tuple[ValuesFile, ...]:
     files = []
     for node in release.scalars("files"):
-        path = scope.text(node).value
+        path = scope.needed(node).value
         if path:
             is_address = re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", path)
             files.append(ValuesFile(path if is_address else local_path(folder, path), scope.findings.locate(node)))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from reckoner_ng.course.findings import Findings, quoted
@@ -12,6 +12,7 @@ from reckoner_ng.model.errors import Problem
 
 _NAME = "[A-Za-z_][A-Za-z0-9_]*"
 _REFERENCE = re.compile(rf"\$(?:\$|({_NAME})|\{{({_NAME})(?::-((?:[^{{}}]|\{{[^{{}}]*\}})*))?\}})")
+_SHELL_ONLY = re.compile(rf"\$\$|(\$\{{{_NAME}(?::?[?=+]|-))")
 _NOT_UNICODE = re.compile("[\ud800-\udfff]")
 
 
@@ -47,14 +48,16 @@ class Scope:
     variables: Mapping[str, str]
     secrets: Collection[str]
     incomplete: Mapping[str, tuple[Problem, ...]] = field(default_factory=dict)  # `vars` that need an unset variable
+    left_empty: Collection[str] = ()  # `vars` that the course empties on purpose
     unset: list[Problem] = field(default_factory=list)
 
     def fork(self) -> "Scope":
-        return Scope(self.findings, self.variables, self.secrets, self.incomplete)
+        return Scope(self.findings, self.variables, self.secrets, self.incomplete, self.left_empty)
 
     def with_vars(self, declared: Map) -> "Scope":
         """`vars` see the variables from outside, not each other, so that `TAG: ${TAG:-1.0}` is a default."""
         variables, secrets, incomplete = dict(self.variables), set(self.secrets), {}
+        left_empty = set()
         for name, key in declared.keys.items():
             if name in self.secrets:
                 self.findings.error(key, f'{quoted(name)} is both in "vars" and in "secrets". Rename one.')
@@ -65,11 +68,16 @@ class Scope:
                 secrets.add(name)
             if not text.known:
                 incomplete[name] = tuple(own.unset)
-        return replace(self, variables=variables, secrets=secrets, incomplete=incomplete, unset=[])
+            elif not text.value and not self._empty_in(text.node.text):
+                left_empty.add(name)
+        return Scope(self.findings, variables, secrets, incomplete, left_empty)
 
     def expand(self, node: Scalar) -> Text:
         if "$" not in node.text:
             return Text(node.text, node)
+        if start := next(filter(None, _SHELL_ONLY.findall(node.text)), None):
+            fix = "Only ${VAR} and ${VAR:-default} are. Write $$ for the $ to mean it literally."
+            self.findings.warn(node, f"{quoted(start + '...}')} is not expanded. {fix}")
         secret = any(name in self.secrets for name in names_in(node.text))
         missing: list[str] = []
         value = self._substitute(node.text, missing)
@@ -96,10 +104,25 @@ class Scope:
             return Text(node.text, node, False, text.secret)
         return text._replace(value=accepted)
 
+    def needed(self, node: Scalar) -> Text:
+        """Where nothing would mean a default, such as the current cluster, an empty variable counts as unset."""
+        missing: list[str] = []
+        if isinstance(node, Template) and not self._substitute(node.text, missing) and not missing:
+            return self.blame_empty(node) or self.text(node)
+        return self.text(node)
+
+    def blame_empty(self, node: Scalar) -> Text | None:
+        """For a scalar that gave no value: an unknown text if an empty variable is the cause."""
+        names = self._empty_in(node.text)
+        for name in names:
+            fix = f"Set it, or write ${{{name}:-}} if it may be empty."
+            self.unset.append(Problem(self.findings.locate(node), f"variable {name} is empty. {fix}"))
+        return Text(node.text, node, known=False) if names else None
+
     def setting(self, name: str, *places: Map) -> Text | None:
         """From the first place where it is set and not empty."""
         for place in places:
-            if (node := place.scalar(name)) and ((text := self.text(node)).value or not text.known):
+            if (node := place.scalar(name)) and ((text := self.needed(node)).value or not text.known):
                 return text
         return None
 
@@ -132,6 +155,16 @@ class Scope:
             return value or ""
 
         return _REFERENCE.sub(lookup, text)
+
+    def _empty_in(self, text: str) -> list[str]:
+        names = []
+        for reference in _REFERENCE.finditer(text):
+            name, default = reference[1] or reference[2], reference[3]
+            if default is not None:
+                names += self._empty_in(default)
+            elif name and self.variables.get(name) == "" and name not in self.left_empty:
+                names.append(name)
+        return names
 
     def _unset(self, name: str, node: Scalar) -> Problem:
         fix = f"Set it, give it a default with ${{{name}:-default}}, or write $$ for a literal $."

@@ -6,7 +6,7 @@ from reckoner_ng.external import process
 from reckoner_ng.external.parameter_store import ParameterStore
 from reckoner_ng.external.shell import shell_command
 from reckoner_ng.model.cancellation import Cancellation
-from reckoner_ng.model.course import Course, ShellSecret
+from reckoner_ng.model.course import Course, Secret, ShellSecret
 from reckoner_ng.model.durations import format_duration
 from reckoner_ng.model.errors import CancelledError, ReckonerError
 
@@ -31,6 +31,8 @@ def fetch_secrets(
             raise
         except ReckonerError as error:
             raise ReckonerError(f'{secret.location}: secret "{secret.name}": {error}') from error
+        if not value:
+            raise ReckonerError(f'{secret.location}: secret "{secret.name}" is empty. {_why_empty(secret)}')
         on_value(value)
         if "\0" in value:
             raise ReckonerError(
@@ -39,6 +41,15 @@ def fetch_secrets(
             )
         values[secret.name] = value
     return values
+
+
+def _why_empty(secret: Secret) -> str:
+    if not isinstance(secret, ShellSecret):
+        return "Give the parameter a value."
+    return (
+        "Its script succeeded but printed nothing. A pipeline hides the failure of its first stage: "
+        "start the script with `set -o pipefail;` to see it."
+    )
 
 
 def _run_script(secret: ShellSecret, course: Course, env: Mapping[str, str], cancellation: Cancellation) -> str:

@@ -109,6 +109,7 @@ def test_a_password_comes_from_the_url_or_helm_args_and_is_never_shown(user, pri
     assert "helm repo add" in user.failure(HttpSource(private_site.url, "web"))
     wrong = user.failure(HttpSource(private_site.url.replace("://", "://ada:s3cr3t@"), "web"))
     assert "401" in wrong
+    assert "Check the user name, the password" in wrong
     assert "s3cr3t" not in wrong
     assert user.fetch(HttpSource(private_site.url.replace("://", IN_URL), "web")).name == "web"
     assert_password_is_hidden(user)

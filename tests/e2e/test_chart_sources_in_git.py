@@ -41,6 +41,15 @@ def test_every_kind_of_ref(user, repository):
     assert user.says(charts[2]) == ["web 2.0.0"]
 
 
+def test_a_branch_as_a_clone_names_it(user, repository):
+    release_version(repository, "1.0.0")
+    repository.git("branch", "release/1")
+    release_version(repository, "2.0.0")
+    refs = ("origin/trunk", "origin/HEAD", "origin/release/1", "refs/remotes/origin/release/1")
+    charts = user.fetch_all(*(web(repository, ref) for ref in refs))
+    assert [chart.version for chart in charts] == ["2.0.0", "2.0.0", "1.0.0", "1.0.0"]
+
+
 def test_a_branch_is_followed_and_the_earlier_chart_stays(user, repository):
     release_version(repository, "1.0.0")
     old = user.fetch(web(repository, "trunk"))

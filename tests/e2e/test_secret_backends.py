@@ -87,6 +87,8 @@ def test_a_failure_shows_stderr_but_not_stdout_and_earlier_values_are_already_kn
     [
         (("no-such-program",), 60, "Cannot run no-such-program"),
         (("sleep", "60"), 0.1, "did not end within 0.1s"),
+        ("false | cat", 60, 'secret "TOKEN" is empty.*pipeline hides'),
+        ("echo ' '", 60, "is empty"),
         (r"printf 'a\0b'", 60, "NUL byte"),
     ],
 )

@@ -164,3 +164,9 @@ def test_an_imported_release_loads_back(tmp_path_factory, values):
     (web,) = course.releases
     assert json.dumps(web.values.inline) == json.dumps(values)
     assert (str(web.id), web.source.version, web.source.url) == ("no/123", "1.10", "https://charts.example/$a")
+
+
+@pytest.mark.parametrize("number", [1.2345678901234567e19, 12345678901234567000, -98765432109876540000, 1e21, 1e-7])
+def test_an_imported_number_is_the_same_float_to_helm(load, number):
+    item = release_as_yaml("web", "shop", "web", "1.0.0", "./charts", {"n": number})
+    assert float(load(f"releases:\n{item}").releases[0].values.inline["n"]) == float(number)

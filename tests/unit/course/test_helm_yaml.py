@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -93,3 +94,14 @@ def test_dump_is_readable():
 def test_what_helm_cannot_hold_is_refused(value):
     with pytest.raises(YamlError):
         to_json({"a": value})
+
+
+def test_an_alias_bomb_is_refused_before_it_is_written_out():
+    levels = [f"l{level}: &l{level} [{', '.join([f'*l{level - 1}'] * 9)}]" for level in range(1, 12)]
+    tracemalloc.start()
+    try:
+        with pytest.raises(YamlError, match="Use fewer aliases"):
+            load("\n".join(["l0: &l0 [a]", *levels]))
+        assert tracemalloc.get_traced_memory()[1] < 2**20
+    finally:
+        tracemalloc.stop()

@@ -25,6 +25,8 @@ def test_all_mistakes_are_reported_at_once_in_file_order(load, tmp_path):
         'course.yml:7:32: dependency cycle: cache -> queue -> cache. Remove one of these from "depends_on".',
         'course.yml:7:52: duplicate key "wait", first on line 7. Remove one.',
         'course.yml:9:12: duplicate release "shop/db", first on line 6. Give one another name, namespace or context.',
+        'warning: course.yml:1:1: a release with no "repository" uses the one named "stable". '
+        'Set "repository" to say which.',
     ]
 
 
@@ -37,6 +39,14 @@ def test_all_mistakes_are_reported_at_once_in_file_order(load, tmp_path):
         ("repo: a", 'Did you mean "repository"?'),
         ("wiat: true", 'Did you mean "wait"?'),
         ("hooks: {preInstall: a}", 'in "hooks" of release "web". Did you mean "pre_install"?'),
+        ("disabled: true", 'write "enabled: false"'),
+        ("values:\nimage: a\nreplicas: 2", 'Indent the values further than "values"'),
+        ("set-values:\nversion: 1\na.b: 2", 'Indent the values further than "set-values"'),
+        ("namespace_management: {metadata: {labels: {a b: c}}}", '"a b" as the key of a label'),
+        ("namespace_management: {metadata: {labels: {A.io/b: c}}}", "as the key of a label"),
+        ("namespace_management: {metadata: {labels: {a: c d}}}", '"c d" as the value of a label'),
+        (f"namespace_management: {{metadata: {{labels: {{a: {'b' * 64}}}}}}}", "as the value of a label"),
+        ("namespace_management: {metadata: {annotations: {a/b/c: d}}}", "as the key of an annotation"),
         ("remediation: fix", "one of: notify, force, purge"),
         ("wait: maybe", "true or false"),
         ("retries: -1", "whole number"),
@@ -69,6 +79,8 @@ def test_a_mistake_in_a_release_gives_one_error(release, errors, body, cause):
         ("", "is empty"),
         ("- a", "not a map"),
         ("image: nginx", "has no releases"),
+        ("namespace: a\napps: [{name: a}]", "has no releases"),
+        ("namespace: a\nreleases: [cm]", 'Write "- name: cm"'),
         ("charts:\nreleases:", "not both"),
         ("schema: v2\ncharts:", "reckoner-ng convert"),
         ("schema: v1\nreleases:", "schema: v2"),
@@ -106,3 +118,36 @@ def test_a_key_unlike_any_other_is_a_warning(load):
 
 def test_a_message_holds_no_control_characters(release, errors):
     assert '"\\u001b[2J"' in errors(release, 'wait: "\\e[2J"')[0]
+
+
+@pytest.mark.parametrize("releases", ["releases: []", "releases:", "charts: {}"])
+def test_an_empty_list_of_releases_is_a_warning(load, releases):
+    (warning,) = load(f"namespace: a\n{releases}").warnings
+    assert "nothing to deploy" in warning.message
+
+
+def test_what_only_resembles_a_mistake_loads(release):
+    web = release(
+        "values:\nrepository: a\nrepo: a\nx-note: 1\n"
+        "namespace_management: {metadata: {labels: {a.io/B_c: '', $K: $V}, annotations: {A.io/b: c d}}}",
+        {"K": "team", "V": "shop"},
+    )
+    assert web.namespace_settings.labels == {"a.io/B_c": "", "team": "shop"}
+    assert web.namespace_settings.annotations == {"A.io/b": "c d"}
+
+
+def test_credentials_beside_a_repository_are_told_where_to_go(load):
+    course = load("namespace: a\nrepositories: {r: {url: 'https://a', password: b}}\ncharts: {a: {repository: r}}")
+    (warning,) = course.warnings
+    assert "Put credentials in the address" in warning.message
+
+
+def test_an_error_of_one_environment_names_it(load, errors):
+    text = """
+        namespace: a
+        releases: [{name: a, timeout: 0}, {name: b}]
+        environments: {prod: {releases: {b: {depends_on: gone}}}}
+    """
+    shared, own = errors(load, text, environment="prod")
+    assert "prod" not in shared
+    assert 'in environment "prod": release "b" depends on "gone"' in own

@@ -71,6 +71,7 @@ def test_flags_replace_the_top_level_and_named_releases(load, named):
         ("[--description, two words]", ("--description", "two words")),
         ("--description=two words", ("--description=two words",)),
         ("--description 'a --b' --force", ("--description", "a --b", "--force")),
+        ('--set a="x y" --set "b=x y"', ("--set", 'a="x y"', "--set", "b=x y")),
         ("--description $TEXT", ("--description", "a --b")),
         ("[$FLAGS, '${NONE:-}']", ("--atomic", "--timeout", "1m")),
         ("[--namespace other, -n=other, --atomic]", ("--atomic",)),
@@ -78,6 +79,18 @@ def test_flags_replace_the_top_level_and_named_releases(load, named):
 )
 def test_helm_args_become_words(release, entries, words):
     assert release(f"helm_args: {entries}", {"TEXT": "a --b", "FLAGS": "--atomic --timeout 1m"}).helm_args == words
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ("--set,a=1", ("--set", "a=1")),
+        ("--set a=1,b=2", ("--set", "a=1,b=2")),
+        ("--atomic,--set,a=1,b=2,--force", ("--atomic", "--set", "a=1,b=2", "--force")),
+    ],
+)
+def test_commas_part_flags_on_the_command_line(release, given, words):
+    assert release(helm_args=(given,)).helm_args == words
 
 
 def test_helm_args_add_up_and_the_flag_replaces_the_courses(release):

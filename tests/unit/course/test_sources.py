@@ -47,12 +47,15 @@ def test_remote_sources(release, body, source):
         ("chart: ./charts/other", "charts/other"),
         ("repository: present\nchart: db", "present/db"),
         ("repository: present/db", "present/db"),
+        ("repository: ./present\nchart: cm\nversion: 1.0.0", "present/cm-1.0.0.tgz"),
+        ("repository: present\nchart: cm\nversion: v1.0.0", "present/cm-1.0.0.tgz"),
         ("repository: present/db\nchart: misspelt", "present/db/misspelt"),
     ],
 )
 def test_local_sources(release, tmp_path, body, path):
     (tmp_path / "present/db").mkdir(parents=True)
     (tmp_path / "present/db/Chart.yaml").touch()
+    (tmp_path / "present/cm-1.0.0.tgz").touch()
     assert release(body).source == LocalSource(tmp_path / path)
 
 
@@ -81,6 +84,9 @@ def test_a_repository_named_in_one_release_serves_the_others(load):
         ('chart: "web\\n"', "on one line"),
         ("plugin: secrets --debug", "holds a flag"),
         ("repository: http\nchart: ../web", "no chart name"),
+        ("repository: 127.0.0.1:8080", "no scheme"),
+        ("repository: localhost:8080/charts", "no scheme"),
+        ("chart: http://ada:secret@host/cm-1.0.0.tgz", 'the address http://host/cm-1.0.0.tgz. Set "repository"'),
         ("repository: {url: r.example/charts}", "no scheme"),
         ("repository: {url: 'https://a.example', git: ./a}", "not both"),
         ("repository: {git: --upload-pack=x}", 'do not start it with "-"'),
@@ -99,3 +105,18 @@ def test_a_repository_named_in_one_release_serves_the_others(load):
 def test_nothing_becomes_an_option_or_leaves_its_repository(release, errors, body, cause):
     (message,) = errors(release, body, {"DASH": "-x"}, top=DECLARED)
     assert cause in message
+
+
+@pytest.mark.parametrize(
+    ("repository", "warnings"),
+    [
+        ("vendr", ['Did you mean "vendor"?']),
+        ("{name: vendr}", ['Did you mean "vendor"?']),
+        ("charts.example/stable", ["no scheme"]),
+        ("vendor", []),
+        ("bitnami", []),
+    ],
+)
+def test_a_doubtful_repository_is_a_warning(load, repository, warnings):
+    course = load(f"namespace: a\nrepositories: {{vendor: 'https://a'}}\ncharts: {{a: {{repository: {repository}}}}}")
+    assert all(words in found.message for words, found in zip(warnings, course.warnings, strict=True))

@@ -74,3 +74,53 @@ def test_a_variable_that_is_not_utf8_is_refused(release, errors):
 def test_hooks_are_left_to_the_shell(release, v1, command):
     web = release("hooks:\n  pre_install: echo $$ $$A $B", {"A": "1"}, v1=v1)
     assert (web.hooks.pre_install, web.unset_variables) == ((command,), ())
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "context: $E",
+        "namespace: ${E}",
+        'version: "$E"',
+        "version: ${NONE:-$E}",
+        "chart: $E",
+        "repository: $E",
+        "repository: short",
+        "repository: {git: ./a, path: $E}",
+        "wait: $E",
+        "files: [$E]",
+        "depends_on: [$E]",
+        "helm_args: --kube-context=$E",
+        "helm_args: --kube-context $E",
+        "helm_args: [--kube-context, $E]",
+    ],
+)
+def test_an_empty_variable_does_not_pick_the_default(release, body):
+    (problem,) = release(body, {"E": ""}, top="repositories: {short: $E}").unset_variables
+    assert problem.message == "variable E is empty. Set it, or write ${E:-} if it may be empty."
+
+
+@pytest.mark.parametrize(
+    "body",
+    ['version: ""', "version: ${E:-}", "version: $OPTIONAL", "namespace: shop$E", "values: {a: $E}", "helm_args: $E"],
+)
+def test_what_may_be_empty(release, body):
+    web = release(body, {"E": ""}, top="vars: {OPTIONAL: '${E:-}'}")
+    assert (web.unset_variables, web.source.version, web.id.namespace) == ((), "", "shop")
+
+
+def test_a_var_that_only_passes_on_an_empty_variable_is_empty(release):
+    assert names(release("context: $CTX", {"E": ""}, top="vars: {CTX: $E}").unset_variables) == ["CTX"]
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        *((form, [5]) for form in ("${X:?msg}", "${X?msg}", "${X-d}", "${X:=d}", "${X:+d}")),
+        *((form, []) for form in ("${log.level}", "$${X:?msg}")),
+    ],
+)
+def test_the_shells_other_forms_stay_with_a_warning(load, text, lines):
+    course = load(f"namespace: a\nrepository: a\ncharts:\n  a:\n    values: {{v: '{text}'}}", {"X": "1"})
+    assert course.releases[0].values.inline == {"v": text.replace("$$", "$")}
+    assert [warning.location.line for warning in course.warnings if "$$" in warning.message] == lines
