@@ -88,8 +88,9 @@ def _options(command: str, drift: bool, settings: _Settings) -> Options:
         raise TypeError(f"{command}() got an unexpected keyword argument {min(unknown)!r}")
     named = settings.get("only", ())
     only = (named,) if isinstance(named, str) else tuple(named)
-    if "only" in settings and not only:
-        raise ValueError("`only` is empty. Leave it out to select every release.")
+    for name, given in (("only", only), ("selector", settings.get("selector")), ("context", settings.get("context"))):
+        if name in settings and not given:
+            raise ValueError(f"`{name}` is empty. Give a value, or leave it out.")
     if settings.get("concurrency", 1) < 1 or settings.get("timeout", 1) <= 0 or settings.get("stale_after", 0) < 0:
         raise ValueError("`concurrency` and `timeout` must be above 0, and `stale_after` not below it.")
     flag = settings.get("remediation")

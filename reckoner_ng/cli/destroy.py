@@ -35,7 +35,7 @@ def destroy(**given: Any) -> int:
 
 
 def _confirm(session: "Session", preview: "Report") -> None:
-    from reckoner_ng.model.errors import CancelledError, ReckonerError
+    from reckoner_ng.model.errors import ReckonerError
     from reckoner_ng.output import forecasts
 
     if not preview.has_changes:
@@ -46,7 +46,8 @@ def _confirm(session: "Session", preview: "Report") -> None:
         is_confirmed = click.confirm("Uninstall these releases?", err=True)
     except click.Abort:
         session.cancellation.request(signal.SIGINT)
-        raise CancelledError from None
+        session.err.say("")
+        is_confirmed = False
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

@@ -33,6 +33,13 @@ class Duration(click.ParamType[float]):
         return seconds
 
 
+def not_empty(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    """An unset shell variable must not come to mean the default: another cluster, say."""
+    if value == "" and not ctx.resilient_parsing:
+        raise click.BadParameter("it is empty. Give a value, or leave it out.")
+    return value
+
+
 def _release_names(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
     from reckoner_ng.course.file import find_course, release_names
     from reckoner_ng.model.errors import ReckonerError
@@ -63,11 +70,11 @@ def _ignored(*names: str, is_flag: bool = True) -> Decorator:
 
 
 logging = _logging(hidden=False)
-course = click.argument("course", required=False, type=click.Path(readable=False))
+course = click.argument("course", required=False, callback=not_empty, type=click.Path(readable=False))
 environment = click.option(
-    "-e", "--environment", metavar="NAME", default="", help="Merge this environment over the course."
+    "-e", "--environment", metavar="NAME", callback=not_empty, help="Merge this environment over the course."
 )
-context = click.option("--context", metavar="NAME", help="The kube context.")
+context = click.option("--context", metavar="NAME", callback=not_empty, help="The kube context.")
 concurrency = click.option(
     "-j", "--concurrency", type=click.IntRange(1), metavar="N", help="Helm processes and hooks at once."
 )

@@ -9,7 +9,19 @@ from collections.abc import Sequence
 
 import click
 
-from reckoner_ng.cli import convert, deploy, destroy, forecast, graph, importing, lint, manifests, sandbox, version
+from reckoner_ng.cli import (
+    convert,
+    deploy,
+    destroy,
+    extras,
+    forecast,
+    graph,
+    importing,
+    lint,
+    manifests,
+    sandbox,
+    version,
+)
 from reckoner_ng.cli.spellings import normalised
 from reckoner_ng.model.version import VERSION
 
@@ -31,14 +43,17 @@ def cli() -> None:
 for command in (
     *(deploy.plot, deploy.update, destroy.destroy, forecast.plan, forecast.diff, forecast.status, graph.graph),
     *(lint.lint, manifests.template, manifests.get_manifests, convert.convert, importing.import_release),
-    *(sandbox.sandbox, version.version),
+    *(sandbox.sandbox, version.version, extras.completion, extras.update_cli),
 ):
     cli.add_command(command)
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+    for name in ("stdin", "stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:  # it was closed when we started
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
+        elif isinstance(stream, io.TextIOWrapper) and name != "stdin":
             stream.reconfigure(errors="replace")
     gc.set_threshold(50_000)  # a large course is many small objects, and no garbage
     code = run(sys.argv[1:])

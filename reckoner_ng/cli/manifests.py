@@ -20,8 +20,10 @@ if TYPE_CHECKING:
     "--output-dir",
     type=click.Path(file_okay=False),
     metavar="DIR",
+    callback=flags.not_empty,
     help="Write a file for each object, and Argo CD Applications.",
 )
+@flags.context
 @flags.concurrency
 @flags.helm_args
 @flags.update_repos
@@ -49,6 +51,8 @@ def template(output_dir: str | None, **given: Any) -> int:
             return "".join(manifest.text for manifest in manifests)
         files = gitops.lay_out(manifests, waves(run.course.releases))
         gitops.write_tree(Path(output_dir), files)
+        for warning in gitops.warnings_about(Path(output_dir), [each for each in run.course.releases if each.enabled]):
+            run.voice.warn(warning)
         run.voice.say(Topic.NOTE, f"Wrote {count(len(files), 'file')} to {output_dir}")
         return ""
 

@@ -16,7 +16,7 @@ Flags = Mapping[str, Any]
 
 
 def course_file(flags: Flags) -> CourseFile:
-    return CourseFile.read(find_course(flags["course"], os.environ), flags["environment"])
+    return CourseFile.read(find_course(flags["course"], os.environ), flags["environment"] or "")
 
 
 def selection(flags: Flags, *, is_required: bool = False) -> Selection:
@@ -37,8 +37,6 @@ def selection(flags: Flags, *, is_required: bool = False) -> Selection:
 
 def options(command: str, flags: Flags, *, writes: bool = False) -> Options:
     chosen = selection(flags, is_required=writes)
-    # As in Reckoner, a comma parts two flags; one inside a value stays.
-    helm_args = tuple(word for each in flags.get("helm_args", ()) for word in re.split(r",(?=--?[A-Za-z])", each))
     in_sandbox = bool(flags.get("sandbox") or flags.get("sandbox_hooks"))
     is_dry = bool(flags.get("dry_run")) or command in ("plan", "status")
     return Options(
@@ -50,7 +48,7 @@ def options(command: str, flags: Flags, *, writes: bool = False) -> Options:
             timeout=flags.get("timeout"),
             stale_after=flags.get("stale_after"),
             context=flags.get("context"),
-            helm_args=helm_args or None,
+            helm_args=flags.get("helm_args") or None,
             named=chosen.only,
         ),
         dry_run=is_dry or command == "diff",

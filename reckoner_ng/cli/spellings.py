@@ -1,6 +1,7 @@
 """Reckoner's ways with flags: before the command as well as after it, and switches written `--flag=false`."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 
 import click
@@ -18,6 +19,8 @@ def normalised(args: Sequence[str], group: click.Group) -> list[str]:
     }
     phrases = list(_phrases(args, options))
     at = next((index for index, phrase in enumerate(phrases) if not phrase[0].startswith("-")), None)
+    if at is not None and phrases[at] == ["help"]:
+        return [*(word for phrase in phrases[at + 1 :] for word in phrase), "--help"]
     if at is not None and phrases[at][0] in group.commands:
         own = [phrase for phrase in phrases[:at] if phrase[0] == "--version"]
         moved = [phrase for phrase in phrases[:at] if phrase not in own]
@@ -31,7 +34,8 @@ def _phrases(args: Sequence[str], options: dict[str, click.Option]) -> Iterator[
     words = iter(args)
     for word in words:
         name, equals, value = word.partition("=")
-        option = options.get(name)
+        is_cluster = re.fullmatch("-[A-Za-z]{2,}", word) and all(f"-{each}" in options for each in word[1:])
+        option = options.get(f"-{word[-1]}" if is_cluster and options[word[:2]].is_flag else name)
         if word == "--":
             yield [word, *words]
         elif option and option.is_flag and value.lower() in _TRUTH:

@@ -12,16 +12,18 @@ from reckoner_ng.executor.observer import Observer
 from reckoner_ng.executor.work import Work
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.commands import ATOMIC_FLAGS, HelmError
+from reckoner_ng.helm.storage import last_head
 from reckoner_ng.kube.errors import ConflictError
 from reckoner_ng.model import objects
 from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.objects import Document
-from reckoner_ng.model.records import STARTED_LABEL, Content, Started
-from reckoner_ng.model.report import Action, Code
+from reckoner_ng.model.records import STARTED_LABEL, Content
+from reckoner_ng.model.report import Action
 from reckoner_ng.remediation.decision import Decision, decide
 from reckoner_ng.remediation.messages import codes_in
 from reckoner_ng.remediation.observation import Method, Observation
+from reckoner_ng.remediation.protection import is_data_at_stake
 from reckoner_ng.remediation.stuck_records import diagnose_record
 
 _GATE_LASTS = 0.25  # seconds for which a look at the dependencies stays good
@@ -52,7 +54,8 @@ class Applying:
             except (TransientError, ConflictError) as error:
                 self._work.back_off(str(error))
             except HelmError as error:
-                self._take_in(error)
+                self._has_failed = True
+                self._error = None if self._work.back_off_if_transient(error) else error
             self._observer.forget_renderings()
 
     def _look(self) -> tuple[Observation, Decision]:
@@ -85,17 +88,8 @@ class Applying:
             or work.report.action is Action.REINSTALL
             or work.chart.has_hooks
             or arguments.is_on(work.commands.user_args, *ATOMIC_FLAGS, "--take-ownership")
+            or work.target.snapshot.was_destroyed(work.id)  # it will find its data again
         )
-
-    def _take_in(self, error: HelmError) -> None:
-        work, codes = self._work, codes_in(str(error))
-        self._has_failed = True
-        if work.lost_lease:
-            work.back_off("Helm was stopped, because the release's Lease could not be renewed.")
-        elif Code.TRANSIENT in codes or Code.OPERATION_IN_PROGRESS in codes:
-            work.back_off(str(error))
-        else:
-            self._error = error
 
     def _check_explained(self, seen: Observation, decision: Decision) -> None:
         """After a failure, only what Helm complained of justifies a repair."""
@@ -107,46 +101,38 @@ class Applying:
             raise unexplained(error, failed_hook_evidence(self._work, seen.history.last))
 
     def _run_helm(self, seen: Observation, decision: Decision) -> Applied:
-        work, revision = self._work, seen.history.next_revision
+        work = self._work
         if work.release.depends_on and time.monotonic() - self._gated_at > _GATE_LASTS:
             await_dependencies(work)
         guard(work, seen, decision)
-        if work.lease:
-            work.lease.name_revision(revision)
         limits, chart = work.limits(), work.chart
         work.say(
             Topic.STEP,
             f"{'upgrading to' if seen.method is Method.UPGRADE else 'installing'} {chart.name} {chart.version}",
         )
         began_at, cluster_digest = work.cluster.client.now(), work.cluster.catalog.digest
-        work.started_revision = revision
+        label = work.begin_operation(seen.history.next_revision)
         work.run.disturbed.add(work.id)
         release = work.commands.apply(
             chart,
             limits,
-            self._flags(seen),
+            self._flags(seen, label),
             replace=seen.method is Method.INSTALL_AGAIN,
-            guard_data=seen.method is not Method.UPGRADE and self._holds_data(seen),
+            guard_data=is_data_at_stake(seen),
         )
         content = self._observer.content_of(release)
         if chart.has_crds or any(each.ref.kind in (objects.CRD, objects.API_SERVICE) for each in content.documents):
             work.cluster.rediscover()
-        heads = work.storage.heads(work.id)
-        work.note_head(heads[-1] if heads else None)
+        work.note_head(last_head(work.storage, work.id))
         if (work.report.status, work.report.revision) != ("deployed", content.revision):
             raise TransientError(f"Helm ended well, but revision {content.revision} is not recorded as deployed.")
         complete(work, seen, content, self._earlier, began_at)
         removal.delete(work, {ref: seen.live[ref] for ref in decision.protection.strays}, "Background")
         return Applied(content, began_at, cluster_digest, bool(seen.history.heads))
 
-    def _flags(self, seen: Observation) -> list[str]:
+    def _flags(self, seen: Observation, label: str) -> list[str]:
         revision = seen.history.next_revision
-        started = Started.APPLY if self._work.lease else Started.UNLEASED
-        flags = [f"--labels={STARTED_LABEL}={started.at(revision)}", *self._clearing.helm_flags]
+        flags = [f"--labels={STARTED_LABEL}={label}", *self._clearing.helm_flags]
         if self._keep_from and seen.method is Method.UPGRADE and revision - self._keep_from + 2 > _HELM_KEEPS:
             flags.append(f"--history-max={revision - self._keep_from + 2}")
         return flags
-
-    def _holds_data(self, seen: Observation) -> bool:
-        is_at_stake = any(ref.kind in objects.DATA_HOLDERS for ref in seen.live)
-        return is_at_stake and not self._work.release.allow_data_loss

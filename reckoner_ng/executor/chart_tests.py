@@ -6,10 +6,9 @@ from reckoner_ng.executor.locking import hold_lease
 from reckoner_ng.executor.work import ReleaseError, Work
 from reckoner_ng.helm.commands import HelmError
 from reckoner_ng.model.events import Topic
-from reckoner_ng.model.objects import Json, ObjectRef, other_owner
+from reckoner_ng.model.objects import DATA_HOLDERS, Json, ObjectRef, other_owner
 from reckoner_ng.model.records import Content
 from reckoner_ng.model.report import Code, Diagnosis
-from reckoner_ng.remediation.messages import codes_in
 
 
 def run_tests(work: Work, content: Content) -> None:
@@ -24,8 +23,7 @@ def run_tests(work: Work, content: Content) -> None:
         try:
             work.commands.test(limits)
         except HelmError as error:
-            if work.lost_lease or Code.TRANSIENT in codes_in(str(error)):
-                work.back_off(str(error))
+            if work.back_off_if_transient(error):
                 continue
             work.slot.expect_failure()
             raise ReleaseError(
@@ -43,14 +41,21 @@ def _clear_old_tests(work: Work, content: Content) -> None:
     """Otherwise Helm 3 fails on an old test's objects, and Helm 4 takes their result for the new one's."""
     in_manifest = {each.ref for each in content.objects}
     old: dict[ObjectRef, Json] = {}
-    for ref in (hook.document.ref for hook in content.hooks_for("test") if hook.document.ref not in in_manifest):
-        live = work.cluster.get(ref, metadata_only=True)
-        if live and (owner := other_owner(live, work.id)):
-            message = f"The test object {ref} has the name of an object of the release {owner}."
-            raise ReleaseError(
-                Diagnosis(
-                    code=Code.OWNED_BY_ANOTHER_RELEASE, message=message, fix="Rename one of them.", object=str(ref)
-                )
+    for hook in content.hooks_for("test"):
+        ref = hook.document.ref
+        live = None if ref in in_manifest else work.cluster.get(ref, metadata_only=True)
+        if live is None:
+            continue
+        if owner := other_owner(live, work.id):
+            raise _refusal(Code.OWNED_BY_ANOTHER_RELEASE, ref, f"has the name of an object of the release {owner}")
+        if ref.kind in DATA_HOLDERS and len(hook.events) > 1 and not work.release.allow_data_loss:
+            raise _refusal(
+                Code.LEFTOVER_HOOK, ref, "is also a hook of the release, and holds data that a test would delete"
             )
-        old |= {ref: live} if live else {}
+        old[ref] = live
     removal.delete(work, old)
+
+
+def _refusal(code: Code, ref: ObjectRef, cause: str) -> ReleaseError:
+    message, fix = f"The test object {ref} {cause}.", "Give the test an object of its own."
+    return ReleaseError(Diagnosis(code=code, message=message, fix=fix, object=str(ref)))

@@ -7,6 +7,7 @@ from reckoner_ng.executor import diagnoses, removal, repairs
 from reckoner_ng.executor.locking import hold_lease
 from reckoner_ng.executor.observer import Observer
 from reckoner_ng.executor.work import ReleaseError, Work
+from reckoner_ng.helm.backups import back_up
 from reckoner_ng.model.durations import format_duration
 from reckoner_ng.model.objects import RESOURCE_POLICY, ObjectRef, is_terminating
 from reckoner_ng.model.report import Code
@@ -23,7 +24,7 @@ class Clearing:
 
     def __init__(self, work: Work, observer: Observer) -> None:
         self._work, self._observer = work, observer
-        self._repaired: set[tuple[Code, ObjectRef | None]] = set()
+        self._repaired: dict[tuple[Code, ObjectRef | None], int | None] = {}  # and after which attempt of Helm
         self._taken: set[tuple[Code, ObjectRef | None]] = set()
 
     @property
@@ -82,7 +83,7 @@ class Clearing:
         """Returns whether the cluster was changed."""
         work = self._work
         due = [(finding, remedy) for finding, remedy in decision.repairs if finding.key not in self._taken]
-        if relapsed := [finding for finding, _ in due if finding.key in self._repaired and not finding.notify.step]:
+        if relapsed := [finding for finding, _ in due if self._has_come_back(finding)]:
             ending = "It was repaired once in this run, and has come back."
             raise ReleaseError(
                 *(
@@ -95,8 +96,17 @@ class Clearing:
             work.diagnose(diagnoses.of_finding(work, finding))
             repairs.carry_out(work, seen, finding, remedy)
             work.diagnose(diagnoses.of_finding(work, finding, resolved=True))
-            (self._taken if remedy.step is Step.TAKE_FIELDS else self._repaired).add(finding.key)
+            if remedy.step is Step.TAKE_FIELDS:
+                self._taken.add(finding.key)
+            else:
+                self._repaired[finding.key] = work.started_revision
         return any(remedy.step is not Step.TAKE_FIELDS for _, remedy in due)
+
+    def _has_come_back(self, finding: Finding) -> bool:
+        """What our own Helm leaves behind is cleared after each of its attempts."""
+        if finding.key not in self._repaired:
+            return False
+        return not finding.notify.step or self._repaired[finding.key] == self._work.started_revision
 
     def _await_deletions(self, seen: Observation) -> bool:
         """Helm would update an object that is on its way out, and it would then be missing."""
@@ -114,6 +124,8 @@ def guard(work: Work, seen: Observation, decision: Decision) -> None:
     for ref in detached:
         work.warn(f"{ref} would be deleted along with its owner, which is no longer in the chart. It is kept.")
     _note_kept(work, [*protection.kept, *detached])
+    for ref in protection.replaced_secrets:
+        work.warn(f"The old values of {ref} are in {back_up(work.cluster, work.id, ref, seen.live[ref])}.")
     if seen.base and (protection.disowned or (protection.unlisted and seen.history.writable)):
         objects = [each for each in seen.base.content.objects if each.ref not in protection.disowned]
         backup = repairs.writable_records(work).rewrite(work.id, seen.base, objects=[*objects, *protection.unlisted])
@@ -121,6 +133,8 @@ def guard(work: Work, seen: Observation, decision: Decision) -> None:
         work.warn(
             f"The manifest of revision {seen.base.head.revision} was rewritten for Helm to {purpose}. Backup: {backup}"
         )
+    elif seen.base:
+        repairs.restore_objects(work, seen.base)
 
 
 def _note_kept(work: Work, refs: Sequence[ObjectRef]) -> None:

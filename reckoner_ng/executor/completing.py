@@ -36,8 +36,10 @@ def _bring_in_line(work: Work, before: Document | None, after: Document, began_a
     live = work.cluster.get(after.ref, after.api_version)
     if live is None or timestamp(live["metadata"]["creationTimestamp"]) > began_at:
         return
-    make = patches.completing_patch if after.ref.kind.is_custom else patches.client_side_patch
-    patch = make(patches.as_helm_sends(before, work.id) if before else None, patches.as_helm_sends(after, work.id))
+    old, new = patches.as_helm_sends(before, work.id) if before else None, patches.as_helm_sends(after, work.id)
+    patch = (
+        patches.completing_patch(old, new) if after.ref.kind.is_custom else patches.client_side_patch(old, new, live)
+    )
     try:
         if not patches.changes_nothing(patch, live):
             work.cluster.patch(after.ref, patch, manager="helm")

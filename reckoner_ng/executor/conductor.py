@@ -57,12 +57,12 @@ def _carry_out(run: Run, confirm: Confirm | None) -> None:
     if options.dry_run:
         (planning.plan_destruction if options.command == "destroy" else planning.plan_all)(run)
         return
+    if confirm:
+        confirm(_preview(run))
     for target in run.distinct_targets:
         verb = "Destroying in" if options.command == "destroy" else "Deploying to"
         if any(run.target(release) is target for release in run.graph):
             run.voice.say(Topic.NOTE, f"{verb} {target.cluster}")
-    if confirm:
-        confirm(_preview(run))
     (writing.destroy_all if options.command == "destroy" else writing.deploy_all)(run)
 
 

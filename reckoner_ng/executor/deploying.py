@@ -10,7 +10,6 @@ from reckoner_ng.executor.diagnoses import record_failure
 from reckoner_ng.executor.hooks import run_release_hook
 from reckoner_ng.executor.locking import leased
 from reckoner_ng.executor.observer import Observer
-from reckoner_ng.executor.repairs import close_own_record
 from reckoner_ng.executor.rollback import last_good_revision, roll_back
 from reckoner_ng.executor.standing import Standing
 from reckoner_ng.executor.waiting import await_ready
@@ -37,26 +36,8 @@ def deploy(work: Work) -> None:
     work.warn(work.target.ensure_namespace(release, create=run.options.create_namespaces))
     with leased(work):
         observer = Observer(work)
-        try:
-            if not (run.options.skips_unchanged and _finish_if_in_place(work, observer)):
-                _deploy_or_roll_back(work, observer, gated_at)
-        except ReckonerError:
-            work.slot.expect_failure()
-            tidy_up(work)
-            raise
-
-
-def tidy_up(work: Work) -> None:
-    """After a failure, with the Lease still held."""
-    try:
-        close_own_record(work)
-        head = next(reversed(work.storage.heads(work.id)), None)
-        work.note_head(head)
-        if head and head.revision == work.started_revision:  # Helm's error may quote what only this revision holds
-            work.run.voice.redactor.learn_from(work.storage.read(work.id, head.revision).content.documents)
-    except ReckonerError as error:
-        if work.started_revision is not None:
-            work.warn(f"The release's record could not be checked; the next run will do it. {error}")
+        if not (run.options.skips_unchanged and _finish_if_in_place(work, observer)):
+            _deploy_or_roll_back(work, observer, gated_at)
 
 
 def _is_plainly_in_place(work: Work, *, fresh: bool) -> bool:

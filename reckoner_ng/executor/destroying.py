@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from reckoner_ng.executor.clearing import Clearing
-from reckoner_ng.executor.deploying import tidy_up
 from reckoner_ng.executor.helm_failures import failed_hook_evidence
 from reckoner_ng.executor.locking import leased
 from reckoner_ng.executor.observer import Observer
@@ -11,6 +10,7 @@ from reckoner_ng.executor.run import Run
 from reckoner_ng.executor.uninstall import uninstall
 from reckoner_ng.executor.work import ReleaseError, Work
 from reckoner_ng.helm import arguments
+from reckoner_ng.helm.backups import BACKUP_OF
 from reckoner_ng.helm.commands import HelmError
 from reckoner_ng.model.errors import ReckonerError, TransientError
 from reckoner_ng.model.events import Topic
@@ -19,7 +19,6 @@ from reckoner_ng.model.report import Action, Code, Diagnosis, Outcome
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.selection import ancestors, descendants
 from reckoner_ng.remediation.decision import Decision, decide
-from reckoner_ng.remediation.messages import codes_in
 from reckoner_ng.remediation.observation import Method, Observation
 
 NOT_INSTALLED = "it is not installed"
@@ -54,12 +53,7 @@ def look_at(work: Work, observer: Observer) -> tuple[Observation, Decision]:
 def destroy(work: Work) -> None:
     if work.storage.heads(work.id):
         with leased(work):
-            try:
-                _uninstall(work)
-            except ReckonerError:
-                work.slot.expect_failure()
-                tidy_up(work)
-                raise
+            _uninstall(work)
     was_installed = work.report.action is Action.UNINSTALL
     work.update(
         ok=True,
@@ -75,16 +69,16 @@ def _uninstall(work: Work) -> None:
         try:
             seen, _ = clearing.clear(lambda: look_at(work, observer))
             if seen.history.last and (backups := uninstall(work, seen, seen.history.last, purge=False)):
-                work.say(Topic.NOTE, f"Its records are backed up in {listing(backups, 2)}.")
+                kind = backups[0].split()[0]
+                work.say(Topic.NOTE, f"records backed up in the {kind}s labelled {BACKUP_OF}={work.id.name}")
         except TransientError as error:
             work.back_off(str(error))
         except HelmError as error:
-            if not (work.lost_lease or Code.TRANSIENT in codes_in(str(error))):
+            if not work.back_off_if_transient(error):
                 fix = "Correct the cause and run again. To skip the chart's delete hooks, add --helm-args=--no-hooks."
                 evidence = failed_hook_evidence(work, observer.records(Method.UNINSTALL).history.last)
                 raise ReleaseError(
                     Diagnosis(code=Code.ERROR, message=f"Helm failed: {error}", fix=fix, evidence=evidence)
                 ) from None
-            work.back_off(str(error))
         else:
             return

@@ -5,6 +5,7 @@ from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.model.course import Remediation
 from reckoner_ng.model.errors import CancelledError, ReckonerError, TransientError
 from reckoner_ng.model.report import Code, Diagnosis
+from reckoner_ng.model.wording import sentence
 from reckoner_ng.remediation.findings import Finding
 
 
@@ -14,7 +15,7 @@ def of_finding(work: Work, finding: Finding, *, resolved: bool = False, ending: 
     fix = f"Run: {work.run.command_for(work.id, helpful)}" if helpful else finding.advice
     return Diagnosis(
         code=finding.code,
-        message=f"{finding.message} {ending}".strip(),
+        message=f"{sentence(finding.message)} {ending}".strip(),
         fix=fix,
         object=str(finding.ref or ""),
         force=force.text,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from reckoner_ng.executor.work import Work
 from reckoner_ng.kube.errors import ApiError, ForbiddenError
 from reckoner_ng.model.errors import TransientError
-from reckoner_ng.model.objects import SECRET, Document, Json, ObjectRef
+from reckoner_ng.model.objects import SECRET, Document, Json, ObjectRef, by_ref
 from reckoner_ng.model.records import Content
 from reckoner_ng.planner.comparison import without_bookkeeping
 from reckoner_ng.remediation.patches import as_helm_sends
@@ -41,7 +41,7 @@ def find_drift(work: Work, stored: Content) -> list[Drift]:
         found = Drift(ref, without_bookkeeping(live), without_bookkeeping(expected))
         return found if found.live != found.expected else None
 
-    drifts = list(filter(None, work.target.each(drift_of, stored.objects)))
+    drifts = list(filter(None, work.target.each(drift_of, by_ref(stored.objects).values())))
     for warning in unchecked:
         work.warn(warning)
     return drifts

@@ -21,7 +21,6 @@ from reckoner_ng.planner.foresight import Foresight
 from reckoner_ng.remediation.messages import codes_in
 from reckoner_ng.remediation.observation import Method, Observation
 from reckoner_ng.remediation.stuck_records import choose_method, is_stuck
-from reckoner_ng.remediation.teardown import claim_templates
 
 
 class Observer:
@@ -60,7 +59,10 @@ class Observer:
             self._work.run.voice.redactor.learn_replaced(
                 seen.history.last.content.values, self._renderings[key].content.values
             )
-        return replace(seen, rendering=self._renderings[key], catalog=self._cluster.catalog)
+        rendering = self._renderings[key]
+        if arguments.is_on(self._work.commands.user_args, "--no-hooks"):
+            rendering = replace(rendering, content=replace(rendering.content, hooks=()))
+        return replace(seen, rendering=rendering, catalog=self._cluster.catalog)
 
     def render(self, after: Record | None) -> Rendering:
         work = self._work
@@ -90,7 +92,7 @@ class Observer:
             **seen.live,
             **self._read([*seen.history.stored, *seen.wanted.objects, *secrets, *(each.document for each in hooks)]),
         }
-        live |= self._claims(live)
+        live |= self._claims([*seen.history.stored, *seen.wanted.objects], live)
         for ref, foreseen in foresight.objects.items():
             if foreseen is None:
                 live.pop(ref, None)
@@ -102,7 +104,7 @@ class Observer:
 
     def _with_lease(self, seen: Observation) -> Observation:
         if not self._work.run.options.dry_run:
-            return replace(seen, leases_work=self._work.lease is not None)
+            return replace(seen, leases_work=self._work.lease is not None, own_revision=self._work.started_revision)
         try:
             is_unfinished = seen.history.last is not None and seen.history.last.head.is_unfinished
             return replace(
@@ -126,11 +128,9 @@ class Observer:
                 self._work.run.voice.redactor.learn(body)
         return live
 
-    def _claims(self, live: dict[ObjectRef, Json]) -> dict[ObjectRef, Json]:
+    def _claims(self, documents: Iterable[Document], live: dict[ObjectRef, Json]) -> dict[ObjectRef, Json]:
         """A StatefulSet's claims are in no manifest."""
-        namespaces = {
-            ref.namespace for ref, body in live.items() if ref.kind == objects.STATEFUL_SET and claim_templates(body)
-        }
+        namespaces = {each.ref.namespace for each in documents if each.ref.kind == objects.STATEFUL_SET}
         try:
             found = [
                 claim for each in namespaces for claim in self._cluster.find(objects.CLAIM, each, metadata_only=True)

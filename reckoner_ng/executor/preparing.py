@@ -13,10 +13,11 @@ from reckoner_ng.executor.run import Run, Voice
 from reckoner_ng.executor.secret_arguments import off_the_command_line
 from reckoner_ng.executor.target import Target
 from reckoner_ng.external.secrets import fetch_secrets
+from reckoner_ng.helm import arguments
 from reckoner_ng.kube import kubeconfig
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.course import Release, ReleaseId
-from reckoner_ng.model.errors import CourseError, ReckonerError
+from reckoner_ng.model.errors import CancelledError, CourseError, ReckonerError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.version import RECKONER_VERSION, VERSION
 from reckoner_ng.planner.selection import descendants, select
@@ -45,6 +46,8 @@ def open_run(
         )
         course = replace(course, releases=tuple(releases))
     voice.redactor.allow(word for release in course.releases for word in release.id)
+    if course.releases and not selected:
+        voice.warn(f"{course.path}: no release is enabled, so there is nothing to do.")
     for warning in course.warnings:
         voice.warn(str(warning))
     return Run(course, selected, options, {**env, **course.variables, **secrets}, voice, cancellation)
@@ -66,14 +69,25 @@ def check_programs(run: Run) -> None:
                 f"{run.course.path}: minimum_versions.{program} is {minimum}, but {what}. "
                 "Upgrade it, or lower the minimum."
             )
-    for release in {each.helm_args: each for each in reversed(run.selected)}.values():
+
+
+def _check_arguments(run: Run) -> None:
+    for release in {(each.helm_args, each.plugin): each for each in reversed(run.selected)}.values():
         try:
-            helm.arguments_for("upgrade", release.helm_args)
+            words = run.helm.arguments_for("upgrade", release.helm_args)
+            for name in arguments.local_files(words):
+                if not (run.course.folder / name).is_file():
+                    raise ReckonerError(f'helm_args: there is no file "{name}" in {run.course.folder}. Correct it.')
+            if release.plugin and not run.helm.has_plugin(release.plugin[0]):
+                raise ReckonerError(f'Helm has no plugin "{release.plugin[0]}". Install it with `helm plugin install`.')
+        except CancelledError:
+            raise
         except ReckonerError as error:
             raise ReckonerError(f"{release.location}: {error}") from None
 
 
 def get_charts(run: Run) -> None:
+    _check_arguments(run)
     for warning in check_values_files(run.selected):
         run.voice.warn(str(warning))
     run.charts = fetch_charts(

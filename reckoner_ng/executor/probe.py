@@ -11,7 +11,7 @@ from reckoner_ng.model.objects import Json, Kind, ObjectRef, dig, is_terminating
 from reckoner_ng.model.wording import listing
 from reckoner_ng.readiness.gates import judge_gate
 from reckoner_ng.readiness.rules import has_rule, judge, webhook_services
-from reckoner_ng.readiness.verdict import READY, State, Surroundings, Tracked, Verdict
+from reckoner_ng.readiness.verdict import READY, State, Surroundings, Tracked, Verdict, waiting
 
 _ENDPOINT_SLICE = Kind("discovery.k8s.io", "EndpointSlice")
 _STORAGE_CLASS = Kind("storage.k8s.io", "StorageClass")
@@ -45,6 +45,9 @@ class Probe:
     def verdicts(self) -> dict[ObjectRef, Verdict]:
         verdicts = {ref: self._verdict(tracked) for ref, tracked in self.tracked.items()}
         for ref, gates in self.gates.items():
+            if self._cluster.catalog.find(ref.kind) is None:
+                verdicts[ref] = waiting(f"the cluster serves no kind {ref.kind.name}")
+                continue
             own = verdicts.get(ref, READY)
             candidates = [judge_gate(gate, self.bodies[ref]) for gate in gates]
             candidates += [own] if own.state is not State.UNREPORTED else []  # a gate is better than no word

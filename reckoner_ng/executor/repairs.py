@@ -8,6 +8,7 @@ from reckoner_ng.executor.work import Work
 from reckoner_ng.helm.backups import back_up
 from reckoner_ng.helm.manifests import in_served_version
 from reckoner_ng.helm.records import Records
+from reckoner_ng.helm.storage import last_head
 from reckoner_ng.kube.evidence import record_event
 from reckoner_ng.model import objects
 from reckoner_ng.model.errors import ReckonerError
@@ -60,12 +61,22 @@ def close_own_record(work: Work) -> None:
     """Helm does not always mark its record when it is stopped. We know that it has ended, so we can."""
     if work.started_revision is None or not work.storage.writable or (work.lease and not work.lease.is_held):
         return
-    heads = work.storage.heads(work.id)
-    if heads and heads[-1].is_unfinished and heads[-1].started and heads[-1].revision == work.started_revision:
-        backup = _mark_failed(work, work.storage.read(work.id, heads[-1].revision))
-        message = f'marks revision {heads[-1].revision} failed, which Helm left "{heads[-1].status}"'
-        code = Code.NO_DEPLOYED_RELEASES if heads[-1].status == "uninstalling" else Code.STALE_PENDING
+    head = last_head(work.storage, work.id)
+    if head is None or not head.started or head.revision != work.started_revision:
+        return
+    if head.is_unfinished:
+        backup = _mark_failed(work, work.storage.read(work.id, head.revision))
+        message = f'marks revision {head.revision} failed, which Helm left "{head.status}"'
+        code = Code.NO_DEPLOYED_RELEASES if head.status == "uninstalling" else Code.STALE_PENDING
         _announce(work, Repair(code=code, action=str(Step.MARK_FAILED), message=message, backups=(backup,)), None)
+    elif head.status != "uninstalled":
+        restore_objects(work, work.storage.read(work.id, head.revision))
+
+
+def restore_objects(work: Work, record: Record) -> None:
+    """After an uninstall that Helm never began. A rollback to such a record would delete what was set aside."""
+    if record.content.has_objects_aside:
+        writable_records(work).rewrite(work.id, record)
 
 
 def writable_records(work: Work) -> Records:

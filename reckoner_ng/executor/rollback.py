@@ -8,10 +8,11 @@ from reckoner_ng.executor.observer import Observer
 from reckoner_ng.executor.probe import Probe
 from reckoner_ng.executor.waiting import await_ready
 from reckoner_ng.executor.work import Work
+from reckoner_ng.helm.commands import HelmError
 from reckoner_ng.helm.records import Records
 from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.events import Topic
-from reckoner_ng.model.records import READY_LABEL, STARTED_LABEL, Rendering, Started
+from reckoner_ng.model.records import READY_LABEL, STARTED_LABEL, Rendering
 from reckoner_ng.model.report import Code, Diagnosis, Outcome
 from reckoner_ng.planner.fingerprint import read_mark
 from reckoner_ng.readiness.verdict import inventory
@@ -64,8 +65,9 @@ def roll_back(work: Work, revision: int | None) -> None:
 
 def _return_to(work: Work, revision: int) -> None:
     repairs.close_own_record(work)
-    content = work.storage.read(work.id, revision).content
-    observer = Observer(work)
+    record = work.storage.read(work.id, revision)
+    repairs.restore_objects(work, record)
+    content, observer = record.content, Observer(work)
 
     def look() -> tuple[Observation, Decision]:
         seen = replace(observer.records(Method.ROLLBACK), rendering=Rendering(content))
@@ -73,19 +75,21 @@ def _return_to(work: Work, revision: int) -> None:
         return seen, decide(seen)
 
     clearing = Clearing(work, observer)
-    seen, decision = clearing.clear(look)
-    guard(work, seen, decision)
-    new = work.started_revision = seen.history.next_revision
-    if work.lease:
-        work.lease.name_revision(new)
-    # Rollback takes no labels, but copies those of its target.
-    _label(work, revision, STARTED_LABEL, (Started.APPLY if work.lease else Started.UNLEASED).at(new))
-    limits = work.limits()
-    work.say(Topic.STEP, f"rolling back to revision {revision}")
-    work.commands.roll_back(revision, limits, clearing.helm_flags)
+    while True:
+        seen, decision = clearing.clear(look)
+        guard(work, seen, decision)
+        new, limits, began_at = seen.history.next_revision, work.limits(), work.cluster.client.now()
+        _label(work, revision, STARTED_LABEL, work.begin_operation(new))  # a rollback copies its target's labels
+        work.say(Topic.STEP, f"rolling back to revision {revision}")
+        try:
+            work.commands.roll_back(revision, limits, clearing.helm_flags)
+            break
+        except HelmError as error:
+            if not work.back_off_if_transient(error):
+                raise
     work.slot.pass_turn()
     # The gates are about the new version, which may have brought their objects.
-    await_ready(work, replace(work.release, ready_when=()), inventory(content.objects))
+    await_ready(work, replace(work.release, ready_when=()), inventory(content.objects), applied_at=began_at)
     removal.clear_retired(work, removal.find_retired(work, seen.wanted_objects))
     _label(work, new, READY_LABEL, str(new))
 

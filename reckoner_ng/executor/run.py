@@ -94,7 +94,13 @@ class Run:
         overrides = self.options.overrides
         verb = "destroy" if self.options.command == "destroy" else "plot"
         path = str(self.course.path)
-        words = ["reckoner-ng", verb, f"./{path}" if path.startswith("-") else path, "-o", self.name_of(release)]
+        words = [
+            "reckoner-ng",
+            verb,
+            f"./{path}" if path.startswith("-") and path != "-" else path,
+            "-o",
+            self.name_of(release),
+        ]
         words += ["-e", self.course.environment] if self.course.environment else []
         words += ["--context", overrides.context] if overrides.context else []
         words += ["--stale-after", f"{overrides.stale_after:g}s"] if overrides.stale_after is not None else []

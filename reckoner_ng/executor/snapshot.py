@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from reckoner_ng.helm.storage import Storage
+from reckoner_ng.helm.backups import BACKUP_OF
+from reckoner_ng.helm.storage import Storage, last_head
 from reckoner_ng.kube.cluster import Cluster
 from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.model.course import ReleaseId
@@ -28,7 +29,14 @@ class Snapshot:
 
     def head(self, release: ReleaseId) -> RecordHead | None:
         heads = self.heads(release.namespace)
-        return next(reversed(self._storage.heads(release)), None) if heads is None else heads.get(release.name)
+        return last_head(self._storage, release) if heads is None else heads.get(release.name)
+
+    def was_destroyed(self, release: ReleaseId) -> bool:
+        """Or repaired: its backups tell."""
+        names = self._shared(
+            (BACKUP_OF, release.namespace), lambda: self._storage.releases_with_backups(release.namespace)
+        )
+        return release.name in names
 
     def objects(self, kind: Kind, namespace: str) -> Mapping[str, Json]:
         listed: Mapping[str, Json] = self._shared((kind, namespace), lambda: self._list(kind, namespace))

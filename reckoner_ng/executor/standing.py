@@ -12,6 +12,7 @@ from reckoner_ng.executor.run import Run
 from reckoner_ng.executor.work import Work
 from reckoner_ng.helm.commands import HelmError
 from reckoner_ng.helm.records import Records
+from reckoner_ng.helm.storage import last_head
 from reckoner_ng.helm.values import read_files
 from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.model.objects import other_owner
@@ -51,7 +52,7 @@ def prefetch(run: Run) -> None:
 
 def assess(work: Work, inputs: Inputs, observer: Observer | None, *, fresh: bool) -> Standing:
     """Without an observer no Helm is run, and what only rendering could tell counts as changed."""
-    head = next(reversed(work.storage.heads(work.id)), None) if fresh else work.target.snapshot.head(work.id)
+    head = last_head(work.storage, work.id) if fresh else work.target.snapshot.head(work.id)
     work.note_head(head)
     mark = read_mark(head) if head else None
     verdict, reason = match(head, mark, inputs, cluster_digest(work, work.cluster.catalog.digest))

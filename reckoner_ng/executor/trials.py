@@ -13,17 +13,22 @@ from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.objects import Document, Json, Kind, ObjectRef, by_ref, dig, is_terminating, other_owner
 from reckoner_ng.planner.foresight import Foresight, kinds_defined
 from reckoner_ng.remediation import patches
-from reckoner_ng.remediation.messages import read_refusal
+from reckoner_ng.remediation.messages import is_by_admission, read_refusal
 from reckoner_ng.remediation.observation import Method, Observation, Trial
 from reckoner_ng.remediation.teardown import plan_teardown
 
 _NAMED_BY_RULE = (objects.CRD, objects.API_SERVICE)  # these cannot be tried under another name
 
+_ADMISSION_RULES = ("LimitRange", "ResourceQuota", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
+
 
 def try_objects(work: Work, seen: Observation, foresight: Foresight) -> dict[ObjectRef, Trial]:
-    documents = [each for each in seen.wanted_objects.values() if each.ref.name]
-    trials = work.target.each(_Trials(work, seen, foresight).of, documents)
-    return {document.ref: trial for document, trial in zip(documents, trials, strict=True)}
+    documents = dict(seen.wanted_objects)
+    if seen.method is Method.REINSTALL:  # a hook that is refused would leave the release uninstalled
+        hooks = (hook.document for hook in seen.wanted.hooks_for(*seen.method.hook_events))
+        documents |= by_ref(each for each in hooks if seen.catalog.serves(each.api_version, each.ref.kind.name))
+    documents = {ref: each for ref, each in documents.items() if ref.name and ref.kind.name and each.api_version}
+    return dict(zip(documents, work.target.each(_Trials(work, seen, foresight).of, documents.values()), strict=True))
 
 
 class _Trials:
@@ -33,6 +38,8 @@ class _Trials:
         self._takes_fields = arguments.is_on(work.commands.user_args, "--force-conflicts")
         self._own_kinds = kinds_defined(changed_crds(seen), (ref.kind for ref in seen.wanted_objects))
         self._bundled_kinds = self._kinds_in_crds_folder()
+        rules = (each for each in seen.wanted.objects if each.ref.kind.name in _ADMISSION_RULES)
+        self._new_rule = next((each.ref for each in rules if each not in seen.base_objects.values()), None)
 
     def of(self, document: Document) -> Trial:
         ref, catalog = document.ref, self._seen.catalog
@@ -42,8 +49,10 @@ class _Trials:
                 return Trial(deferred=f"the server of {document.api_version} does not answer")
             return Trial(deferred=f"its CRD comes from {definer}") if definer else Trial(unserved=True)
         trial = self._try(document)
-        if (trial.rejected or trial.immutable) and (definer or ref.kind in self._own_kinds):
+        if trial.is_refusal and (definer or ref.kind in self._own_kinds):
             return Trial(deferred="its CRD changes first")
+        if self._new_rule and is_by_admission(trial.rejected):
+            return Trial(deferred=f"{self._new_rule} changes first")
         return trial
 
     def _try(self, document: Document) -> Trial:
@@ -56,9 +65,12 @@ class _Trials:
         body = patches.as_helm_sends(document, self._work.id)
         if live is None:
             return self._create(ref, body)
-        if ref in self._doomed and ref.kind not in _NAMED_BY_RULE:
-            return self._create_beside(ref, body, live)
-        trial = self._update(ref, body, live, patches.as_helm_sends(before, self._work.id) if before else None)
+        earlier = patches.as_helm_sends(before, self._work.id) if before else None
+        if (ref in self._doomed or ref not in self._seen.wanted_objects) and ref.kind not in _NAMED_BY_RULE:
+            proof = self._create_beside(ref, body, live)
+            # A rule of uniqueness, as on an Ingress's host, refuses the twin but not the object itself.
+            return Trial() if proof.rejected and not self._update(ref, body, live, earlier).is_refusal else proof
+        trial = self._update(ref, body, live, earlier)
         if trial.immutable and ref.kind not in (*_NAMED_BY_RULE, *objects.DATA_HOLDERS):
             proof = self._create_beside(ref, body, live)
             return proof if proof.rejected else trial
@@ -87,7 +99,12 @@ class _Trials:
         return Trial(rejected=trial.immutable) if trial.immutable else trial
 
     def _update(self, ref: ObjectRef, body: Json, live: Json, before: Json | None) -> Trial:
-        patch = patches.client_side_patch(before, body)
+        if not ref.kind.is_custom:
+            patch = patches.client_side_patch(before, body, live)
+        elif before and not self._seen.wanted.server_side:
+            patch = patches.difference_patch(before, body)
+        else:
+            patch = patches.completing_patch(before, body)
         is_in_place = patches.changes_nothing(patch, live)
         if not self._seen.wanted.server_side:
             return (

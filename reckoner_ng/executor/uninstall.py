@@ -8,7 +8,7 @@ from reckoner_ng.helm.manifests import in_served_version
 from reckoner_ng.helm.records import Records
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.events import Topic
-from reckoner_ng.model.objects import SECRET, ObjectRef
+from reckoner_ng.model.objects import SECRET, ObjectRef, by_ref
 from reckoner_ng.model.records import STARTED_LABEL, Record, Started
 from reckoner_ng.model.wording import listing
 from reckoner_ng.remediation.observation import Observation
@@ -49,12 +49,11 @@ def _narrow_record(work: Work, seen: Observation, last: Record, teardown: Teardo
     """Helm deletes whatever the stored manifest names, and looks at no live annotation."""
     if not isinstance(work.storage, Records):
         return []
-    revision = work.started_revision = last.head.revision
-    if work.lease:
-        work.lease.name_revision(revision)
-    started = Started.UNINSTALL if work.lease else Started.UNLEASED
+    label = work.begin_operation(last.head.revision, Started.UNINSTALL)
     objects = in_served_version(teardown.doomed, seen.catalog)
-    return [work.storage.rewrite(work.id, last, objects=objects, labels={STARTED_LABEL: started.at(revision)})]
+    doomed = by_ref(objects)
+    aside = [each for each in last.content.objects if each.ref not in doomed]
+    return [work.storage.rewrite(work.id, last, objects=objects, aside=aside, labels={STARTED_LABEL: label})]
 
 
 def _check_that_helm_keeps(seen: Observation, teardown: Teardown) -> None:

@@ -63,6 +63,7 @@ class _Wait:
             ):
                 self._probe.read(unsettled)  # what changed before we listened
                 self._follow()
+            self._check_vanished_jobs(applied_at)
         for ref, verdict in self._probe.verdicts().items():
             if verdict.state is State.UNREPORTED and self._release is self._work.release:
                 self._work.warn(f"{ref} {verdict.reason}, so it passes unverified. Use ready_when to wait for it.")
@@ -125,7 +126,7 @@ class _Wait:
         self._work.say(Topic.WAITING, whose + health.describe(ref, outstanding[ref], self._troubles.get(ref)) + more)
 
     def _check_vanished_jobs(self, applied_at: float) -> None:
-        """With a short TTL, a Job can fail and be removed before we first look."""
+        """With a short TTL, a Job can fail and be removed between two of our looks."""
         for ref, tracked in self._probe.tracked.items():
             has_vanished = applied_at and tracked.expires and self._probe.bodies[ref] is None
             if has_vanished and (reason := job_failure_since(self._target.cluster, ref, applied_at)):

@@ -12,7 +12,7 @@ from reckoner_ng.charts.contents import with_values
 from reckoner_ng.executor.run import Run
 from reckoner_ng.executor.scheduler import Slot
 from reckoner_ng.helm import arguments
-from reckoner_ng.helm.commands import Commands, Limits
+from reckoner_ng.helm.commands import Commands, HelmError, Limits
 from reckoner_ng.helm.values import read_files
 from reckoner_ng.kube.lease import Lease
 from reckoner_ng.model.chart import Chart
@@ -20,9 +20,10 @@ from reckoner_ng.model.course import Release
 from reckoner_ng.model.durations import format_duration, parse_duration
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.events import Topic
-from reckoner_ng.model.records import RecordHead
+from reckoner_ng.model.records import RecordHead, Started
 from reckoner_ng.model.report import Code, Diagnosis
 from reckoner_ng.model.wording import count, sentence
+from reckoner_ng.remediation.messages import codes_in
 
 
 class ReleaseError(ReckonerError):
@@ -110,6 +111,13 @@ class Work:
         self.take_slot()
         return Limits(max(self.time_left, 1), self._signal_for_helm)
 
+    def begin_operation(self, revision: int, kind: Started = Started.APPLY) -> str:
+        """Returns the value of the label by which its record will be known as ours."""
+        self.started_revision = revision
+        if self.lease:
+            self.lease.name_revision(revision)
+        return (kind if self.lease else Started.UNLEASED).at(revision)
+
     def wait_until(self, is_done: Callable[[], object], what: str) -> bool:
         """On the release's own time. Returns False if that runs out."""
         return self._poll(is_done, what, self.time_left)
@@ -138,6 +146,16 @@ class Work:
         )
         self.slot.release()
         self.run.cancellation.sleep(pause)
+
+    def back_off_if_transient(self, error: HelmError) -> bool:
+        """Returns whether Helm is to be run again."""
+        if self.lost_lease:
+            self.back_off("Helm was stopped, because the release's Lease could not be renewed.")
+        elif {Code.TRANSIENT, Code.OPERATION_IN_PROGRESS}.intersection(codes_in(str(error))):
+            self.back_off(str(error))
+        else:
+            return False
+        return True
 
     def _poll(self, is_done: Callable[[], object], what: str, seconds: float) -> bool:
         deadline, pause = time.monotonic() + seconds, 0.05

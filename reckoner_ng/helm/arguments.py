@@ -1,5 +1,6 @@
 """The user's `helm_args`: which Helm command knows which, going by this Helm's own --help."""
 
+import csv
 import functools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -88,6 +89,12 @@ def is_on(words: Iterable[str], *names: str) -> bool:
 def values_of(words: Iterable[str], name: str) -> list[str]:
     """From words that `select` made."""
     return [word.partition("=")[2] for word in words if word.startswith(f"{name}=")]
+
+
+def local_files(words: Sequence[str]) -> list[str]:
+    """That --values names, in words that `select` made."""
+    names = (name for value in values_of(words, "--values") for name in next(csv.reader([value]), []))
+    return [name for name in names if "://" not in name and name != "-"]
 
 
 def without_passwords(words: Iterable[str]) -> list[str]:

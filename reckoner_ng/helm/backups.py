@@ -9,7 +9,7 @@ from reckoner_ng.kube.errors import ConflictError
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.objects import SECRET, Json, ObjectRef
 
-_OF = "reckoner-ng/backup-of"
+BACKUP_OF = "reckoner-ng/backup-of"
 _FORMAT = "reckoner-ng/backup-format"
 _ORIGINAL = "reckoner-ng/original"
 _KEPT = 30  # for each release; more than the ten records that one purge copies
@@ -28,7 +28,7 @@ def back_up(cluster: Cluster, release: ReleaseId, ref: ObjectRef, body: Json) ->
         "kind": ref.kind.name,
         "metadata": {
             "name": copy.name,
-            "labels": {_OF: release.name, _FORMAT: "1"},
+            "labels": {BACKUP_OF: release.name, _FORMAT: "1"},
             "annotations": {_ORIGINAL: described},
         },
         "data": body.get("data") or {},
@@ -36,7 +36,7 @@ def back_up(cluster: Cluster, release: ReleaseId, ref: ObjectRef, body: Json) ->
     }
     with contextlib.suppress(ConflictError):  # this very version has been copied before
         cluster.create(copy, backup)
-    others = cluster.find(ref.kind, ref.namespace, labels=f"{_OF}={release.name}", metadata_only=True)
+    others = cluster.find(ref.kind, ref.namespace, labels=f"{BACKUP_OF}={release.name}", metadata_only=True)
     others.sort(key=lambda each: (each["metadata"]["creationTimestamp"], each["metadata"]["name"] == copy.name))
     for old in others[:-_KEPT]:
         cluster.delete(ref_of(ref.kind, old), old)

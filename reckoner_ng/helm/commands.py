@@ -66,7 +66,7 @@ class Commands:
     def apply(self, chart: Chart, limits: Limits, extra: Sequence[str], *, replace: bool, guard_data: bool) -> Json:
         """Returns the new release. `replace` installs over a history that has no live revision."""
         args = self.helm.arguments_for("install", self.release.helm_args) if replace else self._upgrade_args()
-        if guard_data and arguments.is_on(args, *ATOMIC_FLAGS):  # it would uninstall after a failure
+        if guard_data and arguments.is_on(args, *ATOMIC_FLAGS):  # after a failure it deletes what it adopted
             args = [*(word for word in args if word.partition("=")[0] not in ATOMIC_FLAGS), "--wait"]
         command = ["install", "--replace"] if replace else ["upgrade", "--install"]
         args = [_timeout(limits), *extra, *args, "--output=json"]

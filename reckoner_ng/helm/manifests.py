@@ -12,10 +12,12 @@ from reckoner_ng.model.records import Content, Hook
 _SEPARATOR = re.compile(r"^---(?:[ \t].*)?\r?$", re.MULTILINE)
 _TOP_LEVEL_KEY = re.compile(r"^[A-Za-z]+:", re.MULTILINE)
 _LARGE = 20_000
+_ASIDE = "#reckoner-ng/set-aside "
 
 
 def read_content(release: Json, catalog: Catalog) -> Content:
     namespace = release.get("namespace", "")
+    manifest = release.get("manifest", "")
     hooks = [
         Hook(
             document,
@@ -28,12 +30,13 @@ def read_content(release: Json, catalog: Catalog) -> Content:
     ]
     return Content(
         revision=release.get("version", 0),
-        objects=tuple(read_manifest(release.get("manifest", ""), namespace, catalog)),
+        objects=tuple(read_manifest(restored(manifest), namespace, catalog)),
         hooks=tuple(hooks),
         values=release.get("config") or {},
         chart_name=dig(release, "chart", "metadata", "name", default=""),
         chart_version=dig(release, "chart", "metadata", "version", default=""),
         server_side=release.get("apply_method") == "ssa",
+        has_objects_aside=f"\n{_ASIDE}" in manifest,
     )
 
 
@@ -50,6 +53,17 @@ def read_manifest(text: str, namespace: str, catalog: Catalog) -> Iterator[Docum
 
 def write_manifest(documents: Iterable[Document]) -> str:
     return "".join(f"---\n{each.text}" + ("" if each.text.endswith("\n") else "\n") for each in documents)
+
+
+def set_aside(documents: Iterable[Document]) -> str:
+    """As comments, which Helm passes over and keeps, so that an uninstall that fails or is killed can be undone."""
+    return "".join(
+        f"---\n{_ASIDE}" + each.text.removesuffix("\n").replace("\n", f"\n{_ASIDE}") + "\n" for each in documents
+    )
+
+
+def restored(manifest: str) -> str:
+    return manifest.replace(f"\n{_ASIDE}", "\n")
 
 
 def in_served_version(documents: Iterable[Document], catalog: Catalog) -> list[Document]:
@@ -73,8 +87,9 @@ def _objects_in(body: Any) -> Iterator[Json]:
     if not isinstance(body, dict) or not body:
         return
     if str(body.get("kind")).endswith("List") and "items" in body:
+        typed = {"apiVersion": body.get("apiVersion"), "kind": body["kind"].removesuffix("List")}
         for item in body["items"] or ():
-            yield from _objects_in(item)
+            yield from _objects_in({**typed, **item} if isinstance(item, dict) else item)
     else:
         yield body
 

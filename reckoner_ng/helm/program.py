@@ -75,6 +75,9 @@ class Helm:
         flags = arguments.parse(helm_args, self._flags("upgrade"), self._all_flags)
         return arguments.select(flags, self._flags(command))
 
+    def has_plugin(self, name: str) -> bool:
+        return re.search(rf"^{re.escape(name)}\s", self._ask("plugin", "list"), re.MULTILINE) is not None
+
     def _all_flags(self) -> arguments.FlagTable:
         commands = ("template", "install", "rollback", "uninstall", "test", "pull")
         return {name: flag for command in commands for name, flag in self._flags(command).items()}

@@ -5,8 +5,8 @@ import zlib
 from collections.abc import Iterable, Mapping
 
 from reckoner_ng.helm import payload
-from reckoner_ng.helm.backups import back_up
-from reckoner_ng.helm.manifests import read_content, write_manifest
+from reckoner_ng.helm.backups import BACKUP_OF, back_up
+from reckoner_ng.helm.manifests import read_content, restored, set_aside, write_manifest
 from reckoner_ng.kube.cluster import Cluster
 from reckoner_ng.kube.errors import ConflictError, NotFoundError
 from reckoner_ng.model.course import ReleaseId
@@ -30,6 +30,10 @@ class Records:
     def latest_heads(self, namespace: str) -> Mapping[str, RecordHead]:
         """By release name, in one request."""
         return dict(self._list(namespace, "status!=superseded"))
+
+    def releases_with_backups(self, namespace: str) -> set[str]:
+        backups = self._cluster.find(self._kind, namespace, labels=BACKUP_OF, metadata_only=True)
+        return {each["metadata"]["labels"][BACKUP_OF] for each in backups}
 
     def read(self, release: ReleaseId, revision: int) -> Record:
         body, stored = self._open(self.ref(release, revision))
@@ -63,9 +67,10 @@ class Records:
         status: str = "",
         description: str = "",
         objects: Iterable[Document] | None = None,
+        aside: Iterable[Document] = (),
         labels: Mapping[str, str] | None = None,
     ) -> str:
-        """Change a record, if it is still as we saw it. Returns where its backup is."""
+        """Change a record, if it is still as we saw it, and restore what was set aside. Returns where its backup is."""
         ref = self.ref(release, record.head.revision)
         body, stored = self._open(ref)
         if body["metadata"]["resourceVersion"] != record.resource_version:
@@ -74,8 +79,9 @@ class Records:
         if status:
             stored["info"] |= {"status": status, "description": description}
             body["metadata"]["labels"]["status"] = status
-        if objects is not None:
-            stored["manifest"] = write_manifest(objects)
+        stored["manifest"] = (
+            restored(stored.get("manifest", "")) if objects is None else write_manifest(objects) + set_aside(aside)
+        )
         body["metadata"]["labels"] |= labels or {}
         encoded = payload.encode(stored)
         body["data"] = {"release": (base64.b64encode(encoded) if self._kind == SECRET else encoded).decode()}

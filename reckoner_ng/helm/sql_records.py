@@ -25,6 +25,9 @@ class SqlRecords:
     def latest_heads(self, namespace: str) -> Mapping[str, RecordHead] | None:
         return None
 
+    def releases_with_backups(self, namespace: str) -> set[str]:
+        return set()
+
     def read(self, release: ReleaseId, revision: int) -> Record:
         stored = self._ask(release, "status", f"--revision={revision}") or {}
         return Record(

@@ -7,7 +7,7 @@ from reckoner_ng.kube.cluster import Cluster
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import CONFIG_MAP, SECRET
-from reckoner_ng.model.records import History
+from reckoner_ng.model.records import History, RecordHead
 
 Storage = Records | SqlRecords
 
@@ -21,6 +21,10 @@ def open_storage(cluster: Cluster, helm: Helm) -> Storage:
         case "sql":
             return SqlRecords(cluster, helm)
     raise ReckonerError(f'HELM_DRIVER is "{driver}". Set it to secret, configmap or sql.')
+
+
+def last_head(storage: Storage, release: ReleaseId) -> RecordHead | None:
+    return next(reversed(storage.heads(release)), None)
 
 
 def read_history(storage: Storage, release: ReleaseId) -> History:

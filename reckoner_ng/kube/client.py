@@ -22,7 +22,7 @@ from reckoner_ng.model.version import VERSION
 
 JSON = "application/json"
 PATIENCE = 60.0  # seconds for which a server that has answered before may be away
-_PASSING_FAULT = re.compile(r"etcdserver|leader|timeout|timed out|connection re|shutting down", re.IGNORECASE)
+_PASSING_FAULT = re.compile(r"etcdserver: (?!request is too)|deadline exceeded|connection re(fused|set)|shutting down")
 _log = logging.getLogger(__name__)
 
 

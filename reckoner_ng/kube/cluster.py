@@ -10,9 +10,8 @@ from reckoner_ng.kube.client import JSON, Client
 from reckoner_ng.kube.discovery import discover
 from reckoner_ng.kube.errors import NotFoundError
 from reckoner_ng.model.catalog import Catalog
-from reckoner_ng.model.objects import Json, Kind, ObjectRef
+from reckoner_ng.model.objects import MANAGER, Json, Kind, ObjectRef
 
-MANAGER = "reckoner-ng"
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 _MERGE = "application/merge-patch+json"

@@ -4,9 +4,9 @@ import contextlib
 import secrets
 from datetime import UTC, datetime
 
-from reckoner_ng.kube.cluster import MANAGER, Cluster
+from reckoner_ng.kube.cluster import Cluster
 from reckoner_ng.model.errors import ReckonerError
-from reckoner_ng.model.objects import POD, Json, Kind, ObjectRef, dig, timestamp
+from reckoner_ng.model.objects import MANAGER, POD, Json, Kind, ObjectRef, dig, timestamp
 
 _EVENT = Kind("", "Event")
 _JOB_FAILURES = ("BackoffLimitExceeded", "DeadlineExceeded", "PodFailurePolicy")

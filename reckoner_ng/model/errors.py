@@ -51,6 +51,8 @@ class InternalError(ReckonerError):
 
 
 def as_failure(error: Exception) -> ReckonerError:
+    if isinstance(error, OSError) and error.strerror:  # such as a full disk
+        return ReckonerError(f"{error.filename or 'Cannot read or write'}: {error.strerror}.")
     return error if isinstance(error, ReckonerError) else InternalError(error)
 
 

@@ -130,6 +130,7 @@ def timestamp(text: object) -> float:
         return 0
 
 
+MANAGER = "reckoner-ng"  # our name in managed fields
 MANAGED_BY = "app.kubernetes.io/managed-by"
 RESOURCE_POLICY = "helm.sh/resource-policy"
 _RELEASE_NAME = "meta.helm.sh/release-name"

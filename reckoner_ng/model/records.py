@@ -73,6 +73,7 @@ class Content:
     chart_name: str = ""
     chart_version: str = ""
     server_side: bool = False
+    has_objects_aside: bool = False  # by an uninstall of ours; `objects` has them, but Helm does not see them
 
     def hooks_for(self, *events: str) -> list[Hook]:
         return [hook for hook in self.hooks if not hook.events.isdisjoint(events)]

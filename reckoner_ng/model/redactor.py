@@ -26,6 +26,7 @@ _PATTERNS = (
     re.compile(
         r"(\b(?:[dD]ata|[sS]tringData):map\[(?:string\]\S*?\{)?)(?:.*?(?=\] (?:immutable|kind|type):)|.*(?=[\]}])|.*)"
     ),
+    re.compile(r"(\.(?:data|stringData)\b[^\n]*?valueUnstructured\{).*"),
     re.compile(r"(://[^/@\s:]*:)[^/\s]+(?=@)"),
     re.compile(
         r"(--password[= ]|\b(?:stringData|data)\[[^\]]*\]: Invalid value: )"

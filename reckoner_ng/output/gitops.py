@@ -2,14 +2,14 @@
 
 import copy
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from reckoner_ng.course import helm_yaml
 from reckoner_ng.executor.exporting import Manifest
 from reckoner_ng.model.course import Release, ReleaseId
 from reckoner_ng.model.errors import ReckonerError
-from reckoner_ng.model.objects import Document, Json
+from reckoner_ng.model.objects import Document, Json, dig
 
 _APPLICATIONS = "argocd-apps"
 _WAVE = "argocd.argoproj.io/sync-wave"
@@ -49,13 +49,32 @@ def write_tree(folder: Path, files: Mapping[Path, str]) -> None:
                 raise ReckonerError(f"{folder / path} is a link to outside {folder}. Remove the link.")
         for release_folder in {folder / path.parent for path in files if path.parent.name != _APPLICATIONS}:
             for old in release_folder.glob("*_*.yaml"):
-                if old.relative_to(folder) not in files and old.read_bytes().startswith(b"---\n# Source: "):
+                if old.relative_to(folder) not in files and _is_ours(old):
                     old.unlink()
         for path, text in files.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_text(text, encoding="utf-8")
     except OSError as error:
         raise ReckonerError(f"Cannot write {error.filename}: {error.strerror}. Choose another --output-dir.") from None
+
+
+def warnings_about(folder: Path, releases: Sequence[Release]) -> list[str]:
+    """What has left the course stays on disk: deleting an Application could take its data with it."""
+    names = {release.id.name for release in releases}
+    rendered = {path.parent.name for path in folder.glob("*/*_*.yaml") if _is_ours(path)}
+    warnings = [
+        f"{folder / name} is of no enabled release of the course. Remove it, and its Application, if it is to go."
+        for name in sorted(rendered - names)
+    ]
+    for release in releases:
+        spec = dig(release.argocd, "spec")
+        if release.argocd is not None and not (dig(spec, "sources") or dig(spec, "source", "repoURL")):
+            warnings.append("An Application has no repository to sync from. Set gitops.argocd.spec.source.repoURL.")
+    return warnings
+
+
+def _is_ours(path: Path) -> bool:
+    return path.is_file() and path.read_bytes().startswith(b"---\n# Source: ")
 
 
 def application(release: Release, wave: int | None) -> Json:

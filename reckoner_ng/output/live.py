@@ -1,5 +1,6 @@
 """Events as a view that keeps itself up to date on a terminal."""
 
+import re
 import time
 
 from rich.console import Console, Group
@@ -49,7 +50,7 @@ class LiveProgress(Progress):
                     self._print(event)
         elif event.release and event.topic not in (Topic.NOTE, Topic.OUTPUT):  # warnings and repairs come again there
             since, _ = self._active.get(event.release, (time.monotonic(), ""))
-            self._active[event.release] = (since, ("waiting for " if event.topic is Topic.WAITING else "") + event.text)
+            self._active[event.release] = (since, event.text)
         else:
             self._print(event)
 
@@ -70,7 +71,7 @@ class LiveProgress(Progress):
                 (f"{_SPINNER[int(now * 8) % len(_SPINNER)]} ", "cyan"),
                 (_fitted(self._title(release), room), "bold"),
                 (f" {format_duration(int(now - since)):>4}  ", "dim"),
-                printable(text).replace("\n", " "),
+                _abridged(printable(text).replace("\n", " "), self._console.width - room - 10),
             )
             for release, (since, text) in shown
         ]
@@ -94,3 +95,11 @@ class LiveProgress(Progress):
 def _fitted(title: str, room: int) -> str:
     """The end of a title tells more than its start."""
     return title.ljust(room) if len(title) <= room else f"…{title[len(title) - room + 1 :]}"
+
+
+def _abridged(text: str, room: int) -> str:
+    """The reason for a wait comes last, so it is the names before it that give way."""
+    for pattern in (r"^.*?; pod \S+ (?=is |cannot |ended)", r"^(\w+) \S+(?=: )"):
+        if len(text) > room:
+            text = re.sub(pattern, lambda found: found[1] if found.groups() else "a pod ", text)
+    return text

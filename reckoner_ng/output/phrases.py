@@ -75,11 +75,12 @@ def totals(report: Report) -> str:
     else:
         counts = Counter(str(release.outcome) for release in report.releases)
     text = ", ".join(f"{number} {what}" for what, number in counts.items()) or "No releases"
+    ending = ", but the run failed." if report.errors else "."
     if report.dry_run:
-        return f"{text}."
+        return text + ending
     repairs = sum(len(release.repairs) for release in report.releases)
     after = f", after {count(repairs, 'repair')}," if repairs else ""
-    return f"{text}{after} in {format_duration(report.seconds)}."
+    return f"{text}{after} in {format_duration(report.seconds)}{ending}"
 
 
 def _planned(release: ReleaseReport) -> str:

@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.durations import format_duration
 from reckoner_ng.model.report import Outcome, ReleaseReport, Timing
 from reckoner_ng.output import phrases
 from reckoner_ng.planner.timeline import critical_path
 
 LEGEND = "█ Helm and hooks  ░ readiness and tests"
 _LONGEST_PATH = 8
+_NOTICEABLE = 0.2  # seconds
 
 
 def bars(releases: Sequence[ReleaseReport], width: int) -> dict[ReleaseId, str]:
@@ -29,7 +31,13 @@ def bars(releases: Sequence[ReleaseReport], width: int) -> dict[ReleaseId, str]:
 def critical_path_text(releases: Sequence[ReleaseReport], titles: Mapping[ReleaseId, str]) -> str:
     timings = _timings(releases)
     path = [each for each in critical_path(releases) if each.id in timings]
-    steps = [f"{titles[each.id]} {phrases.duration(each)}" for each in path]
+    steps = []
+    free_at = min((each.started for each in timings.values()), default=0)
+    for each in path:
+        if (queued := timings[each.id].started - free_at) > _NOTICEABLE:
+            steps.append(f"queued {format_duration(queued)}")
+        steps.append(f"{titles[each.id]} {phrases.duration(each)}")
+        free_at = timings[each.id].finished
     if len(steps) > _LONGEST_PATH:
         steps[3:-3] = [f"({len(steps) - 6} more)"]
     return " → ".join(steps)

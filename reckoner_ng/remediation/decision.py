@@ -1,14 +1,18 @@
 """From an observation to what happens next. Planning and deploying both decide here."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reckoner_ng.model.course import Remediation
+from reckoner_ng.model.objects import DATA_HOLDERS, is_terminating
 from reckoner_ng.model.report import Code
+from reckoner_ng.model.wording import listing
 from reckoner_ng.remediation import object_faults
 from reckoner_ng.remediation.findings import Finding, Remedy
 from reckoner_ng.remediation.observation import Method, Observation
 from reckoner_ng.remediation.protection import Protection, protect, warnings_for
-from reckoner_ng.remediation.stuck_records import diagnose_record
+from reckoner_ng.remediation.stuck_records import diagnose_record, unfinished_install_hooks
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +53,7 @@ def decide(seen: Observation, *, hooks_have_run: bool = False) -> Decision:
     if seen.rendering is None:
         return Decision(flag, tuple(findings))
     protection = protect(seen)
-    warnings = warnings_for(seen, protection)
+    warnings = [*warnings_for(seen, protection), *_oddities(seen)]
     findings += [*object_faults.removed_apis(seen), *object_faults.ownership_faults(seen)]
     findings += object_faults.leftover_hooks(seen)
     foreign = {finding.ref for finding in findings if finding.code is Code.OWNED_BY_ANOTHER_RELEASE}
@@ -61,3 +65,14 @@ def decide(seen: Observation, *, hooks_have_run: bool = False) -> Decision:
             findings.append(finding)
     findings += (finding for finding in object_faults.failed_jobs(seen) if finding.ref not in foreign)
     return Decision(flag, tuple(findings), protection, tuple(warnings))
+
+
+def _oddities(seen: Observation) -> Iterator[str]:
+    for ref, times in Counter(each.ref for each in seen.wanted.objects if each.ref.name).items():
+        if times > 1:
+            yield f"The chart renders {ref} {times} times, which Helm may refuse."
+        if ref.kind in DATA_HOLDERS and is_terminating(seen.live.get(ref, {})):
+            yield f"{ref} is being deleted. The run waits until it is gone, and fails if something holds it."
+    if seen.method is Method.UPGRADE and (skipped := unfinished_install_hooks(seen)):
+        hooks = listing(hook.document.ref for hook in skipped)
+        yield f"Its first install never ended. To keep what its hooks made it is upgraded, so {hooks} will not run."

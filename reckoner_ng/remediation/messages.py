@@ -63,5 +63,10 @@ def read_refusal(status: int, message: str, causes: Iterable[Json]) -> Trial:
     return Trial(rejected=message)
 
 
+def is_by_admission(refusal: str) -> bool:
+    """Rather than by validation or RBAC."""
+    return bool(re.search("is forbidden|denied (?:the )?request", refusal)) and " cannot " not in refusal
+
+
 def _without_value(message: str) -> str:
     return message.rpartition(": ")[2] if message.startswith("Invalid value") else message.removeprefix("Forbidden: ")

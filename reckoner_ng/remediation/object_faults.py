@@ -3,7 +3,17 @@
 from collections.abc import Iterator
 
 from reckoner_ng.model import objects
-from reckoner_ng.model.objects import Document, Json, ObjectRef, dig, is_owned_by, is_terminating, other_owner
+from reckoner_ng.model.objects import (
+    MANAGER,
+    Document,
+    Json,
+    ObjectRef,
+    by_ref,
+    dig,
+    is_owned_by,
+    is_terminating,
+    other_owner,
+)
 from reckoner_ng.model.records import RECORD_LIMIT
 from reckoner_ng.model.report import Code
 from reckoner_ng.model.wording import listing, sentence
@@ -12,7 +22,7 @@ from reckoner_ng.readiness.verdict import State
 from reckoner_ng.remediation.findings import Finding, Remedy, Step, refusal
 from reckoner_ng.remediation.observation import Method, Observation, Trial
 from reckoner_ng.remediation.recreation import recreation_remedies
-from reckoner_ng.remediation.stuck_records import is_running
+from reckoner_ng.remediation.stuck_records import is_running, was_cut_short
 
 FIX_THE_CHART = "Correct the chart or its values."
 
@@ -20,6 +30,16 @@ FIX_THE_CHART = "Correct the chart or its values."
 def unfit_rendering(seen: Observation) -> Iterator[Finding]:
     if seen.render_error:
         yield Finding(Code.REJECTED, f"The chart does not render: {seen.render_error}", advice=FIX_THE_CHART)
+    for each in seen.wanted.objects:
+        if not (
+            each.api_version and each.ref.kind.name and (each.ref.name or dig(each.body, "metadata", "generateName"))
+        ):
+            source = (
+                each.text.partition("\n")[0].removeprefix("# Source: ") if each.text.startswith("#") else "the chart"
+            )
+            yield Finding(
+                Code.REJECTED, f"An object in {source} lacks its apiVersion, kind or name.", advice=FIX_THE_CHART
+            )
     if seen.rendering and seen.rendering.record_size > RECORD_LIMIT and seen.history.writable:
         largest = listing(f"{name} ({size // 1024} KiB)" for name, size in seen.rendering.largest_files)
         yield Finding(
@@ -61,10 +81,18 @@ def ownership_faults(seen: Observation) -> Iterator[Finding]:
             adopt = Remedy(
                 Step.ADOPT, f"adopts {ref}, and no other object; the chart's version then replaces its fields"
             )
-            yield Finding(Code.UNOWNED_OBJECT, f"{ref} already exists and belongs to no release.", ref, force=adopt)
+            yield Finding(
+                Code.UNOWNED_OBJECT,
+                f"{ref} already exists and belongs to no release.",
+                ref,
+                adopt if _is_our_namespace(ref, live) else Remedy(),
+                adopt,
+            )
 
 
 def leftover_hooks(seen: Observation) -> Iterator[Finding]:
+    last = seen.history.last
+    our_own = {hook.document.ref for hook in last.content.hooks if hook.phase} if last and was_cut_short(seen) else ()
     for hook in seen.wanted.hooks_for(*seen.method.hook_events):
         ref, live = hook.document.ref, seen.live.get(hook.document.ref)
         if live is None or ref.kind == objects.CRD:  # Helm never deletes those
@@ -81,14 +109,14 @@ def leftover_hooks(seen: Observation) -> Iterator[Finding]:
             )
         elif not hook.is_replaced_by_helm:
             running = is_running(ref, live)
+            delete = Remedy(Step.DELETE_HOOK, f"deletes {ref}{' once it has ended' * running}, so that it runs afresh")
             yield Finding(
                 Code.LEFTOVER_HOOK,
                 f"The hook {ref} is {'still running' if running else 'left'} from an earlier operation, "
                 "and its delete policy lacks before-hook-creation.",
                 ref,
-                force=Remedy(
-                    Step.DELETE_HOOK, f"deletes {ref}{' once it has ended' * running}, so that it runs afresh"
-                ),
+                notify=delete if ref in our_own else Remedy(),
+                force=delete,
                 must_wait=running,
             )
 
@@ -105,8 +133,9 @@ def failed_jobs(seen: Observation) -> Iterator[Finding]:
 
 
 def refused_objects(seen: Observation) -> Iterator[Finding]:
+    documents = by_ref(seen.wanted.documents)
     for ref, trial in seen.trials.items():
-        document, live = seen.wanted_objects[ref], seen.live.get(ref, {})
+        document, live = documents[ref], seen.live.get(ref, {})
         if trial.unserved:
             yield Finding(
                 Code.REJECTED,
@@ -121,8 +150,15 @@ def refused_objects(seen: Observation) -> Iterator[Finding]:
             yield _immutable(seen, document, live, trial)
         elif trial.conflicts:
             fields = listing(trial.conflicts)
+            is_our_doing = all(each.endswith(f"(from {MANAGER})") for each in trial.conflicts)
             take = Remedy(Step.TAKE_FIELDS, f"takes back {fields} in {ref}; the values set there are overwritten")
-            yield Finding(Code.FIELD_CONFLICT, f"Someone else has changed {ref}: {fields}.", ref, force=take)
+            yield Finding(
+                Code.FIELD_CONFLICT,
+                f"Someone else has changed {ref}: {fields}.",
+                ref,
+                take if is_our_doing else Remedy(),
+                take,
+            )
 
 
 def _immutable(seen: Observation, document: Document, live: Json, trial: Trial) -> Finding:
@@ -135,8 +171,19 @@ def _immutable(seen: Observation, document: Document, live: Json, trial: Trial) 
         force=force,
         purge=purge,
         advice=f"Undo that change, or save what {ref} holds and delete it yourself.",
-        must_wait=ref.kind == objects.JOB and bool(dig(live, "status", "ready")),
+        must_wait=ref.kind == objects.JOB and is_running(ref, live) and bool(dig(live, "status", "ready")),
     )
+
+
+def _is_our_namespace(ref: ObjectRef, live: Json) -> bool:
+    """Helm needs the release's namespace for its record, so we create it even if the chart has it too."""
+    entries = dig(live, "metadata", "managedFields", default=[])
+    made = (
+        dig(each, "fieldsV1", "f:metadata", "f:labels", "f:kubernetes.io/metadata.name")
+        for each in entries
+        if each["manager"] == MANAGER
+    )
+    return ref.kind == objects.NAMESPACE and any(each is not None for each in made)
 
 
 def _owned_by(ref: ObjectRef, owner: str) -> Finding:

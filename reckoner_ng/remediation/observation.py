@@ -48,6 +48,10 @@ class Trial:
     unserved: bool = False  # its kind is unknown, perhaps only for now
     deferred: str = ""  # why there is no answer yet
 
+    @property
+    def is_refusal(self) -> bool:
+        return bool(self.rejected or self.immutable)
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -58,6 +62,7 @@ class Observation:
     method: Method = Method.INSTALL
     leases_work: bool = True
     lease_holder: str = ""  # another run that is alive
+    own_revision: int | None = None  # of an earlier attempt in this very run
     rendering: Rendering | None = None
     render_error: str = ""
     live: Mapping[ObjectRef, Json] = field(default_factory=dict)  # has no entry for what does not exist

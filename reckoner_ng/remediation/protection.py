@@ -2,9 +2,18 @@
 
 from dataclasses import dataclass
 
-from reckoner_ng.model.objects import DATA_HOLDERS, Document, ObjectRef, is_owned_by, other_owner
+from reckoner_ng.model.objects import (
+    DATA_HOLDERS,
+    RESOURCE_POLICY,
+    Document,
+    ObjectRef,
+    annotation,
+    is_owned_by,
+    other_owner,
+)
+from reckoner_ng.model.wording import listing
 from reckoner_ng.remediation.observation import Method, Observation
-from reckoner_ng.remediation.teardown import asks_to_be_kept
+from reckoner_ng.remediation.teardown import asks_to_be_kept, changed_secrets, volumes_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +23,7 @@ class Protection:
     removed: tuple[ObjectRef, ...] = ()  # Helm deletes these
     strays: tuple[ObjectRef, ...] = ()  # made only by a failed revision, so Helm does not know of them
     unlisted: tuple[Document, ...] = ()  # a rollback on Helm 3 fails on an object that the last manifest lacks
+    replaced_secrets: tuple[ObjectRef, ...] = ()  # by an install, beside volumes from an earlier life
 
 
 def protect(seen: Observation) -> Protection:
@@ -27,11 +37,12 @@ def protect(seen: Observation) -> Protection:
             continue
         if other_owner(live, seen.release.id):
             disowned += [ref] if is_in_base else []
-        elif asks_to_be_kept(live) or not (is_in_base or is_owned_by(live, seen.release.id)):
+        # An upgrade, unlike an uninstall, takes only this spelling.
+        elif annotation(live, RESOURCE_POLICY) == "keep" or not (is_in_base or is_owned_by(live, seen.release.id)):
             continue
         elif ref.kind in DATA_HOLDERS and not seen.release.allow_data_loss:
             kept.append(ref)
-        else:
+        elif is_in_base or not asks_to_be_kept(live):
             (removed if is_in_base else strays).append(ref)
     unlisted = [each for each in seen.wanted.objects if each.ref in seen.live and each.ref not in seen.base_objects]
     return Protection(
@@ -40,7 +51,16 @@ def protect(seen: Observation) -> Protection:
         tuple(removed),
         tuple(strays),
         tuple(unlisted if seen.method is Method.ROLLBACK else ()),
+        tuple(changed_secrets(seen) if not seen.method.starts_from_a_manifest and volumes_of(seen) else ()),
     )
+
+
+def is_data_at_stake(seen: Observation) -> bool:
+    """Whether Helm, undoing a failure by itself, could delete data that was there before."""
+    at_stake = [ref for ref in seen.live if ref.kind in DATA_HOLDERS and ref not in seen.base_objects]
+    if seen.method is Method.UPGRADE:
+        at_stake = [ref for ref in at_stake if ref in seen.wanted_objects]
+    return bool(at_stake) and not seen.release.allow_data_loss
 
 
 def warnings_for(seen: Observation, protection: Protection) -> list[str]:
@@ -48,7 +68,12 @@ def warnings_for(seen: Observation, protection: Protection) -> list[str]:
         f"{ref} is no longer in the chart. It holds data, so it is kept; delete it yourself if you mean to."
         for ref in protection.kept
     ]
-    return kept + [left_to_its_owner(seen, ref) for ref in protection.disowned]
+    replaced = [
+        f"{ref} gets new values, though {listing(volumes_of(seen), 3)} may hold data that needs the old ones. "
+        "The old Secret is backed up first."
+        for ref in protection.replaced_secrets
+    ]
+    return kept + replaced + [left_to_its_owner(seen, ref) for ref in protection.disowned]
 
 
 def left_to_its_owner(seen: Observation, ref: ObjectRef) -> str:

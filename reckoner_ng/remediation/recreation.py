@@ -6,7 +6,7 @@ from reckoner_ng.model import objects
 from reckoner_ng.model.objects import Document, Json, dig
 from reckoner_ng.remediation.findings import Remedy, Step, refusal
 from reckoner_ng.remediation.observation import Observation
-from reckoner_ng.remediation.teardown import claim_templates, would_change_secret
+from reckoner_ng.remediation.teardown import claim_templates, volumes_of, would_change_secret
 
 
 def recreation_remedies(seen: Observation, wanted: Document, live: Json) -> tuple[Remedy, Remedy]:
@@ -34,7 +34,7 @@ def _never(seen: Observation, wanted: Document, live: Json) -> str:
         return ""
     if ref.kind.is_custom:
         return f"deleting {ref} could make its operator delete data; allow_data_loss permits it"
-    if would_change_secret(wanted, live) and any(each.kind == objects.CLAIM for each in seen.live):
+    if would_change_secret(wanted, live) and volumes_of(seen):
         return f"the values in {ref} would change while the release keeps a volume; allow_data_loss permits it"
     return ""
 

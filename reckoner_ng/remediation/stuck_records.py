@@ -2,13 +2,14 @@
 
 from reckoner_ng.model.course import Remediation
 from reckoner_ng.model.durations import format_duration
-from reckoner_ng.model.objects import JOB, POD, Json, ObjectRef, condition, dig
-from reckoner_ng.model.records import PENDING, Record, Started
+from reckoner_ng.model.objects import DATA_HOLDERS, JOB, POD, SECRET, Json, ObjectRef, condition, dig
+from reckoner_ng.model.records import PENDING, Hook, Record, Started
 from reckoner_ng.model.report import Code
 from reckoner_ng.remediation.findings import Finding, Remedy, Step, refusal
 from reckoner_ng.remediation.observation import Method, Observation
 from reckoner_ng.remediation.teardown import purge_remedy
 
+_SIGNATURE = "(reckoner-ng)"
 _SETTLED = frozenset({"deployed", "failed", "superseded", "uninstalled"})
 
 
@@ -28,7 +29,7 @@ def failure_description(record: Record, name: str) -> str:
     """In Helm's own words for a first install, by which we know one later."""
     status = record.head.status
     start = f'Release "{name}" failed' if status == "pending-install" else "Marked failed"
-    return f'{start}: it was left "{status}" (reckoner-ng)'
+    return f'{start}: it was left "{status}" {_SIGNATURE}'
 
 
 def choose_method(seen: Observation) -> Method:
@@ -39,13 +40,37 @@ def choose_method(seen: Observation) -> Method:
         return Method.INSTALL_AGAIN
     if seen.release.remediation is Remediation.PURGE and _may_purge(seen, last) and not _in_progress(seen, last):
         return Method.REINSTALL
+    return Method.INSTALL_AGAIN if unfinished_install_hooks(seen) and not _has_made_state(last) else Method.UPGRADE
+
+
+def unfinished_install_hooks(seen: Observation) -> list[Hook]:
+    """Of a first install that never ended. An upgrade would skip them."""
+    last = seen.history.last
+    if last is None:
+        return []
     never_installed = last.head.status == "pending-install" or (
         last.head.status == "failed" and last.description.startswith(f'Release "{seen.release.id.name}" failed')
     )
-    # An upgrade would skip the hooks that the first install never finished.
-    upgrade_hooks = last.content.hooks_for(*Method.UPGRADE.hook_events)
-    has_install_hooks = any(hook not in upgrade_hooks for hook in last.content.hooks_for(*Method.INSTALL.hook_events))
-    return Method.INSTALL_AGAIN if never_installed and has_install_hooks else Method.UPGRADE
+    return [hook for hook in _install_only_hooks(last) if never_installed and hook.phase != "Succeeded"]
+
+
+def was_cut_short(seen: Observation) -> bool:
+    """Whether the last revision is ours, and was killed, interrupted, or an earlier attempt of this run."""
+    last = seen.history.last
+    if last is None or not last.head.started or last.head.status == "deployed":
+        return False
+    was_stopped = is_stuck(last) or last.description.endswith(("context canceled", _SIGNATURE))
+    return was_stopped or last.head.revision == seen.own_revision
+
+
+def _install_only_hooks(record: Record) -> list[Hook]:
+    upgrade_hooks = record.content.hooks_for(*Method.UPGRADE.hook_events)
+    return [hook for hook in record.content.hooks_for(*Method.INSTALL.hook_events) if hook not in upgrade_hooks]
+
+
+def _has_made_state(record: Record) -> bool:
+    """Installing again would replace a password or a volume that a hook has made."""
+    return any(hook.phase and hook.document.ref.kind in (SECRET, *DATA_HOLDERS) for hook in _install_only_hooks(record))
 
 
 def diagnose_record(seen: Observation) -> Finding | None:

@@ -1,6 +1,7 @@
 """What a purge or a destroy deletes, and what it keeps."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from reckoner_ng.model import objects
@@ -32,14 +33,13 @@ def plan_teardown(seen: Observation, *, purge: bool) -> Teardown:
             kept.append(document.ref)
         else:
             doomed.append(document)
-    kept += _claims_of_stateful_sets(seen, doomed)
+    kept += _claims_of_stateful_sets(seen, seen.history.stored, lasting_only=seen.release.allow_data_loss)
     return Teardown(tuple(doomed), tuple(kept), tuple(disowned))
 
 
 def purge_remedy(seen: Observation) -> Remedy:
     teardown = plan_teardown(seen, purge=True)
-    volumes = [ref for ref in teardown.kept if ref.kind in (objects.CLAIM, objects.VOLUME)]
-    secrets = [each.ref for each in seen.wanted.documents if would_change_secret(each, seen.live.get(each.ref))]
+    volumes, secrets = volumes_of(seen), changed_secrets(seen)
     if volumes and secrets and not seen.release.allow_data_loss:
         return refusal(
             f"it would keep {listing(volumes)} but change the values in {listing(secrets)}, "
@@ -54,6 +54,18 @@ def purge_remedy(seen: Observation) -> Remedy:
         if refs
     ]
     return Remedy(Step.PURGE, "; ".join(parts))
+
+
+def volumes_of(seen: Observation) -> list[ObjectRef]:
+    """That exist, whether or not the StatefulSet that made them still does."""
+    documents = [*seen.history.stored, *seen.wanted.documents]
+    own = [each.ref for each in documents if each.ref.kind in (objects.CLAIM, objects.VOLUME) and each.ref in seen.live]
+    return list(dict.fromkeys([*own, *_claims_of_stateful_sets(seen, documents)]))
+
+
+def changed_secrets(seen: Observation) -> list[ObjectRef]:
+    applied = [*seen.wanted.objects, *(hook.document for hook in seen.wanted.hooks_for("pre-install", "post-install"))]
+    return [each.ref for each in applied if would_change_secret(each, seen.live.get(each.ref))]
 
 
 def would_change_secret(document: Document, live: Json | None) -> bool:
@@ -87,12 +99,13 @@ def _is_spared(seen: Observation, document: Document, live: Json, purge: bool) -
     return (holds_state and not seen.release.allow_data_loss) or asks_to_be_kept(live) or asks_to_be_kept(document.body)
 
 
-def _claims_of_stateful_sets(seen: Observation, doomed: list[Document]) -> list[ObjectRef]:
+def _claims_of_stateful_sets(
+    seen: Observation, documents: Iterable[Document], lasting_only: bool = False
+) -> list[ObjectRef]:
     claims = []
-    for document in doomed:
-        live = seen.live[document.ref]
-        goes_along = dig(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
-        if document.ref.kind == objects.STATEFUL_SET and not (goes_along and seen.release.allow_data_loss):
-            pattern = "|".join(re.escape(f"{name}-{document.ref.name}-") + r"\d+" for name in claim_templates(live))
+    for document in (each for each in documents if each.ref.kind == objects.STATEFUL_SET):
+        body = seen.live.get(document.ref, document.body)
+        if not (lasting_only and dig(body, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"):
+            pattern = "|".join(re.escape(f"{name}-{document.ref.name}-") + r"\d+" for name in claim_templates(body))
             claims += [ref for ref in seen.live if ref.kind == objects.CLAIM and re.fullmatch(pattern, ref.name)]
     return claims

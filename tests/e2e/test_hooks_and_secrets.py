@@ -154,6 +154,7 @@ def test_no_output_shows_a_secret(world):
         for broken in (
             ['{{ fail (printf "bad: %s %q %s" .Values.password .Values.password (b64enc .Values.password)) }}'],
             [changed(secret("web"), {"data": {"token": "Y2hhcnQtdDBrZW4=", "fresh": "{{ randAlpha 9 }}t0ken!"}})],
+            [secret("web", nested={"password": "inner-t0ken"})],
             [secret("web", token="chart-t0ken"), deployment("web", fail="crash", log="cannot log in with chart-t0ken")],
         ):
             world.chart("web", *broken)

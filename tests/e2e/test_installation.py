@@ -79,6 +79,6 @@ def test_on_a_terminal_there_is_a_live_view_and_a_timeline(one_world, no_color):
     shown = b"".join(chunks).decode()
 
     assert child.returncode == 0
-    for text in ("0 of 2 done", "waiting for Deployment db", "█░", "Critical path: "):
+    for text in ("0 of 2 done", "Deployment db: 0 of 1", "█░", "Critical path: "):
         assert text in shown
     assert bool(re.search(r"\x1b\[[0-9;]*m", shown)) == (not no_color)

@@ -80,6 +80,19 @@ def test_helm_dies_with_us_and_the_next_run_resumes_under_every_flag(world, flag
     assert (result.codes("db"), result.repairs("db")) == (["stale-pending"], ["mark-failed"])
 
 
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_the_hook_that_a_stopped_run_leaves_is_cleared_under_notify(world, number):
+    world.chart("db", hook(pod("slow", ready_after=600), "pre-install,pre-upgrade", "hook-succeeded"))
+    world.course("db")
+    run = world.start("plot", "-a")
+    eventually(lambda: world.get("Pod", "slow"))
+    run.send_signal(number)
+    run.wait()
+    world.patch("Pod", "slow", NOW_READY)
+    world.chart("db", hook(pod("slow"), "pre-install,pre-upgrade", "hook-succeeded"))
+    assert world.update().repairs("db")[-1] == "delete-hook"
+
+
 def test_the_lease_of_a_run_on_another_machine_is_waited_out(one_world):
     world = one_world
     world.chart("db", config_map("db"))

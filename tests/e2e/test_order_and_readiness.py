@@ -136,7 +136,7 @@ def test_ready_when(world):
     world.create(config_map("signal", state="down"))
     waits_for(run, 'has data.state "down", not "up"')
     world.patch("ConfigMap", "signal", {"data": {"state": "up"}})
-    waits_for(run, "Widget late: does not exist")
+    waits_for(run, "Widget late: the cluster serves no kind Widget")
     world.install_crd(crd(world.group))
     world.create({**widget(world.group, "late"), "status": {"conditions": [{"type": "Synced", "status": "True"}]}})
     assert world.finish(run).outcomes == {"db": "ready"}
@@ -206,6 +206,18 @@ def test_a_job_that_its_ttl_has_removed_counts_by_how_it_ended(world):
     world.course(*({"name": name, "hooks": {"post_install": gone}} for name in ("good", "bad")), concurrency=2)
     assert world.plot("--continue-on-error", code=1).outcomes == {"good": "ready", "bad": "failed"}
     assert world.update("-o", "good").outcomes == {"good": "unchanged"}
+
+
+def test_a_job_that_fails_and_is_removed_unwatched(one_world):
+    world = one_world
+    world.chart("bad", changed(job("bad", fail="exit", ready_after=1.5), {"spec": {"ttlSecondsAfterFinished": 0}}))
+    world.course("bad")
+
+    def forbid_watches(method, path, agent):
+        return (403, status(403, "cannot watch", "Forbidden")) if "watch=true" in path else None
+
+    with interfering(world, forbid_watches):
+        assert "BackoffLimitExceeded" in world.plot(code=1).said("bad")
 
 
 def test_without_wait_a_release_is_done_once_applied(world):

@@ -145,6 +145,8 @@ def test_template_writes_objects_and_applications_with_no_cluster(world):
             "destination": {"server": "https://kubernetes.default.svc", "namespace": world.namespace},
         },
     }
+    world.course("web")
+    assert "out/db is of no enabled release" in world.run("template", "--output-dir", "out").stderr
     world.chart("web", '{{ fail "broken" }}')
     failed = world.run("template", code=1)
     assert (failed.stdout, "/web does not render" in failed.stderr) == ("", True)

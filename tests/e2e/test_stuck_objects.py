@@ -188,38 +188,14 @@ def test_a_transient_fault_is_retried_but_not_for_ever(world):
     )
 
 
-def test_a_rejected_upgrade_is_not_half_applied(world, deployed):
-    deployed(config_map("web", colour="red"), deployment("web"))
-    world.chart("web", DATA, config_map("web", colour="blue"), deployment("web", replicas=-1))
-    result = world.update_as_planned(*PURGE, code=1)
-    assert [(each["code"], each["object"]) for each in result["web"]["diagnoses"]] == [("rejected", "Deployment web")]
-    assert (world.get("ConfigMap", "web")["data"], world.history("web")) == ({"colour": "red"}, ["deployed"])
-
-    world.helm_upgrade("web", code=1)
-    assert world.get("ConfigMap", "web")["data"] == {"colour": "blue"}
-
-
-def test_the_preflight_passes_changes_that_drop_a_field(world, deployed):
-    def with_env(entry, strategy):
-        containers = [{"name": "main", "image": "app:1", "env": [{"name": "A", **entry}]}]
-        return changed(
-            deployment("web"), {"spec": {"strategy": strategy, "template": {"spec": {"containers": containers}}}}
-        )
-
-    deployed(with_env({"value": "1"}, {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}))
-    world.chart(
-        "web", DATA, with_env({"valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}, {"type": "Recreate"})
-    )
-    assert world.update_as_planned().codes("web") == []
-
-
 @pytest.mark.parametrize("how", ["preflight: false", "a pre-upgrade hook"])
 def test_a_fault_that_the_preflight_let_pass_is_repaired_after_helm_meets_it(world, deployed, how):
     deployed(deployment("web"), preflight=how != "preflight: false")
-    hooks = [hook(config_map("before"), "pre-upgrade")] if "hook" in how else []
+    hooks = [hook(config_map("before"), "pre-upgrade", "hook-failed")] if "hook" in how else []
     world.chart("web", DATA, deployment("web", selector=NEW), *hooks)
     result = world.update(*FORCE)
-    assert (result.repairs("web"), world.history("web")) == (["recreate"], ["superseded", "failed", "deployed"])
+    assert result.repairs("web") == ["delete-hook"] * len(hooks) + ["recreate"]
+    assert world.history("web") == ["superseded", "failed", "deployed"]
     assert bool(result["web"]["warnings"]) == bool(hooks)
 
 

@@ -63,6 +63,9 @@ def test_strict_makes_a_warning_an_error(run, tmp_path):
         (["plot"], "Say which releases"),
         (["plot", "-o", ""], "--only has no name"),
         (["plot", "-l", ""], "KEY=VALUE"),
+        (["plot", "-a", "-e", ""], "it is empty"),
+        (["plot", "-a", "--context="], "it is empty"),
+        (["plot", "-a", ""], "it is empty"),
         (["plot", "-a", "-o", "db"], "-a selects every release"),
         (["plot", "-o", "bd"], 'there is no release "bd"'),
         (["plot", "-l", "tier=web"], "The course uses tier=data"),
@@ -85,6 +88,9 @@ def test_a_usage_error_exits_1_and_is_still_one_json_document(run, tmp_path, arg
     "args",
     [
         ["--no-color", "lint", "course.yml"],
+        ["-ao", "db", "lint"],
+        ["help", "plot"],
+        ["completion", "zsh"],
         ["-v", "3", "--dry-run=false", "-o", "lint", "lint"],
         ["lint", "-a", "--create-namespaces=false", "--helm-args=--wait", "--log-level=WARN"],
     ],
@@ -134,3 +140,13 @@ def test_help_imports_nothing_heavy():
 
 def test_every_public_name_exists():
     assert [getattr(reckoner_ng, name).__name__ for name in reckoner_ng.__all__] == reckoner_ng.__all__
+
+
+@pytest.mark.parametrize(
+    ("redirection", "code", "error"),
+    [(">&- <&-", 0, ""), (">/dev/full", 1, "Cannot read or write: No space left on device.\n")],
+)
+def test_streams_that_are_closed_or_full(run, redirection, code, error):
+    script = f'exec "$0" -m reckoner_ng graph {redirection}'
+    done = subprocess.run(["/bin/sh", "-c", script, sys.executable], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (code, error)

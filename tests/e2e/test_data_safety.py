@@ -1,0 +1,113 @@
+"""Less obvious ways in which data, or the password to it, could be lost."""
+
+import pytest
+
+from tests.support.objects import changed, claim, config_map, deployment, hook, job, pod, secret, stateful_set
+from tests.support.world import eventually
+
+RANDOM = secret("key", password="{{ randAlphaNum 16 }}")
+FAILING_DELETE_HOOK = hook(pod("bye", fail="exit"), "pre-delete")
+PURGE = ("--remediation", "purge", "--stale-after", "0")
+
+
+def is_alive(world, kind, name):
+    body = world.get(kind, name)
+    return bool(body) and not body["metadata"].get("deletionTimestamp")
+
+
+def test_a_destroy_that_fails_leaves_the_record_whole(world):
+    store = changed(stateful_set("db"), {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}})
+    objects = [secret("key", password="a-password"), claim("data"), store, FAILING_DELETE_HOOK]
+    world.chart("db", *objects)
+    world.course("db", rollback=True)
+    world.plot()
+    world.run("destroy", "-a", "--yes", code=1)
+    assert "name: key" in world.helm("get", "manifest", "db").stdout.replace("set-aside   name: key", "")
+
+    world.chart("db", *objects, job("new", fail="exit"))
+    assert world.plot(code=1).outcomes == {"db": "rolled-back"}
+    assert is_alive(world, "Secret", "key")
+
+
+def test_a_claim_whose_keep_policy_helm_would_not_recognise(world):
+    world.chart(
+        "db",
+        config_map("db"),
+        changed(claim("data"), {"metadata": {"annotations": {"helm.sh/resource-policy": "Keep"}}}),
+    )
+    world.course("db")
+    world.plot()
+    world.chart("db", config_map("db"))
+    world.plot()
+    assert is_alive(world, "PersistentVolumeClaim", "data")
+
+
+def test_atomic_does_not_roll_an_adopted_claim_away(world):
+    world.chart("db", config_map("db"))
+    world.course("db", helm_args=["--atomic"], remediation="force")
+    world.plot()
+    world.create(claim("data"))
+    world.chart("db", config_map("db"), claim("data"), hook(pod("after", fail="exit"), "post-upgrade"))
+    world.plot(code=1)
+    assert is_alive(world, "PersistentVolumeClaim", "data")
+
+
+@pytest.mark.parametrize("made", [RANDOM, claim("key")], ids=["a password", "a volume"])
+def test_what_the_hooks_of_a_failed_install_made_is_not_made_again(world, made):
+    world.chart("db", hook(made, "pre-install"), config_map("db"), hook(pod("seed", fail="exit"), "post-install"))
+    world.course("db")
+    world.plot(code=1)
+    before = world.uid(made["kind"], "key")
+    result = world.update_as_planned()
+    assert (world.uid(made["kind"], "key"), "Pod seed will not run" in result["db"]["warnings"][0]) == (before, True)
+
+
+def test_an_install_after_destroy_backs_up_a_password_that_it_replaces(one_world):
+    world = one_world
+    world.chart("db", RANDOM, stateful_set("db"))
+    world.course("db")
+    world.plot()
+    old = world.get("Secret", "key")["data"]
+    world.run("destroy", "-a", "--yes")
+    assert "Secret key gets new values" in world.plan()["db"]["warnings"][0]
+    backup = world.plot()["db"]["warnings"][-1].rpartition("/")[2].removesuffix(".")
+    assert world.get("Secret", backup)["data"] == old
+
+
+def test_purge_knows_the_claims_of_a_stateful_set_that_is_gone(world):
+    world.chart("db", RANDOM, stateful_set("db"), FAILING_DELETE_HOOK)
+    world.course("db")
+    world.helm_upgrade("db")
+    eventually(lambda: world.get("PersistentVolumeClaim", "data-db-0"))
+    world.helm("uninstall", "db", code=1)
+    world.delete("StatefulSet", "db")
+    assert "would keep PersistentVolumeClaim data-db-0" in world.update_as_planned(*PURGE, code=1).said("db")
+
+
+def test_purge_proves_the_hooks_too(world):
+    world.chart("db", deployment("db"), FAILING_DELETE_HOOK)
+    world.course("db")
+    world.helm_upgrade("db")
+    world.helm("uninstall", "db", code=1)
+    invalid = changed(job("setup"), {"spec": {"template": {"spec": {"restartPolicy": "Always"}}}})
+    world.chart("db", deployment("db"), hook(invalid, "pre-install"))
+    assert "rejected" in world.update_as_planned(*PURGE, code=1).codes("db")
+    assert is_alive(world, "Deployment", "db")
+
+
+def test_a_claim_that_a_test_shares_with_the_install_is_not_cleared(one_world):
+    world = one_world
+    world.chart("db", hook(claim("data"), "pre-install,test"), hook(pod("check"), "test"))
+    world.course("db", test=True)
+    assert world.plot(code=1).codes("db") == ["leftover-hook"]
+    assert is_alive(world, "PersistentVolumeClaim", "data")
+
+
+def test_a_claim_in_a_typed_list(world):
+    item = {key: value for key, value in claim("data").items() if key not in ("apiVersion", "kind")}
+    world.chart("db", config_map("db"), {"apiVersion": "v1", "kind": "PersistentVolumeClaimList", "items": [item]})
+    world.course("db")
+    world.plot()
+    world.chart("db", config_map("db"))
+    assert world.plot()["db"]["kept"] == ["PersistentVolumeClaim data"]
+    assert is_alive(world, "PersistentVolumeClaim", "data")
