@@ -11,6 +11,7 @@ from reckoner_ng.course.decoding import decode, read_bytes, refuse_false_indenta
 from reckoner_ng.course.environments import Overlays
 from reckoner_ng.course.findings import INVALID_COURSE, Findings, quoted
 from reckoner_ng.course.nodes import EMPTY, Map, Node, Scalar, Sequence
+from reckoner_ng.course.releases import is_only_reckoners
 from reckoner_ng.course.schema import defined_rule
 from reckoner_ng.course.streams import descriptor_of, read_stream
 from reckoner_ng.course.validation import check_text, validate
@@ -178,6 +179,6 @@ def _named_releases(charts: Map, findings: Findings) -> list[Map]:
         body = charts.map(name)
         release = Map(key.line, key.column, dict(body.entries), dict(body.keys))
         if "name" not in release.entries:
-            release.put("name", key, check_text(key, rule, "name", findings))
+            release.put("name", key, key if is_only_reckoners(name) else check_text(key, rule, "name", findings))
         releases.append(release)
     return releases

@@ -1,5 +1,6 @@
 """One release, with the course's defaults and the command line's flags applied."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from reckoner_ng.course.values import read_assignments, read_data, read_files
 from reckoner_ng.course.variables import Scope, Text
 from reckoner_ng.model.course import Overrides, Release, ReleaseId, Remediation, Values
 from reckoner_ng.model.durations import parse_duration
+from reckoner_ng.model.errors import Problem
 
 _SWITCHES = ("wait", "fail_fast", "test", "preflight", "rollback")  # the top level can set these for all
 _OWN_SWITCHES = ("allow_data_loss", "enabled")
@@ -46,6 +48,10 @@ def read_release(node: Map, defaults: Defaults, scope: Scope) -> Draft:
     course = defaults.course
     place = node.scalar("name") or Scalar(node.line, node.column, "")
     name = scope.setting("name", node) or Text("", place, known=False)
+    if name.known and is_only_reckoners(name.value):
+        message = f'Helm refuses the release name {name.shown}. Use only lower-case letters, digits, "-" and ".".'
+        scope.findings.warn(place, message)
+        scope.unset.append(Problem(scope.findings.locate(place), message))
     namespace = _namespace(node, name, course, scope)
     is_named = not {name.value, f"{namespace.value}/{name.value}"}.isdisjoint(defaults.overrides.named)
     shared_args, own_args = defaults.helm_args(scope), read_helm_args(node, scope)
@@ -69,6 +75,11 @@ def read_release(node: Map, defaults: Defaults, scope: Scope) -> Draft:
     )
     typed = ReleaseId(context.node.text, namespace.node.text, name.node.text)
     return Draft(release, place, typed, name.known and namespace.known and context.known, wanted)
+
+
+def is_only_reckoners(name: str) -> bool:
+    """Reckoner loads a chart of such a name, so the other releases of its course can be deployed."""
+    return bool(re.fullmatch(r"\w[\w-]{0,62}", name, re.ASCII) and re.search("[A-Z_]", name))
 
 
 def read_timeout(scope: Scope, *places: Map) -> float | None:

@@ -1,6 +1,5 @@
 """Getting a release installed or upgraded by Helm, whatever stands in the way."""
 
-import time
 from dataclasses import dataclass
 
 from reckoner_ng.executor import removal
@@ -26,7 +25,6 @@ from reckoner_ng.remediation.observation import Method, Observation
 from reckoner_ng.remediation.protection import is_data_at_stake
 from reckoner_ng.remediation.stuck_records import diagnose_record
 
-_GATE_LASTS = 0.25  # seconds for which a look at the dependencies stays good
 _HELM_KEEPS = 10  # revisions, unless told otherwise
 
 
@@ -39,9 +37,9 @@ class Applied:
 
 
 class Applying:
-    def __init__(self, work: Work, observer: Observer, gated_at: float, keep_from: int | None) -> None:
+    def __init__(self, work: Work, observer: Observer, keep_from: int | None) -> None:
         """`keep_from` is a revision that must stay in the history."""
-        self._work, self._observer, self._gated_at, self._keep_from = work, observer, gated_at, keep_from
+        self._work, self._observer, self._keep_from = work, observer, keep_from
         self._clearing = Clearing(work, observer)
         self._error: HelmError | None = None  # of the last attempt, until an observation explains it
         self._has_failed = False
@@ -102,8 +100,7 @@ class Applying:
 
     def _run_helm(self, seen: Observation, decision: Decision) -> Applied:
         work = self._work
-        if work.release.depends_on and time.monotonic() - self._gated_at > _GATE_LASTS:
-            await_dependencies(work)
+        await_dependencies(work)
         guard(work, seen, decision)
         limits, chart = work.limits(), work.chart
         work.say(

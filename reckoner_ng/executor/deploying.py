@@ -1,7 +1,5 @@
 """The steps of one release under `plot` and `update`."""
 
-import time
-
 from reckoner_ng.executor import removal, standing
 from reckoner_ng.executor.applying import Applying
 from reckoner_ng.executor.chart_tests import run_tests
@@ -29,7 +27,6 @@ def deploy(work: Work) -> None:
     if run.options.skips_unchanged and _is_plainly_in_place(work, fresh=follows_a_change):
         return
     await_dependencies(work)
-    gated_at = time.monotonic()
     head = work.target.snapshot.head(work.id)  # for the report, should it fail before it is observed
     work.note_head(head)
     work.update(action=Action.UPGRADE if head and head.status != "uninstalled" else Action.INSTALL)
@@ -37,7 +34,7 @@ def deploy(work: Work) -> None:
     with leased(work):
         observer = Observer(work)
         if not (run.options.skips_unchanged and _finish_if_in_place(work, observer)):
-            _deploy_or_roll_back(work, observer, gated_at)
+            _deploy_or_roll_back(work, observer)
 
 
 def _is_plainly_in_place(work: Work, *, fresh: bool) -> bool:
@@ -71,11 +68,11 @@ def _finish_if_in_place(work: Work, observer: Observer) -> bool:
     return True
 
 
-def _deploy_or_roll_back(work: Work, observer: Observer, gated_at: float) -> None:
+def _deploy_or_roll_back(work: Work, observer: Observer) -> None:
     good_revision = last_good_revision(work) if work.release.rollback else None
     try:
         run_release_hook(work, "pre_install")
-        _deploy(work, standing.read_inputs(work), Applying(work, observer, gated_at, good_revision))
+        _deploy(work, standing.read_inputs(work), Applying(work, observer, good_revision))
     except ReckonerError as error:
         if work.release.rollback and not isinstance(error, CancelledError):
             work.slot.expect_failure()

@@ -44,6 +44,7 @@ def detach_data(work: Work, doomed: Mapping[ObjectRef, Json], also: Iterable[Kin
     """Cut the owner references by which data holders, and objects of the other kinds, would follow the doomed."""
     if not doomed or work.release.allow_data_loss:
         return []
+    candidates = _candidates(work, doomed, {*objects.DATA_HOLDERS, *also})  # before a controller cuts some itself
     for ref, body in doomed.items():
         if (
             dig(body, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
@@ -53,7 +54,7 @@ def detach_data(work: Work, doomed: Mapping[ObjectRef, Json], also: Iterable[Kin
             work.cluster.patch(ref, {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}})
     fates = {body["metadata"]["uid"]: True for body in doomed.values()}
     detached = []
-    for ref, body in _candidates(work, doomed, {*objects.DATA_HOLDERS, *also}):
+    for ref, body in candidates:
         owners = body["metadata"]["ownerReferences"]
         staying = [owner for owner in owners if not _goes(work, owner, ref.namespace, fates)]
         if staying != owners and ref not in doomed:

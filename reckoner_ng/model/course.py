@@ -145,7 +145,7 @@ class Release:
     plugin: tuple[str, ...] = ()  # the words between `helm` and `upgrade`
     namespace_settings: NamespaceSettings = NamespaceSettings()
     argocd: Mapping[str, Any] | None = None  # its own merged over the course's
-    unset_variables: tuple[Problem, ...] = ()  # errors only if the release is selected
+    unset_variables: tuple[Problem, ...] = ()  # and a name that Helm refuses: errors only if it is selected
 
 
 @dataclass(frozen=True, slots=True)

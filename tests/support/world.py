@@ -278,7 +278,8 @@ class World:
         offset, seen = self.sandbox.audit_log.stat().st_size, []
         first = self._log_up_to_now(offset)
         yield seen
-        seen += [json.loads(line) for line in self._log_up_to_now(offset)[len(first) + 1 :] if self.namespace in line]
+        events = (json.loads(line) for line in self._log_up_to_now(offset)[len(first) + 1 :] if self.namespace in line)
+        seen += [each for each in events if each["verb"] != "watch"]  # an earlier run's is logged when it ends
 
     def _log_up_to_now(self, offset):
         """A request is logged only after its answer, so we make one more and wait for that."""

@@ -91,7 +91,7 @@ def test_a_mistake_in_a_release_gives_one_error(release, errors, body, cause):
         ("namespce: a\nreleases: [{name: a}]", 'Did you mean "namespace"?'),
         ("namespace: a\nreleases: [{chart: a}]", '"name" must be set'),
         ("namespace: a\nreleases: [{nmae: a}, {name: b, depends_on: a}]", 'Did you mean "name"?'),
-        ("namespace: a\ncharts: {my_app: , b: {depends_on: my_app}}", "Helm wants a release name"),
+        ("namespace: a\nreleases: [{name: my_app}, {name: b, depends_on: my_app}]", "Helm wants a release name"),
         (f"namespace: a\ncharts: {{{'a' * 54}: }}", "at most 53"),
         ("namespace: a\nreleases: [&a {name: a, wiat: 1}, {<<: *a, name: b}]", 'Did you mean "wait"?'),
         ("concurrency: 0\nreleases:", "from 1 to"),
@@ -151,3 +151,9 @@ def test_an_error_of_one_environment_names_it(load, errors):
     shared, own = errors(load, text, environment="prod")
     assert "prod" not in shared
     assert 'in environment "prod": release "b" depends on "gone"' in own
+
+
+def test_a_chart_name_that_only_reckoner_takes_is_an_error_only_if_it_is_selected(load):
+    course = load("namespace: a\nrepository: a\ncharts: {dev_secrets: , web: }")
+    assert ["Helm refuses" in each.message for each in course.warnings] == [True]
+    assert [len(release.unset_variables) for release in course.releases] == [1, 0]
