@@ -12,6 +12,7 @@ from reckoner_ng.course.charts_as_list import rewrite_charts
 from reckoner_ng.course.file import CourseFile, read_text, read_tree
 from reckoner_ng.course.findings import Findings, quoted
 from reckoner_ng.course.nodes import Map, Node, Scalar, Sequence
+from reckoner_ng.course.releases import is_only_reckoners
 from reckoner_ng.course.rewriting import Rewriter, Span
 from reckoner_ng.course.scalars import HELM_WORDS, V2_WORDS
 from reckoner_ng.course.streams import descriptor_of
@@ -63,6 +64,11 @@ def _convert(text: str, path: Path) -> str | None:
     if not source.is_v1:
         return None
     courses = {name: CourseFile.parse(text, path, name).build({}) for name in ("", *source.environments)}
+    for release in courses[""].releases:
+        if is_only_reckoners(release.id.name):
+            _refuse(
+                release.location, "Helm refuses this release's name, and so does v2", "Rename it, and convert again."
+            )
     all_values = [release.values for course in courses.values() for release in course.releases]
     keep_precedence = any(values.files and values.inline and not values.precedence_is_explicit for values in all_values)
     converted = _rewrite(text, Findings(str(path)), keep_precedence)

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from reckoner_ng.executor import removal
-from reckoner_ng.executor.clearing import Clearing, guard
+from reckoner_ng.executor.clearing import Clearing
 from reckoner_ng.executor.completing import complete
 from reckoner_ng.executor.dependencies import await_dependencies
+from reckoner_ng.executor.guarding import guard
 from reckoner_ng.executor.helm_failures import failed_hook_evidence, unexplained
 from reckoner_ng.executor.observer import Observer
 from reckoner_ng.executor.work import Work
@@ -52,8 +53,8 @@ class Applying:
             except (TransientError, ConflictError) as error:
                 self._work.back_off(str(error))
             except HelmError as error:
-                self._has_failed = True
-                self._error = None if self._work.back_off_if_transient(error) else error
+                if not self._work.back_off_if_transient(error):
+                    self._error, self._has_failed = error, True
             self._observer.forget_renderings()
 
     def _look(self) -> tuple[Observation, Decision]:
@@ -101,7 +102,7 @@ class Applying:
     def _run_helm(self, seen: Observation, decision: Decision) -> Applied:
         work = self._work
         await_dependencies(work)
-        guard(work, seen, decision)
+        guard(work, seen, decision.protection)
         limits, chart = work.limits(), work.chart
         work.say(
             Topic.STEP,

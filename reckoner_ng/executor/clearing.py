@@ -1,19 +1,18 @@
 """The loop before Helm runs: observe, decide, repair, observe again, until nothing is in the way."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from reckoner_ng.executor import diagnoses, removal, repairs
 from reckoner_ng.executor.locking import hold_lease
 from reckoner_ng.executor.observer import Observer
 from reckoner_ng.executor.work import ReleaseError, Work
-from reckoner_ng.helm.backups import back_up
 from reckoner_ng.model.durations import format_duration
-from reckoner_ng.model.objects import RESOURCE_POLICY, ObjectRef, is_terminating
+from reckoner_ng.model.objects import ObjectRef, is_terminating
 from reckoner_ng.model.report import Code
 from reckoner_ng.remediation.decision import Decision
 from reckoner_ng.remediation.findings import Finding, Step
-from reckoner_ng.remediation.observation import Method, Observation
+from reckoner_ng.remediation.observation import Observation
 from reckoner_ng.remediation.stuck_records import diagnose_record, is_running
 
 Look = Callable[[], tuple[Observation, Decision]]
@@ -113,29 +112,3 @@ class Clearing:
         going = {ref: seen.live[ref] for ref in seen.wanted_objects if is_terminating(seen.live.get(ref, {}))}
         removal.await_gone(self._work, going)
         return bool(going)
-
-
-def guard(work: Work, seen: Observation, decision: Decision) -> None:
-    """Keep Helm from deleting data, or what is another release's."""
-    protection = decision.protection
-    for ref in protection.kept:
-        work.cluster.patch(ref, {"metadata": {"annotations": {RESOURCE_POLICY: "keep"}}})
-    detached = removal.detach_data(work, {ref: seen.live[ref] for ref in (*protection.removed, *protection.strays)})
-    for ref in detached:
-        work.warn(f"{ref} would be deleted along with its owner, which is no longer in the chart. It is kept.")
-    _note_kept(work, [*protection.kept, *detached])
-    for ref in protection.replaced_secrets:
-        work.warn(f"The old values of {ref} are in {back_up(work.cluster, work.id, ref, seen.live[ref])}.")
-    if seen.base and (protection.disowned or (protection.unlisted and seen.history.writable)):
-        objects = [each for each in seen.base.content.objects if each.ref not in protection.disowned]
-        backup = repairs.writable_records(work).rewrite(work.id, seen.base, objects=[*objects, *protection.unlisted])
-        purpose = "roll back" if seen.method is Method.ROLLBACK else "leave them alone"
-        work.warn(
-            f"The manifest of revision {seen.base.head.revision} was rewritten for Helm to {purpose}. Backup: {backup}"
-        )
-    elif seen.base:
-        repairs.restore_objects(work, seen.base)
-
-
-def _note_kept(work: Work, refs: Sequence[ObjectRef]) -> None:
-    work.update(kept=tuple(dict.fromkeys([*work.report.kept, *map(str, refs)])))

@@ -1,4 +1,4 @@
-"""What a run would do to one release, and in what health it is."""
+"""What a run would do to one release."""
 
 from dataclasses import replace
 
@@ -70,8 +70,8 @@ class Forecast:
             tuple(ref for ref in seen.wanted_objects if ref.name),
             tuple(crds),
             dropped,
-            True,
-            seen.method is not Method.UPGRADE,
+            will_change=True,
+            is_new=seen.method is not Method.UPGRADE,
         )
 
     def conclude(self, outlook: Outlook) -> None:

@@ -32,12 +32,7 @@ def open_run(
     if secrets:
         course = file.build({**env, **secrets}, options.overrides)
     selected = select(course, options.selection)
-    needed = (
-        selected
-        if options.command not in ("destroy", "get-manifests")
-        else [each for each in selected if "$" in str(each.id)]
-    )
-    if unset := [*course.unset_variables, *(problem for release in needed for problem in release.unset_variables)]:
+    if unset := [*course.unset_variables, *(problem for release in selected for problem in release.unset_variables)]:
         raise CourseError(sorted(unset, key=lambda problem: (problem.location.line, problem.location.column)))
     if secrets:
         chosen = {release.id for release in selected}
@@ -55,20 +50,12 @@ def open_run(
 
 def check_programs(run: Run) -> None:
     helm = run.helm
+    ours = {"reckoner_ng": ("reckoner-ng is", VERSION), "reckoner": ("reckoner-ng stands in for", RECKONER_VERSION)}
     for program, minimum in run.course.minimum_versions.items():
-        actual = (
-            helm.version
-            if program == "helm"
-            else semver.Version.parse(VERSION if program == "reckoner_ng" else RECKONER_VERSION)
-        )
-        if actual < semver.Version.parse(minimum):
-            what = {"helm": f"Helm is {actual}", "reckoner_ng": f"reckoner-ng is {actual}"}.get(
-                program, f"reckoner-ng stands in for {actual}"
-            )
-            raise ReckonerError(
-                f"{run.course.path}: minimum_versions.{program} is {minimum}, but {what}. "
-                "Upgrade it, or lower the minimum."
-            )
+        subject, actual = ours.get(program) or ("Helm is", str(helm.check_version()))
+        if semver.Version.parse(actual) < semver.Version.parse(minimum):
+            cause = f"minimum_versions.{program} is {minimum}, but {subject} {actual}"
+            raise ReckonerError(f"{run.course.path}: {cause}. Upgrade it, or lower the minimum.")
 
 
 def _check_arguments(run: Run) -> None:

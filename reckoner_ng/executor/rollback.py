@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from reckoner_ng.executor import diagnoses, removal, repairs
-from reckoner_ng.executor.clearing import Clearing, guard
+from reckoner_ng.executor.clearing import Clearing
+from reckoner_ng.executor.guarding import guard
 from reckoner_ng.executor.observer import Observer
 from reckoner_ng.executor.probe import Probe
 from reckoner_ng.executor.waiting import await_ready
@@ -13,7 +14,7 @@ from reckoner_ng.helm.records import Records
 from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.records import READY_LABEL, STARTED_LABEL, Rendering
-from reckoner_ng.model.report import Code, Diagnosis, Outcome
+from reckoner_ng.model.report import Action, Code, Diagnosis, Outcome
 from reckoner_ng.planner.fingerprint import read_mark
 from reckoner_ng.readiness.verdict import inventory
 from reckoner_ng.remediation.decision import Decision, decide
@@ -41,7 +42,7 @@ def roll_back(work: Work, revision: int | None) -> None:
     heads = work.storage.heads(work.id)
     if not heads or work.started_revision is None or heads[-1].revision < work.started_revision:
         return  # Helm changed nothing
-    if revision is None:
+    if revision is None or work.report.action is Action.REINSTALL:
         work.warn("It was not rolled back: no earlier revision was seen ready.")
         return
     work.restart_clock()
@@ -77,7 +78,7 @@ def _return_to(work: Work, revision: int) -> None:
     clearing = Clearing(work, observer)
     while True:
         seen, decision = clearing.clear(look)
-        guard(work, seen, decision)
+        guard(work, seen, decision.protection)
         new, limits, began_at = seen.history.next_revision, work.limits(), work.cluster.client.now()
         _label(work, revision, STARTED_LABEL, work.begin_operation(new))  # a rollback copies its target's labels
         work.say(Topic.STEP, f"rolling back to revision {revision}")

@@ -133,6 +133,7 @@ class Commands:
             stop=limits.stop,
         )
         if not completed.ok:
+            self.helm.check_version()  # only now, since an old Helm refuses our flags before it does anything
             raise HelmError(error_text(completed))
         return completed
 

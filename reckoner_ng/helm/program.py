@@ -59,8 +59,7 @@ class Helm:
             self.cancellation.check()
         return completed
 
-    @property
-    def version(self) -> semver.Version:
+    def check_version(self) -> semver.Version:
         answer = self._ask("version", "--short")
         found = re.search(r"v?(\d+)\.(\d+)(?:\.(\d+))?", answer)
         version = semver.Version(*(int(part or 0) for part in found.groups())) if found else None

@@ -8,6 +8,7 @@ import pytest
 
 from reckoner_ng.sandbox.control import throwaway
 from tests.support.objects import config_map, deployment
+from tests.support.programs import program_folder
 from tests.support.world import World, eventually
 
 
@@ -45,6 +46,12 @@ def test_no_cluster_no_helm_and_bad_credentials_each_get_one_message(web):
     assert "No cluster is configured" in only_error(web)
     web.env["PATH"] = str(web.folder)
     assert "Helm was not found" in only_error(web)
+
+
+def test_a_helm_that_is_too_old_is_named(web):
+    web.env["PATH"] = f"{program_folder('kubernetes-helm', '3.9.0')}{os.pathsep}{web.env['PATH']}"
+    assert "Install Helm 3.13 or later." in web.plot(code=1).said("web")
+    assert web.history("web") == []
 
 
 def test_what_can_be_known_is_checked_before_the_first_write(web):

@@ -92,6 +92,9 @@ def test_destroy_asks_first(one_world):
         os.close(theirs)
         return done
 
+    world.course({"name": "web", "enabled": "${WANTED}"})
+    assert "WANTED" in world.run(*DESTROY, "-a", code=1).report["errors"][0]
+    world.course("web")
     assert "Add --yes" in answer(b"").stderr
     refused = answer(b"n\n")
     assert (refused.returncode, "- ConfigMap web" in refused.stderr, world.history("web")) == (1, True, ["deployed"])

@@ -98,6 +98,7 @@ def test_in_place_keeps_link_mode_and_line_ends(path, tmp_path):
         ("{a: {values: {$KEY: 1}}}", "would not expand the variable"),
         ("{a: {values: {b: &word Yes}, labels: {c: *word}}}", "would mean something else"),
         ("{a: {wiat: 1}}", "unknown key"),
+        ("{dev_secrets: }", "Helm refuses this release's name"),
     ],
 )
 def test_it_refuses_rather_than_change_the_meaning(path, errors, charts, cause):
