@@ -9,6 +9,7 @@ from pathlib import Path
 
 from reckoner_ng.charts.advice import DOWNLOAD_TIMEOUT, download_error, was_refused
 from reckoner_ng.charts.cache import Cache
+from reckoner_ng.charts.git_logins import logins
 from reckoner_ng.charts.once import Once
 from reckoner_ng.charts.urls import Address, shown, without_credentials
 from reckoner_ng.external import process
@@ -32,7 +33,6 @@ _SETTINGS = (
 _OF_ANOTHER_REPOSITORY = re.compile(
     r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|SHALLOW_FILE|QUARANTINE_PATH|\w*OBJECT_DIRECTOR\w+)"
 )
-_CREDENTIAL_HELPER = """!f() { printf 'username=%s\\npassword=%s\\n' "$CHART_USERNAME" "$CHART_PASSWORD"; }; f"""
 _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "force"}
 _terminal = threading.Lock()
 
@@ -52,13 +52,8 @@ class GitRepository:
     ) -> None:
         self._cancellation, self._cache, self._progress = cancellation, cache, progress
         self._env = {name: value for name, value in env.items() if not _OF_ANOTHER_REPOSITORY.fullmatch(name)}
-        self._url, self._address, self._settings = url, Address.parse(url), list(_SETTINGS)
-        if self._address.password and url.startswith(("http://", "https://")):
-            # Keeps the password off command lines, and out of the user's credential store.
-            self._url = self._address.url
-            site = f"{url.partition('://')[0]}://{self._address.host}"
-            self._settings += ["credential.helper=", f"credential.{site}.helper={_CREDENTIAL_HELPER}"]
-            self._env |= {"CHART_USERNAME": self._address.username, "CHART_PASSWORD": self._address.password}
+        self._password = Address.parse(url).password
+        self._url, self._logins = logins(url, env)
         self._refs: Once[dict[str, str]] = Once()
         self._folders: Once[Path] = Once()
 
@@ -119,12 +114,15 @@ class GitRepository:
         return store
 
     def _reach(self, store: Path, *args: str) -> process.Completed:
-        """Fetches run side by side, so one may ask for a password only on a second try, with the terminal to itself."""
+        """Fetches run side by side, so one may ask for a password only on a last try, with the terminal to itself."""
         silent = {name: value for name, value in _NO_PROMPTS.items() if name not in self._env}
-        completed = self._run(store, *args, env=silent)
-        if not completed.ok and was_refused(completed.stderr) and os.isatty(0) and os.isatty(2):
+        for login in self._logins:
+            completed = self._run(store, *args, env=silent | login)
+            if completed.ok or not was_refused(completed.stderr):
+                return completed
+        if os.isatty(0) and os.isatty(2):
             with _terminal:
-                return self._run(store, *args, foreground=True)
+                return self._run(store, *args, env=self._logins[-1], foreground=True)
         return completed
 
     def _run(
@@ -135,7 +133,7 @@ class GitRepository:
         if program is None:
             raise ReckonerError("git was not found on PATH. Install it.")
         completed = process.run(
-            [program, *(word for setting in self._settings for word in ("-c", setting)), *args],
+            [program, *(word for setting in _SETTINGS for word in ("-c", setting)), *args],
             env={**self._env, "GIT_DIR": str(store), "LC_ALL": "C", **(env or {})},
             timeout=DOWNLOAD_TIMEOUT,
             stop=self._cancellation.signal_for_children,
@@ -149,5 +147,5 @@ class GitRepository:
             return completed.stdout
         lines = [line for line in completed.stderr.partition("\n\n")[0].splitlines() if "askpass" not in line]
         cause = "git was stopped at the timeout" if completed.timed_out else " ".join(lines).replace("fatal: ", "")
-        password = self._address.password
-        raise download_error(without_credentials(cause or "git failed", password), "git", had_password=bool(password))
+        cause = without_credentials(cause or "git failed", self._password)
+        raise download_error(cause, "git", had_password=bool(self._password))

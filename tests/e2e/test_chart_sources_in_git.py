@@ -1,6 +1,7 @@
 """Charts from real git repositories. Helm takes no part in fetching them, so one version of it is enough."""
 
 import shutil
+from urllib.parse import unquote
 
 import pytest
 
@@ -127,6 +128,27 @@ def test_a_password_comes_from_the_url_or_a_helper_and_is_never_asked_for(user, 
         assert snapshot(user.home) == before
         write_files(user.home, {".git-credentials": f"{as_user('ada:s3cr3t@').url.removesuffix('/.git')}\n"})
         assert user.fetch(as_user("")).version == "1.0.0"
+
+
+@pytest.mark.parametrize("login", [("t0ken", ""), ("t0ken", "s3cr3t")], ids=["a token", "a user"])
+def test_a_lone_name_in_the_url_is_a_token_or_a_user_and_reaches_no_command_line(user, repository, login):
+    release_version(repository, "1.0.0")
+    repository.git("update-server-info")
+    trace = user.folder / "trace"
+    user.env |= {"GIT_TRACE": str(trace), "GIT_CONFIG_COUNT": "1"}
+    user.env |= {"GIT_CONFIG_KEY_0": "credential.helper", "GIT_CONFIG_VALUE_0": "store"}
+    with http_repository(repository.folder, login) as site:
+
+        def as_user(credentials):
+            return site.url.replace("://", f"://{credentials}@")
+
+        stored = {as_user("someone:else"), as_user("t0ken:s3cr3t")}
+        write_files(user.home, {".git-credentials": "".join(f"{each}\n" for each in sorted(stored))})
+        assert "mistyped" not in user.failure(GitSource(f"{as_user('mistyped')}/.git", "charts", "web"))
+        assert user.fetch(GitSource(f"{as_user('t0ken')}/.git", "charts", "web")).version == "1.0.0"
+    assert "remote-http" in trace.read_text()
+    assert "t0ken" not in str([trace.read_text(), user.progress, snapshot(user.cache)])
+    assert set(unquote((user.home / ".git-credentials").read_text()).split()) == stored
 
 
 def test_inside_a_git_hook_the_users_repository_is_left_alone(user, repository):
