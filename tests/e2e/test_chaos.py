@@ -18,8 +18,8 @@ from tests.support.world import World, eventually
 
 SEEDS = range(int(os.environ.get("RECKONER_NG_CHAOS_SEEDS", "6")))
 NAMES = [f"r{index}" for index in range(10)]
-# Fewer than each kind of run makes, so that every run is killed before it ends.
-WRITES = {"first install": 68, "upgrade": 75, "mid-repair": 110}
+# By Helm version, a few less than each kind of run makes, so that every run is killed before it ends.
+WRITES = {"first install": {3: 69, 4: 69}, "upgrade": {3: 65, 4: 78}, "mid-repair": {3: 96, 4: 110}}
 
 
 def write_charts(world, version, *, is_stuck=False):
@@ -83,7 +83,7 @@ def test_a_killed_run_is_finished_by_the_next(sandbox, tmp_path, seed):
             flags = ["--stale-after", "0", "--remediation", chance.choice(["force", "purge"])]
         before = data_holders(world)
 
-        kill_after(world, chance.randint(1, WRITES[phase]), chance.uniform(0, 0.02), *flags)
+        kill_after(world, chance.randint(1, WRITES[phase][world.helm_major]), chance.uniform(0, 0.02), *flags)
         before |= data_holders(world)
         result = world.update(*flags[:2])
 
