@@ -1,16 +1,13 @@
 """Making sure that what a release depends on is ready."""
 
-from dataclasses import replace
-
 from reckoner_ng.executor import health
 from reckoner_ng.executor.probe import Probe
+from reckoner_ng.executor.relapses import await_recovery, current_inventory, relapsed_objects
 from reckoner_ng.executor.run import Run
-from reckoner_ng.executor.waiting import await_ready, probe_of
 from reckoner_ng.executor.work import ReleaseError, Work
 from reckoner_ng.model.course import Release, ReleaseId
 from reckoner_ng.model.report import Code, Diagnosis
 from reckoner_ng.planner.fingerprint import read_mark
-from reckoner_ng.readiness.verdict import Tracked, inventory
 
 
 class BlockedError(ReleaseError):
@@ -36,32 +33,13 @@ def await_dependencies(work: Work) -> None:
     dependencies = [each for each in map(work.run.releases.__getitem__, work.release.depends_on) if each.wait]
     with work.clock_stopped():
         work.slot.acquire()
-    while relapsed := next(filter(None, (_relapse(work, each) for each in dependencies)), None):
-        dependency, probe = relapsed
-        # Another run may have upgraded it since we knew it.
-        tracked = work.run.inventories[dependency.id] = _current_inventory(work.run, dependency.id)
+    while found := next(((each, refs) for each in dependencies if (refs := relapsed_objects(work.run, each))), None):
+        dependency, relapsed = found
         try:
-            await_ready(work, dependency, tracked, flickered=probe.unready())
+            await_recovery(work, dependency, relapsed)
         except ReleaseError as error:
-            opening = f"Its dependency {dependency.id} is no longer ready. "
-            diagnoses = (replace(each, message=opening + each.message) for each in error.diagnoses)
-            raise BlockedError(dependency.id, *diagnoses) from None
+            raise BlockedError(dependency.id, *error.diagnoses) from None
         work.take_slot()
-
-
-def _relapse(work: Work, dependency: Release) -> tuple[Release, Probe] | None:
-    probe = probe_of(work, dependency, work.run.inventories[dependency.id])
-    probe.read()
-    return (dependency, probe) if probe.unready() else None
-
-
-def _current_inventory(run: Run, release: ReleaseId) -> tuple[Tracked, ...]:
-    storage = run.target(release).storage
-    heads = storage.heads(release)
-    if not heads:
-        return run.inventories[release]
-    mark = read_mark(heads[-1])
-    return mark.objects if mark else inventory(storage.read(release, heads[-1].revision).content.objects)
 
 
 def _fault_of(run: Run, dependency: Release) -> BlockedError | None:
@@ -73,7 +51,7 @@ def _fault_of(run: Run, dependency: Release) -> BlockedError | None:
         state = "is not installed" if head is None else f"is {head.status}"
         state = "was never finished" if state == "is deployed" else state
         return BlockedError(dependency.id, Diagnosis(code=Code.NOT_READY, message=f"{opening} and {state}.", fix=fix))
-    tracked = run.inventories[dependency.id] = _current_inventory(run, dependency.id)
+    tracked = run.inventories[dependency.id] = current_inventory(run, dependency.id)
     probe = Probe(target, dependency, tracked)
     probe.read(from_snapshot=True)
     if dependency.wait and (reasons := {ref: verdict.reason for ref, verdict in probe.unready().items()}):

@@ -46,6 +46,9 @@ class Snapshot:
         """None may also mean that it has lost Helm's label, or that we may not list its kind."""
         return self.objects(ref.kind, ref.namespace).get(ref.name)
 
+    def forget(self) -> None:
+        self._entries.clear()
+
     def _list(self, kind: Kind, namespace: str) -> dict[str, Json]:
         try:
             brief = kind == CRD or not has_rule(kind)

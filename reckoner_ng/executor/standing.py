@@ -46,8 +46,7 @@ def prefetch(run: Run) -> None:
         except ForbiddenError:
             continue  # the releases concerned will say so
         marks = (read_mark(head) for each in releases if (head := (heads[each.namespace] or {}).get(each.name)))
-        lists = {(each.ref.kind, each.ref.namespace): each.ref for mark in marks if mark for each in mark.objects}
-        target.each(target.snapshot.get, lists.values())
+        target.prefetch(each.ref for mark in marks if mark for each in mark.objects)
 
 
 def assess(work: Work, inputs: Inputs, observer: Observer | None, *, fresh: bool) -> Standing:

@@ -14,6 +14,7 @@ from reckoner_ng.kube.cluster import Cluster
 from reckoner_ng.kube.kubeconfig import Kubeconfig
 from reckoner_ng.kube.watches import Watches
 from reckoner_ng.model.course import Release
+from reckoner_ng.model.objects import ObjectRef
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -36,6 +37,10 @@ class Target:
         """Several requests at once, since a real cluster is a round trip away. They must not call this themselves."""
         items = list(items)
         return list(self._requests.map(request, items) if len(items) > 3 else map(request, items))
+
+    def prefetch(self, refs: Iterable[ObjectRef]) -> None:
+        """The snapshot's lists that hold them, side by side."""
+        self.each(self.snapshot.get, {(ref.kind, ref.namespace): ref for ref in refs}.values())
 
     def ensure_namespace(self, release: Release, *, create: bool) -> str:
         """Once for each namespace and settings. Returns a warning, or nothing."""

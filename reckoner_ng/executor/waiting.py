@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from reckoner_ng.executor import health
 from reckoner_ng.executor.probe import Probe
+from reckoner_ng.executor.run import Run
 from reckoner_ng.executor.work import ReleaseError, Work
 from reckoner_ng.kube.evidence import job_failure_since
 from reckoner_ng.model import objects
@@ -22,9 +23,9 @@ _TICK = 0.25
 _POLL = 2.0  # between looks at the pods; also covers for a watch that does not work
 
 
-def probe_of(work: Work, release: Release, tracked: Iterable[Tracked]) -> Probe:
+def probe_of(run: Run, release: Release, tracked: Iterable[Tracked]) -> Probe:
     """Of only those objects that can be unready."""
-    return Probe(work.run.target(release.id), release, (each for each in tracked if has_rule(each.ref.kind)))
+    return Probe(run.target(release.id), release, (each for each in tracked if has_rule(each.ref.kind)))
 
 
 def await_ready(
@@ -36,9 +37,8 @@ def await_ready(
     flickered: Iterable[ObjectRef] = (),
 ) -> None:
     """Raises ReleaseError if they fail or the time runs out. `release` is the work's own, or one that it depends on."""
-    _Wait(work, release, probe_of(work, release, tracked), Settling(time.monotonic(), flickered)).until_ready(
-        applied_at
-    )
+    probe = probe_of(work.run, release, tracked)
+    _Wait(work, release, probe, Settling(time.monotonic(), flickered)).until_ready(applied_at)
 
 
 class _Wait:

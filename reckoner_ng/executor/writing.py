@@ -10,13 +10,16 @@ from reckoner_ng.executor.deploying import deploy
 from reckoner_ng.executor.destroying import destroy
 from reckoner_ng.executor.diagnoses import record_failure
 from reckoner_ng.executor.hooks import run_course_hook, run_release_hook
+from reckoner_ng.executor.relapses import await_recovery, find_relapses
 from reckoner_ng.executor.run import Run
 from reckoner_ng.executor.scheduler import Scheduler, Slot
 from reckoner_ng.executor.work import Work
+from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import ReckonerError, as_failure
 from reckoner_ng.model.events import Scheduled
 from reckoner_ng.model.report import Action, Outcome, Timing
+from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.order import Graph, reverse
 
 
@@ -29,6 +32,8 @@ def deploy_all(run: Run) -> None:
         if run.options.skips_unchanged:
             standing.prefetch(run)
     all_succeeded = _schedule(run, run.graph, deploy, known_faults)
+    if all_succeeded and run.disturbed:
+        all_succeeded = _take_last_look(run)
     if all_succeeded or keep_going:
         run_course_hook(run, "post_install")
     if all_succeeded:
@@ -73,6 +78,28 @@ def _schedule(
         run.finish(replace(run.blank_report(release), outcome=Outcome.SKIPPED, reason=reason))
     _note_records_of_unstarted(run)
     return all(report.ok for report in run.reports.values())
+
+
+def _take_last_look(run: Run) -> bool:
+    """A release may have crashed since it was ready, or a later one may have broken it."""
+    relapses = find_relapses(run)
+
+    def serve(release: ReleaseId, slot: Slot) -> bool:
+        slot.pass_turn()
+        work = Work(run, run.releases[release], slot)
+        work.report = run.reports[release]
+        try:
+            await_recovery(work, work.release, relapses[release])
+            work.warn(f"{listing(relapses[release], 3)} became unready again during the run, and recovered.")
+        except Exception as error:
+            work.update(outcome=Outcome.FAILED)
+            _fail(work, as_failure(error))
+        run.finish(work.report)
+        return work.report.ok
+
+    # Not the run's cancellation: each must get its verdict, if only "interrupted".
+    Scheduler(dict.fromkeys(relapses, ()), run.course.concurrency, True, Cancellation()).run(serve, lambda *_: None)
+    return all(run.reports[release].ok for release in relapses)
 
 
 def _note_records_of_unstarted(run: Run) -> None:

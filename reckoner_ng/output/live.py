@@ -27,7 +27,8 @@ class LiveProgress(Progress):
             file=screen.stream, color_system="standard" if screen.has_color else None, highlight=False
         )
         self._active: dict[ReleaseId, tuple[float, str]] = {}
-        self._done = self._failed = 0
+        self._done: set[ReleaseId] = set()  # one that relapses finishes twice
+        self._failed = 0
         self._live: Live | None = None
 
     def __call__(self, event: Event) -> None:
@@ -43,7 +44,7 @@ class LiveProgress(Progress):
             self._live.start()
         elif isinstance(event, Finished):
             self._active.pop(event.report.id, None)
-            self._done += 1
+            self._done.add(event.report.id)
             if not event.report.ok and event.report.diagnoses:  # the rest are in the summary
                 self._failed += 1
                 if self._active:  # the summary is some way off
@@ -77,12 +78,13 @@ class LiveProgress(Progress):
         ]
         if len(active) > len(shown):
             rows.append(Text(f"  and {len(active) - len(shown)} more under way", "dim"))
-        filled = _BAR * self._done // max(total, 1)
+        done = len(self._done - {release for release, _ in active})
+        filled = _BAR * done // max(total, 1)
         rows.append(
             Text.assemble(
                 ("━" * filled, "green"),
                 ("─" * (_BAR - filled), "dim"),
-                f" {self._done} of {total} done",
+                f" {done} of {total} done",
                 (f", {self._failed} failed" if self._failed else "", "red"),
                 (f"  {format_duration(int(now - self._began))}", "dim"),
             )

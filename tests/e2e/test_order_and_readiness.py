@@ -1,5 +1,7 @@
 """Nothing starts before its dependencies are ready, and exit 0 means that it works."""
 
+import json
+
 import pytest
 
 from tests.support.objects import behaviour, changed, claim, config_map, crd, deployment, job, service, widget
@@ -112,6 +114,43 @@ def test_a_dependency_that_relapses_blocks_a_dependent_that_is_about_to_start(wo
     result = world.plot(code=1)
     assert result.outcomes == {"db": "ready", "web": "blocked"}
     assert world.history("web") == []
+
+
+@pytest.mark.parametrize("command", ["plot", "update"])
+def test_a_release_that_a_later_one_breaks_fails_the_run(world, command):
+    world.chart("db", deployment("db"))
+    world.chart("web", config_map("web"))
+    db = {"name": "db", "hooks": {"on_failure": "echo $RECKONER_DIAGNOSIS_CODE > told"}}
+    crash = json.dumps({"spec": {"template": {"metadata": {"annotations": behaviour(fail="crash", log="no disk")}}}})
+    breaks_db = {"post_install": f"kubectl -n $RECKONER_RELEASE_NAMESPACE patch deployment db -p '{crash}'"}
+    world.course(db, {"name": "web", "depends_on": ["db"], "hooks": breaks_db}, hooks={"post_ready": "touch all-ready"})
+    world.plot("-o", "db")
+    (world.folder / "all-ready").unlink()
+
+    result = getattr(world, command)(code=1)
+    assert result.outcomes == {"db": "failed", "web": "ready"}
+    assert "It is no longer ready. Deployment db" in result.said("db")
+    assert "log: no disk" in result.said("db")
+    assert (world.folder / "told").read_text() == "not-ready\n"
+    assert not (world.folder / "all-ready").exists()
+    assert world.plan("-o", "db", code=1)["db"]["action"] == "upgrade"
+
+
+def test_a_release_that_relapses_is_awaited_before_the_run_ends(one_world):
+    world = one_world
+    world.chart("db", deployment("db"))
+    world.chart("web", config_map("web"))
+    slow = json.dumps({"spec": {"template": {"metadata": {"annotations": behaviour(ready_after=600)}}}})
+    restarts_db = {"post_install": f"kubectl -n $RECKONER_RELEASE_NAMESPACE patch deployment db -p '{slow}'"}
+    world.course("db", {"name": "web", "depends_on": ["db"], "hooks": restarts_db})
+    run = world.start("plot", "-a", "--json")
+    waits_for(run, "web  ready")
+    waits_for(run, "db  waiting for Deployment db")
+    for pod in eventually(lambda: len(pods := world.find("Pod")) == 2 and pods):
+        world.patch("Pod", pod["metadata"]["name"], NOW_READY)
+    result = world.finish(run)
+    assert (result.code, result.outcomes) == (0, {"db": "ready", "web": "ready"})
+    assert result["db"]["warnings"] == ["Deployment db became unready again during the run, and recovered."]
 
 
 def test_a_silent_custom_resource_passes_with_a_note_and_a_stalled_one_fails(one_world):
