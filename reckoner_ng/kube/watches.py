@@ -1,6 +1,7 @@
 """Watches, shared by all who wait for objects of one kind in one namespace.
 
-A watch is opened with no resourceVersion, so it begins with the current state and cannot expire or miss a change.
+A watch is opened with no resourceVersion, so it begins with the current state and cannot expire.
+A state that comes and goes while it is being opened is not heard.
 """
 
 import contextlib

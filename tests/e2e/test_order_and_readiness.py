@@ -1,6 +1,7 @@
 """Nothing starts before its dependencies are ready, and exit 0 means that it works."""
 
 import json
+from functools import partial
 
 import pytest
 
@@ -88,19 +89,23 @@ def test_a_dependency_that_is_not_selected_must_be_there_and_ready(world):
 
 def test_a_custom_resource_that_is_unknown_or_flickers_holds_its_dependents(world):
     world.install_crd(crd(world.group, status=True))
-    world.chart("db", widget(world.group, "db"))
+    world.chart("db", widget(world.group, "db"), widget(world.group, "replica"))
     world.chart("web", config_map("web"))
     world.course("db", {"name": "web", "depends_on": ["db"]})
     run = world.start("plot", "-a", "--json")
-    eventually(lambda: world.get("Widget", "db"))
-    world.set_status("Widget", "db", ready("Unknown"))
+    for name in ("db", "replica"):
+        eventually(partial(world.get, "Widget", name))
+        world.set_status("Widget", name, ready("Unknown"))
     waits_for(run, "Widget db: has Ready=Unknown (Testing)")
 
+    # The replica holds the release, so each state can last until the run has seen it.
     world.set_status("Widget", "db", ready("True"))
+    waits_for(run, "Widget replica: has Ready=Unknown (Testing)")
     world.set_status("Widget", "db", ready("False"))
-    waits_for(run, "has Ready=False")
+    waits_for(run, "Widget db: has Ready=False")
+    world.set_status("Widget", "replica", ready("True"))
     world.set_status("Widget", "db", ready("True"))
-    waits_for(run, "has been ready and unready by turns")
+    waits_for(run, "Widget db: has been ready and unready by turns")
     assert world.history("web") == []
 
     assert world.finish(run).outcomes == {"db": "ready", "web": "ready"}
