@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from reckoner_ng.charts.urls import without_credentials
 from reckoner_ng.model.errors import ReckonerError
 
 Kind = Literal["repository", "registry", "git"]
@@ -42,8 +43,9 @@ def may_pass(output: str) -> bool:
     return _PASSING.search(_NAMES.sub("", output)) is not None
 
 
-def download_error(cause: str, kind: Kind, *, had_password: bool = False) -> ReckonerError:
+def download_error(cause: str, kind: Kind, password: str = "") -> ReckonerError:
+    cause = without_credentials(cause, password)
     fixes = (fix for pattern, fix in _FIXES.items() if re.search(pattern, _NAMES.sub("", cause), re.IGNORECASE))
-    log_in = _WRONG_PASSWORD if had_password else _LOG_IN[kind]
+    log_in = _WRONG_PASSWORD if password else _LOG_IN[kind]
     fix = log_in if was_refused(cause) else next(fixes, "Check `repository`, `chart` and `version`.")
     return ReckonerError(f"{' '.join(cause.split()).rstrip('.')}. {fix}")

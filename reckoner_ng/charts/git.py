@@ -11,7 +11,7 @@ from reckoner_ng.charts.advice import DOWNLOAD_TIMEOUT, download_error, was_refu
 from reckoner_ng.charts.cache import Cache
 from reckoner_ng.charts.git_logins import logins
 from reckoner_ng.charts.once import Once
-from reckoner_ng.charts.urls import Address, shown, without_credentials
+from reckoner_ng.charts.urls import Address, shown
 from reckoner_ng.external import process
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.errors import ReckonerError
@@ -147,5 +147,4 @@ class GitRepository:
             return completed.stdout
         lines = [line for line in completed.stderr.partition("\n\n")[0].splitlines() if "askpass" not in line]
         cause = "git was stopped at the timeout" if completed.timed_out else " ".join(lines).replace("fatal: ", "")
-        cause = without_credentials(cause or "git failed", self._password)
-        raise download_error(cause, "git", had_password=bool(self._password))
+        raise download_error(cause or "git failed", "git", self._password)

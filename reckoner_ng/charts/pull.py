@@ -18,7 +18,7 @@ from reckoner_ng.charts.contents import InspectedChart
 from reckoner_ng.charts.once import Once
 from reckoner_ng.charts.options import PullOptions
 from reckoner_ng.charts.repositories import Entry, Repositories
-from reckoner_ng.charts.urls import Address, shown, without_credentials
+from reckoner_ng.charts.urls import Address, shown
 from reckoner_ng.charts.versions import is_exact
 from reckoner_ng.external import process
 from reckoner_ng.helm.program import Helm, error_text
@@ -96,9 +96,7 @@ class Puller:
         if not _succeeded(completed) or not index.exists():
             reported = re.search(r"^\t(.+)", completed.stdout, re.MULTILINE)
             cause = reported[1] if reported else error_text(completed)
-            raise download_error(
-                without_credentials(cause, settings.password), "repository", had_password=bool(settings.password)
-            )
+            raise download_error(cause, "repository", settings.password)
         readers = threading.Semaphore(2) if index.stat().st_size > _LARGE_INDEX else contextlib.nullcontext()
         with index.open("rb") as file:
             return _Index(folder, hashlib.file_digest(file, "sha256").hexdigest(), readers)
@@ -111,9 +109,7 @@ class Puller:
             cause = re.sub(rf" in {_ALIAS} index\. \(try 'helm repo update'\)", "", error_text(completed))
             cause = cause.replace("matching  not found", "not found")
             kind: Kind = "registry" if reference.startswith("oci://") else "repository"
-            raise download_error(
-                without_credentials(cause, settings.password), kind, had_password=bool(settings.password)
-            )
+            raise download_error(cause, kind, settings.password)
         archive, provenance = archives[0], Path(f"{archives[0]}.prov")
         loaded = contents.load(archive)
         signature = provenance.read_bytes() if provenance.exists() else b""

@@ -27,7 +27,7 @@ def foresee_same_failure(work: Work, installed: Iterable[Tracked]) -> None:
     troubles = {
         ref: health.trouble_of(work.cluster, ref, probe.bodies[ref]) for ref in reasons if str(ref) not in diagnosed
     }
-    hopeless = {ref: reasons[ref] for ref, trouble in troubles.items() if trouble and trouble.is_fatal}
+    hopeless = health.hopeless(reasons, troubles)
     if hopeless and work.release.wait:
         for diagnosis in health.not_ready(
             work.cluster, probe, hopeless, "", "Nothing in the course changes that. Correct the cause."
@@ -39,4 +39,4 @@ def foresee_same_failure(work: Work, installed: Iterable[Tracked]) -> None:
 def _unready(work: Work, installed: Iterable[Tracked]) -> tuple[Probe, dict[ObjectRef, str]]:
     probe = Probe(work.target, work.release, installed)
     probe.read(from_snapshot=True)
-    return probe, {ref: verdict.reason for ref, verdict in probe.unready().items()}
+    return probe, probe.reasons()

@@ -54,7 +54,7 @@ def _fault_of(run: Run, dependency: Release) -> BlockedError | None:
     tracked = run.inventories[dependency.id] = current_inventory(run, dependency.id)
     probe = Probe(target, dependency, tracked)
     probe.read(from_snapshot=True)
-    if dependency.wait and (reasons := {ref: verdict.reason for ref, verdict in probe.unready().items()}):
+    if dependency.wait and (reasons := probe.reasons()):
         return BlockedError(
             dependency.id, *health.not_ready(target.cluster, probe, reasons, f"{opening} and not ready. ", fix)
         )

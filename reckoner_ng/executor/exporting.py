@@ -12,6 +12,7 @@ from reckoner_ng.executor.target import Target
 from reckoner_ng.helm.commands import Commands
 from reckoner_ng.helm.manifests import read_manifest, write_manifest
 from reckoner_ng.helm.program import Helm
+from reckoner_ng.helm.storage import last_head
 from reckoner_ng.kube import kubeconfig
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.catalog import Catalog
@@ -78,7 +79,7 @@ def imported_release(release: ReleaseId, repository: str, env: Mapping[str, str]
 
 
 def _last_content(target: Target, release: ReleaseId) -> Content:
-    heads = target.storage.heads(release)
-    if not heads:
+    head = last_head(target.storage, release)
+    if head is None:
         raise ReckonerError(f"{release} is not installed in {target.cluster}. Check its name, namespace and context.")
-    return target.storage.read(release, heads[-1].revision).content
+    return target.storage.read(release, head.revision).content

@@ -37,6 +37,10 @@ def trouble_of(cluster: Cluster, ref: ObjectRef, body: Json | None) -> Trouble |
     return worst_trouble(pods_of(cluster, ref, body), cluster.client.now())
 
 
+def hopeless(reasons: Mapping[ObjectRef, str], troubles: Mapping[ObjectRef, Trouble | None]) -> dict[ObjectRef, str]:
+    return {ref: reasons[ref] for ref, trouble in troubles.items() if trouble and trouble.is_fatal}
+
+
 def describe(ref: ObjectRef, reason: str, trouble: Trouble | None) -> str:
     return f"{ref}: {reason}" + (f"; pod {trouble.pod['metadata']['name']} {trouble.reason}" if trouble else "")
 

@@ -57,6 +57,9 @@ class Probe:
     def unready(self) -> dict[ObjectRef, Verdict]:
         return {ref: verdict for ref, verdict in self.verdicts().items() if not verdict.passes}
 
+    def reasons(self) -> dict[ObjectRef, str]:
+        return {ref: verdict.reason for ref, verdict in self.unready().items()}
+
     def _verdict(self, tracked: Tracked) -> Verdict:
         body = self.bodies[tracked.ref]
         if body and self._is_served_crd(tracked.ref) and not is_terminating(body):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from reckoner_ng.executor.run import Run
 from reckoner_ng.executor.waiting import await_ready, probe_of
 from reckoner_ng.executor.work import ReleaseError, Work
+from reckoner_ng.helm.storage import last_head
 from reckoner_ng.model.course import Release, ReleaseId
 from reckoner_ng.model.objects import ObjectRef
 from reckoner_ng.planner.fingerprint import read_mark
@@ -42,8 +43,8 @@ def await_recovery(work: Work, release: Release, relapsed: Iterable[ObjectRef]) 
 
 def current_inventory(run: Run, release: ReleaseId) -> tuple[Tracked, ...]:
     storage = run.target(release).storage
-    heads = storage.heads(release)
-    if not heads:
+    head = last_head(storage, release)
+    if head is None:
         return run.inventories[release]
-    mark = read_mark(heads[-1])
-    return mark.objects if mark else inventory(storage.read(release, heads[-1].revision).content.objects)
+    mark = read_mark(head)
+    return mark.objects if mark else inventory(storage.read(release, head.revision).content.objects)

@@ -12,6 +12,7 @@ from reckoner_ng.model.records import RETIRED_LABEL
 from reckoner_ng.model.report import Code, Diagnosis
 from reckoner_ng.model.wording import listing
 from reckoner_ng.readiness.pods import selector_of
+from reckoner_ng.remediation.teardown import takes_its_claims_along
 
 
 def delete(work: Work, doomed: Mapping[ObjectRef, Json], cascade: str = "Foreground") -> None:
@@ -46,10 +47,7 @@ def detach_data(work: Work, doomed: Mapping[ObjectRef, Json], also: Iterable[Kin
         return []
     candidates = _candidates(work, doomed, {*objects.DATA_HOLDERS, *also})  # before a controller cuts some itself
     for ref, body in doomed.items():
-        if (
-            dig(body, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
-            and ref.kind == objects.STATEFUL_SET
-        ):
+        if ref.kind == objects.STATEFUL_SET and takes_its_claims_along(body):
             # Otherwise its controller puts the references back.
             work.cluster.patch(ref, {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}})
     fates = {body["metadata"]["uid"]: True for body in doomed.values()}

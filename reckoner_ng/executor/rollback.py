@@ -11,6 +11,7 @@ from reckoner_ng.executor.waiting import await_ready
 from reckoner_ng.executor.work import Work
 from reckoner_ng.helm.commands import HelmError
 from reckoner_ng.helm.records import Records
+from reckoner_ng.helm.storage import last_head
 from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.records import READY_LABEL, STARTED_LABEL, Rendering
@@ -39,8 +40,8 @@ def last_good_revision(work: Work) -> int | None:
 
 def roll_back(work: Work, revision: int | None) -> None:
     """After a failure whose evidence is already in the report. Whatever happens, the release stays a failure."""
-    heads = work.storage.heads(work.id)
-    if not heads or work.started_revision is None or heads[-1].revision < work.started_revision:
+    head = last_head(work.storage, work.id)
+    if head is None or work.started_revision is None or head.revision < work.started_revision:
         return  # Helm changed nothing
     if revision is None or work.report.action is Action.REINSTALL:
         work.warn("It was not rolled back: no earlier revision was seen ready.")

@@ -110,9 +110,9 @@ class _Wait:
         if confirmed := {ref: reason for ref, reason in failed.items() if ref in self._failed_at_last_poll}:
             self._fail(confirmed)
         self._failed_at_last_poll = set(failed)
-        unready = self._probe.unready()
-        self._troubles = {ref: health.trouble_of(self._target.cluster, ref, self._probe.bodies[ref]) for ref in unready}
-        hopeless = {ref: unready[ref].reason for ref, trouble in self._troubles.items() if trouble and trouble.is_fatal}
+        reasons = self._probe.reasons()
+        self._troubles = {ref: health.trouble_of(self._target.cluster, ref, self._probe.bodies[ref]) for ref in reasons}
+        hopeless = health.hopeless(reasons, self._troubles)
         if hopeless and self._release.fail_fast:
             self._fail(hopeless)
         self._next_poll = time.monotonic() + (_TICK if failed else _POLL)

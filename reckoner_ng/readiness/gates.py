@@ -4,7 +4,7 @@ import json
 
 from reckoner_ng.model.course import ReadyGate
 from reckoner_ng.model.objects import SECRET, Json, condition, dig, is_terminating
-from reckoner_ng.readiness.rules import MISSING, is_current
+from reckoner_ng.readiness.rules import MISSING, TERMINATING, is_current
 from reckoner_ng.readiness.verdict import NOT_OBSERVED, READY, State, Verdict, explain, waiting
 
 
@@ -12,7 +12,7 @@ def judge_gate(gate: ReadyGate, body: Json | None) -> Verdict:
     if body is None:
         return MISSING
     if is_terminating(body):
-        return waiting("is being deleted")
+        return TERMINATING
     is_about_status = gate.condition or gate.field[:1] == ("status",)
     status = body["status"] if isinstance(body.get("status"), dict) else {}
     found = condition(body, gate.condition) if gate.condition else {}

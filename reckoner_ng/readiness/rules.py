@@ -18,6 +18,7 @@ from reckoner_ng.readiness.verdict import (
 )
 
 MISSING = waiting("does not exist")
+TERMINATING = waiting("is being deleted")
 
 
 def judge(tracked: Tracked, body: Json | None, surroundings: Surroundings) -> Verdict:
@@ -25,7 +26,7 @@ def judge(tracked: Tracked, body: Json | None, surroundings: Surroundings) -> Ve
     if body is None:
         return READY if tracked.expires else MISSING
     if is_terminating(body) and not tracked.expires:
-        return waiting("is being deleted")
+        return TERMINATING
     if kind in _RULES:
         return _RULES[kind](body)
     if kind == objects.CLAIM:

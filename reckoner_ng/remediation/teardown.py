@@ -83,6 +83,10 @@ def claim_templates(body: Json) -> list[str]:
     return [dig(each, "metadata", "name") for each in dig(body, "spec", "volumeClaimTemplates", default=[])]
 
 
+def takes_its_claims_along(stateful_set: Json) -> bool:
+    return bool(dig(stateful_set, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete")
+
+
 def _belongs(seen: Observation, ref: ObjectRef, live: Json) -> bool:
     """A revision that failed may name an object that it never got to own."""
     base = seen.history.base
@@ -105,7 +109,7 @@ def _claims_of_stateful_sets(
     claims = []
     for document in (each for each in documents if each.ref.kind == objects.STATEFUL_SET):
         body = seen.live.get(document.ref, document.body)
-        if not (lasting_only and dig(body, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"):
+        if not (lasting_only and takes_its_claims_along(body)):
             pattern = "|".join(re.escape(f"{name}-{document.ref.name}-") + r"\d+" for name in claim_templates(body))
             claims += [ref for ref in seen.live if ref.kind == objects.CLAIM and re.fullmatch(pattern, ref.name)]
     return claims

@@ -23,4 +23,4 @@ def test_the_advice_follows_the_cause_and_not_the_names(cause, fix, passes):
 
 @pytest.mark.parametrize("kind", ["repository", "registry", "git"])
 def test_a_refused_password_is_not_answered_with_how_to_give_one(kind):
-    assert "Check the user name, the password" in str(download_error("401 Unauthorized", kind, had_password=True))
+    assert "Check the user name, the password" in str(download_error("401 Unauthorized", kind, "hunter2"))
