@@ -5,6 +5,7 @@ from dataclasses import replace
 from reckoner_ng.model.report import Action, Code, Diagnosis, Outcome, ReleaseReport, Report, Timing
 from reckoner_ng.output.forecasts import plan
 from reckoner_ng.output.lines import plain
+from reckoner_ng.output.markdown import as_markdown
 from reckoner_ng.output.summary import summary
 from tests.unit.builders import named
 
@@ -72,3 +73,10 @@ def test_the_plan_of_200_releases_fits_and_numbers_them_all():
     assert max(map(len, lines)) <= 80
     assert [int(line[:3]) for line in lines if line[3:5] == ". "] == list(range(1, 201))
     assert lines[-1] == "Plan: 150 to upgrade, 1 would fail, 49 would be blocked."
+
+
+def test_markdown_shows_where_the_time_went():
+    lines = as_markdown(Report(command="plot", releases=tuple(GOOD[:2]))).partition("### Timeline")[2].splitlines()
+    first, second = (line for line in lines if line.startswith("shop/"))
+    assert first.index("█") < first.index("░") < second.index("█") < second.index("░")
+    assert "Critical path: shop/service-0 1s → shop/service-1 1s" in lines
