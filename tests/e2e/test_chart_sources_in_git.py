@@ -90,8 +90,8 @@ def test_links_and_dependencies_reach_across_the_repository_but_not_out_of_it(us
 
     outside = write_chart(user.folder / "base")
     write_chart(repository.folder / "base")
-    write_files(repository.folder, {"shared.yaml": "says: shared"})
-    (depending_on("good", "../base") / "templates/shared.yaml").symlink_to("../../shared.yaml")
+    write_files(repository.folder, {"common.yaml": "says: shared"})
+    (depending_on("good", "../base") / "templates/common.yaml").symlink_to("../../common.yaml")
     depending_on("needs", outside)
     (write_chart(repository.folder / "links") / "copy").symlink_to(outside / "Chart.yaml")
     (repository.folder / "elsewhere").symlink_to(outside)

@@ -20,6 +20,11 @@ def ready(value):
     return {"conditions": [{"type": "Ready", "status": value, "reason": "Testing"}]}
 
 
+def hooks_that_change_db(**new_behaviour):
+    patch = json.dumps({"spec": {"template": {"metadata": {"annotations": behaviour(**new_behaviour)}}}})
+    return {"post_install": f"kubectl -n $RECKONER_RELEASE_NAMESPACE patch deployment db -p '{patch}'"}
+
+
 def test_in_file_order_a_release_waits_only_for_its_dependencies(world):
     world.chart("db", deployment("db", ready_after=600))
     for name in ("web", "cache"):
@@ -126,8 +131,7 @@ def test_a_release_that_a_later_one_breaks_fails_the_run(world, command):
     world.chart("db", deployment("db"))
     world.chart("web", config_map("web"))
     db = {"name": "db", "hooks": {"on_failure": "echo $RECKONER_DIAGNOSIS_CODE > told"}}
-    crash = json.dumps({"spec": {"template": {"metadata": {"annotations": behaviour(fail="crash", log="no disk")}}}})
-    breaks_db = {"post_install": f"kubectl -n $RECKONER_RELEASE_NAMESPACE patch deployment db -p '{crash}'"}
+    breaks_db = hooks_that_change_db(fail="crash", log="no disk")
     world.course(db, {"name": "web", "depends_on": ["db"], "hooks": breaks_db}, hooks={"post_ready": "touch all-ready"})
     world.plot("-o", "db")
     (world.folder / "all-ready").unlink()
@@ -145,8 +149,7 @@ def test_a_release_that_relapses_is_awaited_before_the_run_ends(one_world):
     world = one_world
     world.chart("db", deployment("db"))
     world.chart("web", config_map("web"))
-    slow = json.dumps({"spec": {"template": {"metadata": {"annotations": behaviour(ready_after=600)}}}})
-    restarts_db = {"post_install": f"kubectl -n $RECKONER_RELEASE_NAMESPACE patch deployment db -p '{slow}'"}
+    restarts_db = hooks_that_change_db(ready_after=600)
     world.course("db", {"name": "web", "depends_on": ["db"], "hooks": restarts_db})
     run = world.start("plot", "-a", "--json")
     waits_for(run, "web  ready")
