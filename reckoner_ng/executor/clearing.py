@@ -7,11 +7,13 @@ from reckoner_ng.executor import diagnoses, removal, repairs
 from reckoner_ng.executor.locking import hold_lease
 from reckoner_ng.executor.observer import Observer
 from reckoner_ng.executor.work import ReleaseError, Work
+from reckoner_ng.kube.errors import ConflictError
 from reckoner_ng.model.durations import format_duration
+from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.objects import ObjectRef, is_terminating
 from reckoner_ng.model.report import Code
 from reckoner_ng.remediation.decision import Decision
-from reckoner_ng.remediation.findings import Finding, Step
+from reckoner_ng.remediation.findings import Finding, Remedy, Step
 from reckoner_ng.remediation.observation import Observation
 from reckoner_ng.remediation.stuck_records import diagnose_record, is_running
 
@@ -67,7 +69,7 @@ class Clearing:
             if ref:
                 return not is_running(ref, work.cluster.get(ref))
             record = diagnose_record(self._observer.records(seen.method))
-            return record is None or not record.must_wait
+            return record is None or not record.must_wait or record.advice != finding.advice  # or a new reason
 
         if not work.wait_for_others(is_over, f"another operation: {finding.message}"):
             latest = finding if ref else diagnose_record(self._observer.records(seen.method)) or finding
@@ -92,14 +94,23 @@ class Clearing:
             )
         for finding, remedy in due:
             work.run.cancellation.check()
-            work.diagnose(diagnoses.of_finding(work, finding))
-            repairs.carry_out(work, seen, finding, remedy)
-            work.diagnose(diagnoses.of_finding(work, finding, resolved=True))
+            self._carry_out(seen, finding, remedy)
             if remedy.step is Step.TAKE_FIELDS:
                 self._taken.add(finding.key)
             else:
                 self._repaired[finding.key] = work.started_revision
         return any(remedy.step is not Step.TAKE_FIELDS for _, remedy in due)
+
+    def _carry_out(self, seen: Observation, finding: Finding, remedy: Remedy) -> None:
+        work = self._work
+        earlier = work.report.diagnoses
+        work.diagnose(diagnoses.of_finding(work, finding))
+        try:
+            repairs.carry_out(work, seen, finding, remedy)
+        except (TransientError, ConflictError):
+            work.update(diagnoses=earlier)  # the next look tells whether the fault is still there
+            raise
+        work.diagnose(diagnoses.of_finding(work, finding, resolved=True))
 
     def _has_come_back(self, finding: Finding) -> bool:
         """What our own Helm leaves behind is cleared after each of its attempts."""

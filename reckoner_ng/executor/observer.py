@@ -20,13 +20,14 @@ from reckoner_ng.model.report import Code
 from reckoner_ng.planner.foresight import Foresight
 from reckoner_ng.remediation.messages import codes_in
 from reckoner_ng.remediation.observation import Method, Observation
-from reckoner_ng.remediation.stuck_records import choose_method, is_stuck
+from reckoner_ng.remediation.stuck_records import choose_method, is_stuck, running_hook
 
 
 class Observer:
     def __init__(self, work: Work) -> None:
         self._work, self._cluster = work, work.cluster
         self._renderings: dict[int | None, Rendering] = {}
+        self._hook_seen_at = 0.0  # remembered, since Helm may delete a hook as soon as it ends
 
     def records(self, method: Method | None = None, *, later_by: float = 0) -> Observation:
         """The release's history, and whether anyone is at work on it."""
@@ -43,6 +44,9 @@ class Observer:
         if history.last and is_stuck(history.last):
             hooks = [each.document for each in history.last.content.hooks]
             seen = replace(seen, live=self._read(each for each in hooks if each.ref.kind in (objects.JOB, objects.POD)))
+            if running_hook(seen):
+                self._hook_seen_at = seen.now
+            seen = replace(seen, hook_seen_at=self._hook_seen_at)
         return replace(seen, method=method or choose_method(seen))
 
     def rendered(self, seen: Observation) -> Observation:

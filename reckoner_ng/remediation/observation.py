@@ -63,6 +63,7 @@ class Observation:
     leases_work: bool = True
     lease_holder: str = ""  # another run that is alive
     own_revision: int | None = None  # of an earlier attempt in this very run
+    hook_seen_at: float = 0  # when this run last saw a hook of the unfinished operation running
     rendering: Rendering | None = None
     render_error: str = ""
     live: Mapping[ObjectRef, Json] = field(default_factory=dict)  # has no entry for what does not exist

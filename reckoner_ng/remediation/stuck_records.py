@@ -2,7 +2,7 @@
 
 from reckoner_ng.model.course import Remediation
 from reckoner_ng.model.durations import format_duration
-from reckoner_ng.model.objects import DATA_HOLDERS, JOB, POD, SECRET, Json, ObjectRef, condition, dig
+from reckoner_ng.model.objects import DATA_HOLDERS, JOB, POD, SECRET, Json, ObjectRef, condition, dig, timestamp
 from reckoner_ng.model.records import PENDING, Hook, Record, Started
 from reckoner_ng.model.report import Code
 from reckoner_ng.remediation.findings import Finding, Remedy, Step, refusal
@@ -11,6 +11,7 @@ from reckoner_ng.remediation.teardown import purge_remedy
 
 _SIGNATURE = "(reckoner-ng)"
 _SETTLED = frozenset({"deployed", "failed", "superseded", "uninstalled"})
+_GRACE = 15  # seconds for a living Helm to go on after a hook that we waited for, however short stale_after is
 
 
 def is_stuck(record: Record | None) -> bool:
@@ -100,33 +101,56 @@ def another_run(holder: str) -> Finding:
     return Finding(Code.OPERATION_IN_PROGRESS, message, advice="Run again when it has ended.", must_wait=True)
 
 
+def running_hook(seen: Observation) -> ObjectRef | None:
+    return next((ref for ref, body in _live_hooks(seen) if is_running(ref, body)), None)
+
+
 def seconds_until_stale(seen: Observation) -> float:
-    last = seen.history.last
-    return max(seen.release.stale_after - (seen.now - last.touched_at), 0) if last else 0
+    """Helm writes its record when a hook starts and not when it ends, so the end counts as a sign of life too."""
+    last, stale_after = seen.history.last, seen.release.stale_after
+    if last is None:
+        return 0
+    alive_at = max([last.touched_at, *(_succeeded_at(ref, body) for ref, body in _live_hooks(seen))])
+    stale_at = max(min(alive_at, seen.now) + stale_after, seen.hook_seen_at + max(stale_after, _GRACE))
+    return max(stale_at - seen.now, 0)
 
 
 def _in_progress(seen: Observation, last: Record) -> Finding | None:
     if not last.head.is_unfinished:
         return None
-    is_ours, age = _is_ours(seen, last), max(seen.now - last.touched_at, 0)
-    hooks = (hook.document.ref for hook in last.content.hooks_for(*_events_of(last.head.status)))
-    running = next((ref for ref in hooks if is_running(ref, seen.live.get(ref))), None)
+    is_ours, running, wait = _is_ours(seen, last), running_hook(seen), seconds_until_stale(seen)
     # Our Helm would have given its hook no longer than the timeout.
-    if running and not (is_ours and age > seen.release.timeout):
+    if running and not (is_ours and seen.now - last.touched_at > seen.release.timeout):
         message = f"{_state(seen, last)}, and its hook {running} is still running."
         advice = f"Let the hook end, or delete {running} if it never will. Then run again."
-    elif not is_ours and age < seen.release.stale_after:
-        limit = format_duration(seen.release.stale_after)
-        message = f"{_state(seen, last)}. Whoever started it may be alive; it counts as dead after {limit}."
+    elif wait and not is_ours:
+        message = (
+            f"{_state(seen, last)}. Whoever started it may be alive; it counts as dead in {format_duration(wait)}."
+        )
         advice = "If you know that it is dead, run again with --stale-after 0s --remediation force."
     else:
         return None
     return Finding(Code.OPERATION_IN_PROGRESS, message, advice=advice, must_wait=True)
 
 
-def _events_of(status: str) -> tuple[str, str]:
-    verb = "delete" if status == "uninstalling" else status.removeprefix("pending-")
-    return f"pre-{verb}", f"post-{verb}"
+def _live_hooks(seen: Observation) -> list[tuple[ObjectRef, Json]]:
+    """Of the unfinished operation."""
+    last = seen.history.last
+    if last is None or not last.head.is_unfinished:
+        return []
+    verb = "delete" if last.head.status == "uninstalling" else last.head.status.removeprefix("pending-")
+    refs = (hook.document.ref for hook in last.content.hooks_for(f"pre-{verb}", f"post-{verb}"))
+    return [(ref, seen.live[ref]) for ref in refs if ref in seen.live]
+
+
+def _succeeded_at(ref: ObjectRef, body: Json) -> float:
+    """0 if it has not: Helm gives up when a hook fails."""
+    if ref.kind == JOB:
+        return timestamp(dig(body, "status", "completionTime"))  # set only on success
+    if ref.kind != POD or dig(body, "status", "phase") != "Succeeded":
+        return 0
+    containers = dig(body, "status", "containerStatuses", default=[])
+    return max((timestamp(dig(each, "state", "terminated", "finishedAt")) for each in containers), default=0)
 
 
 def _is_ours(seen: Observation, last: Record) -> bool:

@@ -1,6 +1,7 @@
 """no-deployed-releases, stale-pending and operation-in-progress, under all three flags."""
 
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from tests.support.objects import (
     stateful_set,
     widget,
 )
+from tests.support.proxy import interfering
 from tests.support.world import eventually
 
 DEAD = ("--stale-after", "0s")
@@ -178,20 +180,41 @@ def test_a_killed_upgrade_is_never_purged_and_is_waited_for_until_stale(world):
 
 
 def test_a_living_operation_is_waited_for_even_if_old(world):
-    slow = hook(pod("slow", ready_after=600), "pre-install")
-    world.chart("web", deployment("web"), slow)
+    """Helm is held still when its hook ends, since it writes nothing then that would show it alive."""
+    world.chart("web", deployment("web"), hook(pod("slow", ready_after=600), "pre-install"))
     world.course("web", remediation="purge", stale_after=0)
     helm = world.spawn("helm", "install", "web", "charts/web", "--create-namespace", "-n", world.namespace)
     eventually(lambda: world.get("Pod", "slow"))
 
     run = world.start("plot", "-a", "--json")
-    assert "its hook Pod slow is still running" in next(line for line in run.stderr if "waiting" in line)
+    news = (line for line in run.stderr if "waiting" in line or "repair" in line)
+    assert "its hook Pod slow is still running" in next(news)
+    helm.send_signal(signal.SIGSTOP)
     world.patch("Pod", "slow", {"metadata": {"annotations": {"sandbox.reckoner-ng/ready-after": "0"}}})
+    assert "Whoever started it may be alive" in next(news)
+    helm.send_signal(signal.SIGCONT)
 
     assert world.finish(helm).code == 0
     result = world.finish(run)
     assert (result.code, result.codes("web"), result.repairs("web")) == (0, ["operation-in-progress"], [])
     assert world.history("web") == ["superseded", "deployed"]
+
+
+def test_a_repair_that_someone_else_overtakes_is_not_reported(world):
+    wedge(world)
+    overtaken = []
+
+    def delete_it_first(method, path, user_agent):
+        if method == "PUT" and "sh.helm.release" in path and not overtaken:
+            overtaken.append(path)
+            world.delete("Secret", "sh.helm.release.v1.db.v1")
+
+    with interfering(world, delete_it_first):
+        result = world.update(*DEAD, "--remediation", "force")
+
+    assert overtaken
+    assert (result.codes("db"), result.repairs("db")) == (["transient"], [])
+    assert world.history("db") == ["deployed"]
 
 
 def test_failed_and_uninstalled_releases_are_deployed_again_with_their_install_hooks(world):

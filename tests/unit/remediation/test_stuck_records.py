@@ -1,20 +1,36 @@
 """Stuck records under each flag, and whether their owner is alive or dead."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
 from reckoner_ng.model.records import STARTED_LABEL, Started
 from reckoner_ng.remediation.decision import decide
 from reckoner_ng.remediation.observation import Method
-from reckoner_ng.remediation.stuck_records import choose_method
-from tests.support.objects import changed, job
-from tests.unit.builders import hook, observed, record, table
+from reckoner_ng.remediation.stuck_records import choose_method, seconds_until_stale
+from tests.support.objects import changed, job, pod
+from tests.unit.builders import NOW, hook, observed, record, table
 
 EVERY_FLAG = pytest.mark.parametrize("flag", ["notify", "force", "purge"])
 OURS = {STARTED_LABEL: Started.APPLY.at(3)}
 MIGRATE = job("migrate")
 HOOKS = [hook(MIGRATE, "pre-upgrade")]
+SETUP = pod("setup")
+
+
+def ago(seconds):
+    return datetime.fromtimestamp(NOW - seconds, UTC).isoformat()
+
+
+def completed(seconds_ago):
+    status = {"conditions": [{"type": "Complete", "status": "True"}], "completionTime": ago(seconds_ago)}
+    return changed(MIGRATE, {"status": status})
+
+
+def ended(phase, *seconds_ago):
+    containers = [{"state": {"terminated": {"finishedAt": ago(each)}}} for each in seconds_ago]
+    return changed(SETUP, {"status": {"phase": phase, "containerStatuses": containers}})
 
 
 def outcome(*records, **more):
@@ -71,6 +87,16 @@ def test_releases_that_are_not_stuck(flag, records, method):
         "a clock that is ahead of ours": (record("pending-upgrade", age=-60), {}),
         "a longer stale_after": (record("pending-upgrade"), {"settings": {"stale_after": 86400}}),
         "old, but its hook still runs": (record("pending-upgrade", hooks=HOOKS), {"live": [MIGRATE]}),
+        "old, but its hook has just passed": (record("pending-upgrade", hooks=HOOKS), {"live": [completed(899)]}),
+        "old, but the last container of its hook has just passed": (
+            record("pending-upgrade", hooks=[hook(SETUP, "post-upgrade")]),
+            {"live": [ended("Succeeded", 3600, 5)]},
+        ),
+        "old, and the hook that we saw running is gone": (record("pending-install"), {"hook_seen_at": NOW - 899}),
+        "stale_after is zero, but we saw its hook running a moment ago": (
+            record("pending-install"),
+            {"hook_seen_at": NOW - 14, "settings": {"stale_after": 0}},
+        ),
         "an old uninstall whose hook still runs": (
             record("uninstalling", hooks=[hook(MIGRATE, "pre-delete")]),
             {"live": [MIGRATE]},
@@ -102,12 +128,37 @@ def test_an_operation_that_may_be_alive_is_waited_for(flag, last, more):
             record("pending-upgrade", hooks=HOOKS),
             {"live": [changed(MIGRATE, {"status": {"conditions": [{"type": "Failed", "status": "True"}]}})]},
         ),
+        "its hook passed long ago": (record("pending-upgrade", hooks=HOOKS), {"live": [completed(900)]}),
+        "its hook has just failed": (
+            record("pending-upgrade", hooks=[hook(SETUP, "pre-upgrade")]),
+            {"live": [ended("Failed", 1)]},
+        ),
+        "stale_after is zero, and its hook passed before we came": (
+            record("pending-upgrade", hooks=HOOKS),
+            {"live": [completed(-1)], "settings": {"stale_after": 0}},
+        ),
+        "nothing followed the hook that we waited for": (
+            record("pending-upgrade"),
+            {"hook_seen_at": NOW - 15, "settings": {"stale_after": 0}},
+        ),
+        "ours, whose hook has just passed": (
+            record("pending-upgrade", hooks=HOOKS, labels=OURS),
+            {"live": [completed(1)], "hook_seen_at": NOW - 1},
+        ),
         "its hook is gone": (record("pending-upgrade", hooks=HOOKS), {}),
         "only a test still runs": (record("pending-upgrade", hooks=[hook(MIGRATE, "test")]), {"live": [MIGRATE]}),
     },
 )
 def test_an_operation_that_is_dead(last, more):
     assert outcome(last, **more) == (Method.UPGRADE, ["stale-pending"], ["mark-failed"])
+
+
+def test_the_wait_counts_from_the_last_sign_of_life():
+    seen = observed(record("pending-upgrade", hooks=HOOKS), live=[completed(60)])
+    assert seconds_until_stale(seen) == 840
+    assert decide(seen).awaited[0].message == (
+        'Revision 3 has been "pending-upgrade" for 2h. Whoever started it may be alive; it counts as dead in 14m.'
+    )
 
 
 @EVERY_FLAG
