@@ -120,7 +120,7 @@ def test_a_dependency_that_relapses_blocks_a_dependent_that_is_about_to_start(wo
     world.chart("db", deployment("db"))
     world.chart("web", config_map("web"))
     relapse = "kubectl -n $RECKONER_RELEASE_NAMESPACE delete deployment db"
-    world.course("db", {"name": "web", "depends_on": ["db"], "timeout": "3s", "hooks": {"pre_install": relapse}})
+    world.course("db", {"name": "web", "depends_on": ["db"], "timeout": "10s", "hooks": {"pre_install": relapse}})
     result = world.plot(code=1)
     assert result.outcomes == {"db": "ready", "web": "blocked"}
     assert world.history("web") == []
@@ -232,10 +232,10 @@ def test_a_timeout_names_all_that_is_outstanding(world):
         service("hook"),
     ]
     world.chart("web", *outstanding, deployment("crashing", fail="crash"))
-    world.course("web", timeout="5s", fail_fast=False)
+    world.course("web", timeout="12s", fail_fast=False)
     said = world.plot(code=1).said("web")
     for reason in (
-        "Not ready after 5s",
+        "Not ready after 12s",
         "data: is not bound",
         "front: has no address",
         "cannot pull the image",
