@@ -16,6 +16,7 @@ from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.errors import ReckonerError
 
 _OLDEST = semver.Version(3, 13)  # the first with --labels and --dry-run=server
+_TUNING = {"GOGC": "200"}  # Helm is short-lived, and spends much of its CPU time on collecting garbage
 _log = logging.getLogger(__name__)
 
 
@@ -48,7 +49,7 @@ class Helm:
         _log.debug("helm %s", shlex.join(arguments.without_passwords(args)))
         completed = process.run(
             [self.path, *args],
-            env={**self.env, **(env or {})},
+            env={**_TUNING, **self.env, **(env or {})},
             cwd=cwd,
             stdin=stdin,
             pass_fds=pass_fds,

@@ -92,17 +92,33 @@ def test_atomic_does_not_uninstall_data_that_was_there_before(world):
     assert not world.get("PersistentVolumeClaim", "data")["metadata"].get("deletionTimestamp")
 
 
-def test_a_plugin_wraps_helm(world):
+def install_wrapping_plugin(world, flags):
     plugin = world.folder / "helm/plugins/wrap"
     plugin.mkdir(parents=True)
     (plugin / "plugin.yaml").write_text("name: wrap\nversion: 1.0.0\ncommand: $HELM_PLUGIN_DIR/run\n")
-    (plugin / "run").write_text('#!/bin/sh\necho "decrypting"\nexec "$HELM_BIN" "$@" --set-string wrapped=yes\n')
+    (plugin / "run").write_text(f'#!/bin/sh\necho "decrypting"\nexec "$HELM_BIN" "$@" {flags}\n')
     (plugin / "run").chmod(0o755)
+
+
+def test_a_plugin_wraps_helm(world):
+    install_wrapping_plugin(world, "--set-string wrapped=yes")
     world.chart("web", VALUES)
     world.course({"name": "web", "plugin": "wrap", "values": {"a": 1}, "set-values": {"b": "text"}})
     world.update()
     assert json.loads(world.get("ConfigMap", "web")["data"]["all"]) == {"a": 1, "b": "text", "wrapped": "yes"}
     assert world.update().outcomes == {"web": "unchanged"}
+
+
+def test_helm_collects_garbage_less_often_unless_the_user_has_a_setting(world):
+    install_wrapping_plugin(world, '--set-string "gogc=$GOGC"')
+    world.chart("web", VALUES)
+    world.course({"name": "web", "plugin": "wrap"})
+    world.env.pop("GOGC", None)
+    world.plot()
+    assert json.loads(world.get("ConfigMap", "web")["data"]["all"]) == {"gogc": "200"}
+    world.env["GOGC"] = "50"
+    world.plot()
+    assert json.loads(world.get("ConfigMap", "web")["data"]["all"]) == {"gogc": "50"}
 
 
 def test_template_writes_objects_and_applications_with_no_cluster(world):
