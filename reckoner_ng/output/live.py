@@ -16,6 +16,12 @@ from reckoner_ng.output.progress import Progress
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _MOST_ROWS = 12
 _BAR = 20
+_ABRIDGEMENTS = (
+    (r"^.*?; pod \S+ (?=is |cannot |ended)", "a pod "),
+    (r"^([A-Z]\w*) \S+(?=: )", r"\1"),  # a kind and a name
+    (r"^(another operation: ).*(?:, and|;) ", r"\1"),
+    (r"^another operation: (?=it)", ""),
+)
 
 
 class LiveProgress(Progress):
@@ -100,8 +106,8 @@ def _fitted(title: str, room: int) -> str:
 
 
 def _abridged(text: str, room: int) -> str:
-    """The reason for a wait comes last, so it is the names before it that give way."""
-    for pattern in (r"^.*?; pod \S+ (?=is |cannot |ended)", r"^(\w+) \S+(?=: )"):
+    """The reason for a wait comes last, so what stands before it gives way."""
+    for pattern, shorter in _ABRIDGEMENTS:
         if len(text) > room:
-            text = re.sub(pattern, lambda found: found[1] if found.groups() else "a pod ", text)
+            text = re.sub(pattern, shorter, text)
     return text

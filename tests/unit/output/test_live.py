@@ -57,6 +57,22 @@ def test_200_releases_fit_and_keep_their_names_and_reasons():
     assert "50 of 200 done" in rows[-1]
 
 
+PENDING = 'another operation: Revision 3 has been "pending-upgrade" for 2m 8s'
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        (f"{PENDING}, and its hook Job db is still running.", "its hook Job db is still running."),
+        (f"{PENDING}. Whoever started it may be alive; it counts as dead in 13m.", "it counts as dead in 13m."),
+        ("another operation: Job migrate-the-schema-of-the-database is still running.", "another operation: Job"),
+        ("StatefulSet a-database-with-rather-a-long-name: 0 of 3 ready", "StatefulSet: 0 of 3 ready"),
+    ],
+)
+def test_a_long_wait_is_shortened_to_its_reason(text, shown):
+    assert shown in last_frame(Message(Topic.WAITING, text, RELEASES[0]))[0]
+
+
 def test_a_release_that_relapses_is_counted_once():
     relapse = [*map(finished, RELEASES), Message(Topic.WAITING, CRASH, RELEASES[0])]
     assert "199 of 200 done" in last_frame(*relapse)[-1]
