@@ -41,7 +41,7 @@ def choose_method(seen: Observation) -> Method:
         return Method.INSTALL_AGAIN
     if seen.release.remediation is Remediation.PURGE and _may_purge(seen, last) and not _in_progress(seen, last):
         return Method.REINSTALL
-    return Method.INSTALL_AGAIN if unfinished_install_hooks(seen) and not _has_made_state(last) else Method.UPGRADE
+    return Method.INSTALL_AGAIN if _needs_install_again(seen, last) else Method.UPGRADE
 
 
 def unfinished_install_hooks(seen: Observation) -> list[Hook]:
@@ -69,6 +69,10 @@ def _install_only_hooks(record: Record) -> list[Hook]:
     return [hook for hook in record.content.hooks_for(*Method.INSTALL.hook_events) if hook not in upgrade_hooks]
 
 
+def _needs_install_again(seen: Observation, last: Record) -> bool:
+    return bool(unfinished_install_hooks(seen)) and not _has_made_state(last)
+
+
 def _has_made_state(record: Record) -> bool:
     """Installing again would replace a password or a volume that a hook has made."""
     return any(hook.phase and hook.document.ref.kind in (SECRET, *DATA_HOLDERS) for hook in _install_only_hooks(record))
@@ -88,7 +92,7 @@ def diagnose_record(seen: Observation) -> Finding | None:
     if not seen.history.writable:
         advice = f"Set revision {revision} to failed in Helm's database, or run `helm rollback`."
         return Finding(code, message, force=refusal("records in the sql driver cannot be repaired"), advice=advice)
-    force = Remedy(Step.MARK_FAILED, f"marks revision {revision} failed and upgrades in place; the pods keep running")
+    force = Remedy(Step.MARK_FAILED, f"marks revision {revision} failed and {_sequel(seen, last)}")
     purge = purge_remedy(seen) if _may_purge(seen, last) and seen.method is not Method.ROLLBACK else None
     if _is_ours(seen, last):
         message = f'Revision {revision} was left "{status}" by a run of reckoner-ng that died.'
@@ -151,6 +155,15 @@ def _succeeded_at(ref: ObjectRef, body: Json) -> float:
         return 0
     containers = dig(body, "status", "containerStatuses", default=[])
     return max((timestamp(dig(each, "state", "terminated", "finishedAt")) for each in containers), default=0)
+
+
+def _sequel(seen: Observation, last: Record) -> str:
+    """What follows when the record has been marked failed."""
+    if seen.method is Method.ROLLBACK:
+        return "rolls back"
+    if _needs_install_again(seen, last):
+        return "installs again in place, so that its install hooks run"
+    return "upgrades in place; the pods keep running"
 
 
 def _is_ours(seen: Observation, last: Record) -> bool:

@@ -198,3 +198,20 @@ def test_notify_gives_the_cause_and_what_each_flag_would_do():
     assert finding.message == 'Revision 3 has been "uninstalling" for 2h 14m, so Helm refuses to upgrade it.'
     assert finding.force.text == "marks revision 3 failed and upgrades in place; the pods keep running"
     assert finding.purge.text.startswith("uninstalls and reinstalls")
+
+
+@table(
+    "stuck, method, sequel",
+    {
+        "an install with no hooks": (record("pending-install"), Method.UPGRADE, "upgrades in place"),
+        "an install with hooks": (
+            record("pending-install", hooks=[hook(MIGRATE, "pre-install")]),
+            Method.INSTALL_AGAIN,
+            "installs again in place",
+        ),
+        "before a rollback": (record("pending-upgrade"), Method.ROLLBACK, "rolls back"),
+    },
+)
+def test_a_repair_names_what_helm_does_next(stuck, method, sequel):
+    [(_, remedy)] = decide(replace(observed(stuck, flag="force"), method=method)).repairs
+    assert remedy.text.startswith(f"marks revision 3 failed and {sequel}")
