@@ -14,8 +14,9 @@ from reckoner_ng.model.objects import ObjectRef, is_terminating
 from reckoner_ng.model.report import Code
 from reckoner_ng.remediation.decision import Decision
 from reckoner_ng.remediation.findings import Finding, Remedy, Step
+from reckoner_ng.remediation.liveness import is_running
 from reckoner_ng.remediation.observation import Observation
-from reckoner_ng.remediation.stuck_records import diagnose_record, is_running
+from reckoner_ng.remediation.stuck_records import diagnose_record
 
 Look = Callable[[], tuple[Observation, Decision]]
 

@@ -19,8 +19,9 @@ from reckoner_ng.planner.changes import describe, list_changes
 from reckoner_ng.planner.foresight import Outlook, Prospect
 from reckoner_ng.readiness.verdict import Tracked, inventory
 from reckoner_ng.remediation.decision import Decision, decide
+from reckoner_ng.remediation.liveness import seconds_until_stale
 from reckoner_ng.remediation.observation import Method, Observation
-from reckoner_ng.remediation.stuck_records import diagnose_record, seconds_until_stale
+from reckoner_ng.remediation.stuck_records import diagnose_record
 from reckoner_ng.remediation.teardown import plan_teardown
 
 

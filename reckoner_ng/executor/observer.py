@@ -18,9 +18,10 @@ from reckoner_ng.model.objects import Document, Json, ObjectRef
 from reckoner_ng.model.records import Content, Record, Rendering
 from reckoner_ng.model.report import Code
 from reckoner_ng.planner.foresight import Foresight
+from reckoner_ng.remediation.liveness import running_hook
 from reckoner_ng.remediation.messages import codes_in
 from reckoner_ng.remediation.observation import Method, Observation
-from reckoner_ng.remediation.stuck_records import choose_method, is_stuck, running_hook
+from reckoner_ng.remediation.stuck_records import choose_method, is_stuck
 
 
 class Observer:

@@ -20,9 +20,10 @@ from reckoner_ng.model.wording import listing, sentence
 from reckoner_ng.readiness import workloads
 from reckoner_ng.readiness.verdict import State
 from reckoner_ng.remediation.findings import Finding, Remedy, Step, refusal
+from reckoner_ng.remediation.liveness import is_running
 from reckoner_ng.remediation.observation import Method, Observation, Trial
 from reckoner_ng.remediation.recreation import recreation_remedies
-from reckoner_ng.remediation.stuck_records import is_running, was_cut_short
+from reckoner_ng.remediation.stuck_records import was_cut_short
 
 FIX_THE_CHART = "Correct the chart or its values."
 

@@ -2,28 +2,20 @@
 
 from reckoner_ng.model.course import Remediation
 from reckoner_ng.model.durations import format_duration
-from reckoner_ng.model.objects import DATA_HOLDERS, JOB, POD, SECRET, Json, ObjectRef, condition, dig, timestamp
+from reckoner_ng.model.objects import DATA_HOLDERS, SECRET
 from reckoner_ng.model.records import PENDING, Hook, Record, Started
 from reckoner_ng.model.report import Code
 from reckoner_ng.remediation.findings import Finding, Remedy, Step, refusal
+from reckoner_ng.remediation.liveness import running_hook, seconds_until_stale
 from reckoner_ng.remediation.observation import Method, Observation
 from reckoner_ng.remediation.teardown import purge_remedy
 
 _SIGNATURE = "(reckoner-ng)"
 _SETTLED = frozenset({"deployed", "failed", "superseded", "uninstalled"})
-_GRACE = 15  # seconds for a living Helm to go on after a hook that we waited for, however short stale_after is
 
 
 def is_stuck(record: Record | None) -> bool:
     return record is not None and record.head.status not in _SETTLED
-
-
-def is_running(ref: ObjectRef, body: Json | None) -> bool:
-    if body is None:
-        return False
-    if ref.kind == JOB:
-        return all(condition(body, name).get("status") != "True" for name in ("Complete", "Failed"))
-    return ref.kind == POD and dig(body, "status", "phase") not in ("Succeeded", "Failed")
 
 
 def failure_description(record: Record, name: str) -> str:
@@ -105,20 +97,6 @@ def another_run(holder: str) -> Finding:
     return Finding(Code.OPERATION_IN_PROGRESS, message, advice="Run again when it has ended.", must_wait=True)
 
 
-def running_hook(seen: Observation) -> ObjectRef | None:
-    return next((ref for ref, body in _live_hooks(seen) if is_running(ref, body)), None)
-
-
-def seconds_until_stale(seen: Observation) -> float:
-    """Helm writes its record when a hook starts and not when it ends, so the end counts as a sign of life too."""
-    last, stale_after = seen.history.last, seen.release.stale_after
-    if last is None:
-        return 0
-    alive_at = max([last.touched_at, *(_succeeded_at(ref, body) for ref, body in _live_hooks(seen))])
-    stale_at = max(min(alive_at, seen.now) + stale_after, seen.hook_seen_at + max(stale_after, _GRACE))
-    return max(stale_at - seen.now, 0)
-
-
 def _in_progress(seen: Observation, last: Record) -> Finding | None:
     if not last.head.is_unfinished:
         return None
@@ -135,26 +113,6 @@ def _in_progress(seen: Observation, last: Record) -> Finding | None:
     else:
         return None
     return Finding(Code.OPERATION_IN_PROGRESS, message, advice=advice, must_wait=True)
-
-
-def _live_hooks(seen: Observation) -> list[tuple[ObjectRef, Json]]:
-    """Of the unfinished operation."""
-    last = seen.history.last
-    if last is None or not last.head.is_unfinished:
-        return []
-    verb = "delete" if last.head.status == "uninstalling" else last.head.status.removeprefix("pending-")
-    refs = (hook.document.ref for hook in last.content.hooks_for(f"pre-{verb}", f"post-{verb}"))
-    return [(ref, seen.live[ref]) for ref in refs if ref in seen.live]
-
-
-def _succeeded_at(ref: ObjectRef, body: Json) -> float:
-    """0 if it has not: Helm gives up when a hook fails."""
-    if ref.kind == JOB:
-        return timestamp(dig(body, "status", "completionTime"))  # set only on success
-    if ref.kind != POD or dig(body, "status", "phase") != "Succeeded":
-        return 0
-    containers = dig(body, "status", "containerStatuses", default=[])
-    return max((timestamp(dig(each, "state", "terminated", "finishedAt")) for each in containers), default=0)
 
 
 def _sequel(seen: Observation, last: Record) -> str:

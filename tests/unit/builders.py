@@ -1,6 +1,7 @@
 """Releases, records and observations for the tests of pure decisions."""
 
 import json
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,10 @@ CATALOG = Catalog(
     ],
     unavailable=["metrics.example.com/v1"],
 )
+
+
+def ago(seconds):
+    return datetime.fromtimestamp(NOW - seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def table(names, rows):

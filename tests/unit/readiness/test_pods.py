@@ -1,14 +1,8 @@
 """Which pods are judged, and when waiting for them is hopeless."""
 
-from datetime import UTC, datetime
-
 from reckoner_ng.model.objects import DAEMON_SET, DEPLOYMENT, JOB, STATEFUL_SET
 from reckoner_ng.readiness.pods import current_pods, worst_trouble
-from tests.unit.builders import NOW, table
-
-
-def ago(seconds):
-    return datetime.fromtimestamp(NOW - seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+from tests.unit.builders import NOW, ago, table
 
 
 def container(state, restarts=0, **more):

@@ -1,26 +1,22 @@
 """Stuck records under each flag, and whether their owner is alive or dead."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import pytest
 
 from reckoner_ng.model.records import STARTED_LABEL, Started
 from reckoner_ng.remediation.decision import decide
+from reckoner_ng.remediation.liveness import seconds_until_stale
 from reckoner_ng.remediation.observation import Method
-from reckoner_ng.remediation.stuck_records import choose_method, seconds_until_stale
+from reckoner_ng.remediation.stuck_records import choose_method
 from tests.support.objects import changed, job, pod
-from tests.unit.builders import NOW, hook, observed, record, table
+from tests.unit.builders import NOW, ago, hook, observed, record, table
 
 EVERY_FLAG = pytest.mark.parametrize("flag", ["notify", "force", "purge"])
 OURS = {STARTED_LABEL: Started.APPLY.at(3)}
 MIGRATE = job("migrate")
 HOOKS = [hook(MIGRATE, "pre-upgrade")]
 SETUP = pod("setup")
-
-
-def ago(seconds):
-    return datetime.fromtimestamp(NOW - seconds, UTC).isoformat()
 
 
 def completed(seconds_ago):
