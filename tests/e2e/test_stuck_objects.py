@@ -188,6 +188,24 @@ def test_a_transient_fault_is_retried_but_not_for_ever(world):
     )
 
 
+def test_a_plan_foresees_a_missing_kind_but_defers_a_transient_fault(world, deployed):
+    deployed(config_map("web"))
+    world.course("web", retries=0)
+    world.chart("web", config_map("web"), widget(world.group, "w"))
+    assert world.update_as_planned(code=1).codes("web") == ["rejected"]
+
+    def answer(method, path, agent):
+        return (500, status(500, "etcdserver: leader changed")) if method != "GET" and "/configmaps" in path else None
+
+    world.chart("web", changed(config_map("web"), {"data": {"new": "value"}}))
+    with interfering(world, answer):
+        plan, run = world.plan(), world.update(code=1)
+    [deferred] = (each["deferred"] for each in plan["web"]["changes"] if each["object"] == "ConfigMap web")
+    assert deferred.startswith("the API server could not check it")
+    assert (plan["web"]["action"], plan.codes("web")) == ("upgrade", [])
+    assert (run["web"]["action"], run.codes("web")) == ("upgrade", ["transient"])
+
+
 @pytest.mark.parametrize("how", ["preflight: false", "a pre-upgrade hook"])
 def test_a_fault_that_the_preflight_let_pass_is_repaired_after_helm_meets_it(world, deployed, how):
     deployed(deployment("web"), preflight=how != "preflight: false")
