@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from reckoner_ng.course import helm_yaml
+from reckoner_ng import helm_yaml
 from reckoner_ng.model.errors import ReckonerError
 
 _VERSION = re.compile(r"v?\d+(\.\d+){0,2}(-[\w.-]+)?(\+[\w.-]+)?", re.ASCII)

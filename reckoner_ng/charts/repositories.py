@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from reckoner_ng import helm_yaml
 from reckoner_ng.charts.once import Once
 from reckoner_ng.charts.options import PullOptions
 from reckoner_ng.charts.urls import Address
-from reckoner_ng.course import helm_yaml
 from reckoner_ng.model.errors import ReckonerError
 
 Entry = Mapping[str, Any]  # as in Helm's repositories.yaml, with no credentials in its `url`

@@ -4,7 +4,7 @@ import re
 
 from reckoner_ng.course.nodes import Map, Node
 from reckoner_ng.course.rewriting import Rewriter, Span
-from reckoner_ng.course.yaml_writer import quote
+from reckoner_ng.helm_yaml.writer import quote
 
 
 def rewrite_charts(rewriter: Rewriter, key: Span, value: Span, charts: Map, *, in_flow: bool) -> None:

@@ -12,10 +12,10 @@ from ruamel.yaml.events import (
     SequenceEndEvent,
 )
 
-from reckoner_ng.course import yaml_events
 from reckoner_ng.course.findings import Findings, quoted
 from reckoner_ng.course.nodes import Map, Node, Scalar, Sequence
-from reckoner_ng.course.yaml_events import CHARACTERS_PER_NODE, MAX_DEPTH, MAX_NODES, YamlError
+from reckoner_ng.helm_yaml import yaml_events
+from reckoner_ng.helm_yaml.yaml_events import CHARACTERS_PER_NODE, MAX_DEPTH, MAX_NODES, YamlError
 
 
 def compose(text: str, findings: Findings) -> Node | None:

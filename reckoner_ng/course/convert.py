@@ -14,9 +14,9 @@ from reckoner_ng.course.findings import Findings, quoted
 from reckoner_ng.course.nodes import Map, Node, Scalar, Sequence
 from reckoner_ng.course.releases import is_only_reckoners
 from reckoner_ng.course.rewriting import Rewriter, Span
-from reckoner_ng.course.scalars import HELM_WORDS, V2_WORDS
 from reckoner_ng.course.streams import descriptor_of
 from reckoner_ng.course.variables import names_in
+from reckoner_ng.helm_yaml.scalars import HELM_WORDS, V2_WORDS
 from reckoner_ng.model.course import Course, Values
 from reckoner_ng.model.errors import CourseError, Location, Problem, ReckonerError
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from reckoner_ng.course.building import Document, build_course
 from reckoner_ng.course.composing import compose
-from reckoner_ng.course.decoding import decode, read_bytes, refuse_false_indentation
 from reckoner_ng.course.environments import Overlays
 from reckoner_ng.course.findings import INVALID_COURSE, Findings, quoted
 from reckoner_ng.course.nodes import EMPTY, Map, Node, Scalar, Sequence
@@ -15,7 +14,8 @@ from reckoner_ng.course.releases import is_only_reckoners
 from reckoner_ng.course.schema import defined_rule
 from reckoner_ng.course.streams import descriptor_of, read_stream
 from reckoner_ng.course.validation import check_text, validate
-from reckoner_ng.course.yaml_events import YamlError
+from reckoner_ng.helm_yaml.decoding import decode, read_bytes, refuse_false_indentation
+from reckoner_ng.helm_yaml.yaml_events import YamlError
 from reckoner_ng.model.course import Course, Overrides
 from reckoner_ng.model.errors import CourseError, Location, Problem, ReckonerError
 

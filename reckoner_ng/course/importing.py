@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from reckoner_ng.course.variables import escape
-from reckoner_ng.course.yaml_writer import dump
+from reckoner_ng.helm_yaml.writer import dump
 
 
 def release_as_yaml(

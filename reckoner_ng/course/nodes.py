@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from reckoner_ng.course.scalars import NULLS
+from reckoner_ng.helm_yaml.scalars import NULLS
 
 
 @dataclass(slots=True, eq=False)

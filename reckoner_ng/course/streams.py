@@ -5,7 +5,7 @@ import re
 import stat
 from pathlib import Path
 
-from reckoner_ng.course.decoding import read_limited
+from reckoner_ng.helm_yaml.decoding import read_limited
 
 _DESCRIPTOR = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/([0-9]{1,9})")
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from reckoner_ng.course.findings import quoted
 from reckoner_ng.course.nodes import Map, Node, Scalar, Sequence
-from reckoner_ng.course.scalars import (
+from reckoner_ng.course.variables import Scope
+from reckoner_ng.helm_yaml.scalars import (
     HELM_WORDS,
     V2_WORDS,
     ScalarError,
@@ -17,7 +18,6 @@ from reckoner_ng.course.scalars import (
     read_plain,
     read_tagged,
 )
-from reckoner_ng.course.variables import Scope
 from reckoner_ng.model.course import SetValue, ValuesFile
 
 _SET_STEP = r"(?:[^\\.\[]|\\.)+(?:\[(?:[0-9]{1,4}|[0-5][0-9]{4})\])*"  # Helm's lists end near 65,000

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from reckoner_ng.executor import checkup, diagnoses, repairs, standing
-from reckoner_ng.executor.diffs import unified_diff
 from reckoner_ng.executor.drift import Drift, find_drift
 from reckoner_ng.executor.observer import Observer
 from reckoner_ng.executor.standing import Standing
@@ -16,6 +15,7 @@ from reckoner_ng.model.events import Topic
 from reckoner_ng.model.report import Action, Change, Code
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.changes import describe, list_changes
+from reckoner_ng.planner.diff import unified_diff
 from reckoner_ng.planner.foresight import Outlook, Prospect
 from reckoner_ng.readiness.verdict import Tracked, inventory
 from reckoner_ng.remediation.decision import Decision, decide

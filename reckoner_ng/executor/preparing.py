@@ -7,13 +7,13 @@ import semver
 
 from reckoner_ng.charts.fetch import fetch_charts
 from reckoner_ng.course.file import CourseFile
-from reckoner_ng.course.values_files import check_values_files
 from reckoner_ng.executor.options import Options
 from reckoner_ng.executor.run import Run, Voice
-from reckoner_ng.executor.secret_arguments import off_the_command_line
 from reckoner_ng.executor.target import Target
 from reckoner_ng.external.secrets import fetch_secrets
 from reckoner_ng.helm import arguments
+from reckoner_ng.helm.secret_args import off_the_command_line
+from reckoner_ng.helm.values_files import check_values_files
 from reckoner_ng.kube import kubeconfig
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.course import Release, ReleaseId

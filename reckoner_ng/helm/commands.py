@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from reckoner_ng.course.helm_yaml import to_json
 from reckoner_ng.external.process import Completed, anonymous_file
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.program import Helm, error_text
 from reckoner_ng.helm.values import handed_over
+from reckoner_ng.helm_yaml import to_json
 from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import Release
 from reckoner_ng.model.errors import ReckonerError

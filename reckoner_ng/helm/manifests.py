@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from reckoner_ng.course import helm_yaml
+from reckoner_ng import helm_yaml
 from reckoner_ng.model.catalog import Catalog
 from reckoner_ng.model.objects import Document, Json, ObjectRef, dig, kind_of
 from reckoner_ng.model.records import Content, Hook

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from reckoner_ng.course.helm_yaml import to_json
 from reckoner_ng.external.process import anonymous_file
+from reckoner_ng.helm_yaml import to_json
 from reckoner_ng.model.course import Values
 from reckoner_ng.model.errors import ReckonerError
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from reckoner_ng.course import helm_yaml
+from reckoner_ng import helm_yaml
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import dig
 from reckoner_ng.model.wording import listing

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from reckoner_ng.course import helm_yaml
+from reckoner_ng import helm_yaml
 from tests.support.objects import claim, config_map, crd, deployment, hook, pod, secret, widget
 
 

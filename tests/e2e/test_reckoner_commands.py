@@ -2,7 +2,7 @@
 
 import json
 
-from reckoner_ng.course import helm_yaml
+from reckoner_ng import helm_yaml
 from tests.support.objects import changed, claim, config_map, deployment, hook, pod
 from tests.support.programs import helm_folder
 from tests.support.repositories import http_repository

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reckoner_ng.course import helm_yaml
+from reckoner_ng import helm_yaml
 from tests.support.objects import config_map, crd, deployment, hook, pod, secret, widget
 
 RANDOM_PASSWORD = secret("web", password="{{ randAlphaNum 16 }}")

@@ -9,7 +9,7 @@ import textwrap
 
 import pytest
 
-from reckoner_ng.course import helm_yaml
+from reckoner_ng import helm_yaml
 from reckoner_ng.course.file import CourseFile
 from tests.support.programs import helm_folder
 from tests.support.yaml_samples import AWKWARD_PLAIN, AWKWARD_TEXTS

@@ -17,8 +17,8 @@ from unittest import mock
 
 import jsonschema
 
+from reckoner_ng import helm_yaml
 from reckoner_ng.cli import main
-from reckoner_ng.course import helm_yaml
 from reckoner_ng.kube import credentials, kubeconfig
 from reckoner_ng.kube.client import Client
 from reckoner_ng.kube.cluster import Cluster

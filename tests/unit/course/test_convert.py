@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reckoner_ng.course import helm_yaml
+from reckoner_ng import helm_yaml
 from reckoner_ng.course.convert import convert, convert_in_place, meaning
 from reckoner_ng.course.file import CourseFile
 from reckoner_ng.course.importing import release_as_yaml

@@ -3,9 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from reckoner_ng.course import decoding, file, helm_yaml
+from reckoner_ng import helm_yaml
+from reckoner_ng.course import file
 from reckoner_ng.course.convert import meaning
 from reckoner_ng.course.file import CourseFile, find_course, release_names
+from reckoner_ng.helm_yaml import decoding
 from reckoner_ng.model.errors import ReckonerError
 
 CLEAN = """\

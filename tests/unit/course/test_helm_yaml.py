@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given, settings
 from ruamel.yaml import YAML
 
-from reckoner_ng.course import yaml_events
-from reckoner_ng.course.helm_yaml import YamlError, dump, load, to_json
+from reckoner_ng.helm_yaml import YamlError, dump, load, to_json, yaml_events
 from tests.support.yaml_samples import VALUES
 
 READINGS = {

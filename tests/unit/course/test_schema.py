@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from reckoner_ng.course import helm_yaml
+from reckoner_ng import helm_yaml
 from reckoner_ng.course.file import CourseFile
 from reckoner_ng.course.schema import TextRule, course_schema
 from reckoner_ng.model.errors import CourseError

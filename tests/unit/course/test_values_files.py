@@ -1,6 +1,6 @@
 import pytest
 
-from reckoner_ng.course.values_files import check_values_files
+from reckoner_ng.helm.values_files import check_values_files
 
 
 def test_all_unreadable_files_are_reported_at_once(release, errors, tmp_path):

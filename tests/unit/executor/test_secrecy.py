@@ -3,11 +3,11 @@
 import pytest
 
 from reckoner_ng.executor import notifying
-from reckoner_ng.executor.diffs import unified_diff
-from reckoner_ng.executor.secret_arguments import off_the_command_line
+from reckoner_ng.helm.secret_args import off_the_command_line
 from reckoner_ng.model.course import Notification, SetValue
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.report import Report
+from reckoner_ng.planner.diff import unified_diff
 from tests.support.objects import changed, config_map, secret
 from tests.unit.builders import ref, release, table
 

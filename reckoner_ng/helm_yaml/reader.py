@@ -7,12 +7,10 @@ from typing import Any
 
 from ruamel.yaml.events import AliasEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
 
-from reckoner_ng.course import yaml_events
-from reckoner_ng.course.scalars import ScalarError, Value, read_plain, read_tagged
-from reckoner_ng.course.yaml_events import CHARACTERS_PER_NODE, MAX_DEPTH, MAX_NODES, YamlError
-from reckoner_ng.course.yaml_writer import LONGEST_SIMPLE_KEY, dump, escape_unprintable
-
-__all__ = ["YamlError", "dump", "load", "to_json"]
+from reckoner_ng.helm_yaml import yaml_events
+from reckoner_ng.helm_yaml.scalars import ScalarError, Value, read_plain, read_tagged
+from reckoner_ng.helm_yaml.writer import LONGEST_SIMPLE_KEY, dump, escape_unprintable
+from reckoner_ng.helm_yaml.yaml_events import CHARACTERS_PER_NODE, MAX_DEPTH, MAX_NODES, YamlError
 
 _NODE_STARTS = (ScalarEvent, MappingStartEvent, SequenceStartEvent, AliasEvent)
 

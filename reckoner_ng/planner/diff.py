@@ -2,7 +2,7 @@
 
 import difflib
 
-from reckoner_ng.course import helm_yaml
+from reckoner_ng import helm_yaml
 from reckoner_ng.model.objects import SECRET, Json, ObjectRef
 from reckoner_ng.model.redactor import MASK, secret_contents
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import BinaryIO
 
-from reckoner_ng.course.yaml_events import YamlError
+from reckoner_ng.helm_yaml.yaml_events import YamlError
 
 MAX_FILE_SIZE = 32 * 2**20
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from reckoner_ng.course.scalars import HELM_WORDS
-from reckoner_ng.course.yaml_events import YamlError
+from reckoner_ng.helm_yaml.scalars import HELM_WORDS
+from reckoner_ng.helm_yaml.yaml_events import YamlError
 
 LONGEST_SIMPLE_KEY = 160  # parsers look 1,024 characters ahead for the colon, and an escape takes six
 
