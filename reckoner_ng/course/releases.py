@@ -14,7 +14,7 @@ from reckoner_ng.course.nodes import Map, Scalar, merge
 from reckoner_ng.course.sources import SourceReader
 from reckoner_ng.course.values import read_assignments, read_data, read_files
 from reckoner_ng.course.variables import Scope, Text
-from reckoner_ng.model.course import Overrides, Release, ReleaseId, Remediation, Values
+from reckoner_ng.model.course import CrdPolicy, Overrides, Release, ReleaseId, Remediation, Values
 from reckoner_ng.model.durations import parse_duration
 from reckoner_ng.model.errors import Problem
 
@@ -100,7 +100,11 @@ def _settings(node: Map, defaults: Defaults, is_named: bool, scope: Scope) -> di
     remediation = scope.known("remediation", *places(flags.remediation))
     stale_after = scope.known("stale_after", *places(flags.stale_after))
     retries = scope.known("retries", node, course)
+    crds = scope.known("crds", node, course)
+    skipped = map(scope.text, node.scalars("skip_wait_for"))
     settings = {
+        "crds": CrdPolicy(crds) if crds else None,
+        "skip_wait_for": tuple(text.value for text in skipped if text.known and text.value),
         "remediation": Remediation(remediation) if remediation else flags.remediation,
         "timeout": read_timeout(scope, *places(flags.timeout)) or flags.timeout,
         "stale_after": parse_duration(stale_after) if stale_after else flags.stale_after,

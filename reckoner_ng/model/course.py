@@ -15,6 +15,14 @@ class Remediation(StrEnum):
     PURGE = "purge"
 
 
+class CrdPolicy(StrEnum):
+    """Says what happens to the CRDs in a chart's `crds` folder."""
+
+    CREATE = "create"
+    UPGRADE = "upgrade"
+    SKIP = "skip"
+
+
 class ReleaseId(NamedTuple):
     context: str  # empty for the current one
     namespace: str
@@ -133,10 +141,12 @@ class Release:
     stale_after: float = 900
     fail_fast: bool = True
     ready_when: tuple[ReadyGate, ...] = ()
+    skip_wait_for: tuple[str, ...] = ()  # Each is `Kind` or `Kind/name`, in the letter case that was typed.
     test: bool = False
     retries: int = 3
     preflight: bool = True
     rollback: bool = False
+    crds: CrdPolicy = CrdPolicy.CREATE
     allow_data_loss: bool = False
     enabled: bool = True
     hooks: Hooks = Hooks()

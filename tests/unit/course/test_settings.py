@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from reckoner_ng.model.course import (
+    CrdPolicy,
     Hooks,
     HttpSource,
     NamespaceSettings,
@@ -32,11 +33,34 @@ def test_an_empty_release_has_the_models_defaults(release):
         ("retries", "5", 5, "0", 0),
         ("preflight", "Off", False, "true", True),
         ("rollback", "yes", True, "false", False),
+        ("crds", "Upgrade", CrdPolicy.UPGRADE, "skip", CrdPolicy.SKIP),
     ],
 )
 def test_the_top_level_gives_defaults(release, key, typed, value, own, own_value):
     assert getattr(release(f"{key}:", top=f"{key}: {typed}"), key) == value
     assert getattr(release(f"{key}: {own}", top=f"{key}: {typed}"), key) == own_value
+
+
+def test_an_environment_sets_crds(release):
+    web = release(top="environments: {prod: {crds: upgrade}}", environment="prod")
+    assert web.crds is CrdPolicy.UPGRADE
+
+
+@pytest.mark.parametrize(
+    ("typed", "entries"),
+    [("Job", ("Job",)), ("[Job, Certificate/shop.tls, Role/$NAME]", ("Job", "Certificate/shop.tls", "Role/a:b"))],
+)
+def test_skip_wait_for(release, typed, entries):
+    assert release(f"skip_wait_for: {typed}", {"NAME": "a:b"}).skip_wait_for == entries
+
+
+@pytest.mark.parametrize(
+    ("body", "fix"),
+    [("crds: always", "create"), ("skip_wait_for: [shop/Job/a]", "Write a kind"), ("skip_wait_for: Job/", "a kind")],
+)
+def test_wrong_crds_and_skip_wait_for_are_refused(release, errors, body, fix):
+    (message,) = errors(release, body)
+    assert fix in message
 
 
 def test_data_loss_cannot_be_allowed_for_all(load):
