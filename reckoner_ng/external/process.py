@@ -1,4 +1,4 @@
-"""The one way to run another program."""
+"""Every other program is run through this module."""
 
 import contextlib
 import os
@@ -12,12 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from reckoner_ng.external.output_tail import OutputTail, Shortener, show_nothing
 from reckoner_ng.model.errors import ReckonerError
 
 _TICK = 0.1
-_GRACE = 20  # seconds from the first signal to SIGKILL
+_GRACE = 20  # A program gets this many seconds between the first signal and SIGKILL.
 
-# Leads the child's process group and reads a pipe that only we hold. If we die, even by SIGKILL, it kills the group.
+# The guard leads the child's process group and reads a pipe that only we hold.
+# If we die, even by SIGKILL, it kills the group.
 _GUARD = ("/bin/sh", "-c", "trap '' HUP INT TERM TTIN TTOU; read -r _ || kill -s KILL 0")
 
 
@@ -35,7 +37,7 @@ class Completed:
 
 @contextlib.contextmanager
 def anonymous_file(text: str) -> Iterator[int]:
-    """A descriptor of a file with no name, so that a secret in it cannot be left behind."""
+    """Give the descriptor of a file with no name, so that a secret in it cannot be left behind."""
     with open(os.memfd_create("input"), "w+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile() as file:
         file.write(text.encode(errors="surrogateescape"))
         file.seek(0)
@@ -52,13 +54,18 @@ def run(
     timeout: float | None = None,
     stop: Callable[[], int | None] = lambda: None,
     on_line: Callable[[str], None] | None = None,
+    shorten: Shortener = show_nothing,
     foreground: bool = False,
 ) -> Completed:
     """Run a program to its end.
 
-    `stop` is asked often, and returns a signal to send. With `on_line`, stderr joins stdout and each line is handed
-    over as it comes. A `foreground` program can prompt on the terminal, but is not killed if we are.
+    `stop` is asked often, and returns a signal to send. With `on_line`, stderr joins stdout, each line is handed over
+    as it comes, and only the last lines are kept. `shorten` then says what may be shown of a line that is too long.
+    A `foreground` program can prompt on the terminal, but is not killed if we are.
     """
+    stdout = bytearray()
+    stderr = bytearray()
+    tail = OutputTail(on_line, shorten) if on_line else None
     with contextlib.ExitStack() as stack:
         group = None if foreground else stack.enter_context(_guarded_group())
         try:
@@ -76,14 +83,16 @@ def run(
             raise ReckonerError(f"Cannot run {argv[0]}: {getattr(error, 'strerror', error)}.") from error
         stack.enter_context(child)
         stopper = _Stopper(child, group, timeout, stop)
+        readers = {child.stdout: tail.feed if tail else stdout.extend, child.stderr: stderr.extend}
         try:
-            stdout, stderr = _read_until_exit(child, stopper.check, on_line)
+            _read_until_exit(child, readers, stopper.check)
         except BaseException:
             stopper.send(signal.SIGKILL)
             raise
         if stopper.has_signalled:
-            stopper.send(signal.SIGKILL)  # whatever the program left in its group
-        return Completed(child.returncode, stdout, stderr, stopper.timed_out)
+            stopper.send(signal.SIGKILL)  # This ends whatever the program left in its group.
+    output = tail.finish() if tail else stdout.decode(errors="replace")
+    return Completed(child.returncode, output, stderr.decode(errors="replace"), stopper.timed_out)
 
 
 @contextlib.contextmanager
@@ -97,10 +106,14 @@ def _guarded_group() -> Iterator[int]:
 
 
 class _Stopper:
+    """A _Stopper signals the child when it is asked to or time is up, and kills it if it stays."""
+
     def __init__(
         self, child: subprocess.Popen[bytes], group: int | None, timeout: float | None, stop: Callable[[], int | None]
     ) -> None:
-        self._child, self._group, self._stop = child, group, stop
+        self._child = child
+        self._group = group
+        self._stop = stop
         self._deadline = None if timeout is None else time.monotonic() + timeout
         self._signalled_at: float | None = None
         self.timed_out = False
@@ -110,7 +123,8 @@ class _Stopper:
         return self._signalled_at is not None
 
     def check(self) -> None:
-        now, wanted = time.monotonic(), self._stop()
+        now = time.monotonic()
+        wanted = self._stop()
         if self._signalled_at is not None:
             if wanted == signal.SIGKILL or now - self._signalled_at > _GRACE:
                 self.send(signal.SIGKILL)
@@ -129,23 +143,21 @@ class _Stopper:
 
 
 def _read_until_exit(
-    child: subprocess.Popen[bytes], tick: Callable[[], None], on_line: Callable[[str], None] | None
-) -> tuple[str, str]:
-    """Ends when the child does, even if something that it started in the background still holds the pipes."""
-    buffers: dict[IO[bytes] | None, bytearray] = {child.stdout: bytearray(), child.stderr: bytearray()}
-    output, handed_over = buffers[child.stdout], 0
+    child: subprocess.Popen[bytes],
+    readers: Mapping[IO[bytes] | None, Callable[[bytes], None]],
+    tick: Callable[[], None],
+) -> None:
+    """Return when the child ends, even if something that it started in the background still holds the pipes."""
     with selectors.DefaultSelector() as selector:
-        for pipe in filter(None, buffers):
-            selector.register(pipe, selectors.EVENT_READ, buffers[pipe])
+        for pipe in filter(None, readers):
+            selector.register(pipe, selectors.EVENT_READ, readers[pipe])
         exited_at = None
         while selector.get_map() and (exited_at is None or time.monotonic() - exited_at < 2 * _TICK):
             for key, _ in selector.select(_TICK):
-                chunk = os.read(key.fd, 1 << 20)
-                key.data.extend(chunk)
-                if not chunk:
+                if chunk := os.read(key.fd, 1 << 20):
+                    key.data(chunk)
+                else:
                     selector.unregister(key.fileobj)
-            if on_line:
-                handed_over = _hand_over(output, handed_over, output.rfind(b"\n") + 1, on_line)
             if exited_at is None and child.poll() is not None:
                 exited_at = time.monotonic()
             tick()
@@ -153,12 +165,3 @@ def _read_until_exit(
         with contextlib.suppress(subprocess.TimeoutExpired):
             child.wait(_TICK)
         tick()
-    if on_line:
-        _hand_over(output, handed_over, len(output), on_line)
-    return output.decode(errors="replace"), buffers[child.stderr].decode(errors="replace")
-
-
-def _hand_over(output: bytearray, start: int, end: int, on_line: Callable[[str], None]) -> int:
-    for line in output[start:end].decode(errors="replace").splitlines():
-        on_line(line)
-    return end
