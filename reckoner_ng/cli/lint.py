@@ -26,14 +26,14 @@ def lint(strict: bool, as_json: bool, **given: Any) -> None:
       reckoner-ng lint course.yml --strict
     """
     from reckoner_ng.cli import settings
-    from reckoner_ng.course.findings import INVALID_COURSE
+    from reckoner_ng.course.tree.problems import INVALID_COURSE
     from reckoner_ng.model.errors import CourseError
     from reckoner_ng.model.report import Report
     from reckoner_ng.output import report_files
 
     files = [settings.course_file(given)]
     if not given["environment"]:
-        files += [settings.course_file({**given, "environment": name}) for name in files[0].environments]
+        files += [files[0].in_environment(name) for name in files[0].environments]
     warnings = list(dict.fromkeys(warning for file in files for warning in file.build(os.environ).warnings))
     if strict and warnings:
         raise CourseError(warnings, INVALID_COURSE)

@@ -1,1 +1,1 @@
-"""Text to one validated Course, whichever schema it came in."""
+"""This package turns a course file into one validated `Course`. The way in is `file.CourseFile`."""

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from reckoner_ng.course.commands import read_hooks, read_secrets
-from reckoner_ng.course.dependencies import link
-from reckoner_ng.course.findings import Findings
-from reckoner_ng.course.nodes import Map
-from reckoner_ng.course.releases import Defaults, read_release, read_timeout
-from reckoner_ng.course.sources import named_repositories
+from reckoner_ng.course.keys.dependencies import link
+from reckoner_ng.course.keys.hooks import read_hooks
+from reckoner_ng.course.keys.releases import Defaults, read_release, read_timeout
+from reckoner_ng.course.keys.secrets import read_secrets
+from reckoner_ng.course.keys.sources import named_repositories
+from reckoner_ng.course.tree.nodes import Map
+from reckoner_ng.course.tree.problems import Problems
 from reckoner_ng.course.variables import Scope
 from reckoner_ng.model.course import Course, Notification, Overrides
 
@@ -29,13 +30,13 @@ class Document:
     releases: list[Map]
 
 
-def build_course(document: Document, variables: Mapping[str, str], overrides: Overrides, findings: Findings) -> Course:
-    """The result means something only if `findings` has no errors afterwards."""
+def build_course(document: Document, variables: Mapping[str, str], overrides: Overrides, problems: Problems) -> Course:
+    """The result means something only if `problems` has no errors afterwards."""
     top, declared = document.top, document.top.map("vars")
     secret_names = {entry.typed("name") for entry in top.maps("secrets")}
-    scope = Scope(findings, variables, secret_names).with_vars(declared)
+    scope = Scope(problems, variables, secret_names).with_vars(declared)
     defaults = Defaults(top, document.folder, document.v1, overrides, named_repositories(top, document.releases))
-    releases = link([read_release(node, defaults, scope.fork()) for node in document.releases], findings)
+    releases = link([read_release(node, defaults, scope.fork()) for node in document.releases], problems)
     context = defaults.context(defaults.helm_args(scope.fork()), scope)
     return Course(
         path=document.path,
@@ -50,7 +51,7 @@ def build_course(document: Document, variables: Mapping[str, str], overrides: Ov
         notifications=tuple(_notification(entry, scope) for entry in top.maps("notifications")),
         minimum_versions=_minimum_versions(top.map("minimum_versions"), scope),
         variables={name: scope.variables[name] for name in declared.entries if name not in scope.incomplete},
-        warnings=findings.warnings,
+        warnings=problems.warnings,
         unset_variables=tuple(dict.fromkeys(scope.unset)),
     )
 

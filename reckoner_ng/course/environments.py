@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from reckoner_ng.course.findings import Findings, quoted
-from reckoner_ng.course.nodes import Map, Scalar, merge
-from reckoner_ng.course.suggestions import did_you_mean
+from reckoner_ng.course.schema.suggestions import did_you_mean
+from reckoner_ng.course.tree.nodes import Map, Scalar, merge
+from reckoner_ng.course.tree.problems import Problems, quoted
 
 _MOST_SUGGESTIONS = 20
 
@@ -12,8 +12,8 @@ _MOST_SUGGESTIONS = 20
 class Overlays:
     """Releases are matched by their names as typed, since an overlay is merged before variables are known."""
 
-    def __init__(self, course: Map, releases: list[Map], findings: Findings) -> None:
-        self._course, self._releases, self._findings = course, releases, findings
+    def __init__(self, course: Map, releases: list[Map], problems: Problems) -> None:
+        self._course, self._releases, self._problems = course, releases, problems
         self._positions: dict[str, list[int]] = defaultdict(list)
         self._unknown = 0
         for position, release in enumerate(releases):
@@ -43,7 +43,7 @@ class Overlays:
             self._unknown += 1
             guess = did_you_mean(key.text, self._positions) if self._unknown <= _MOST_SUGGESTIONS else ""
             fix = guess or 'An environment adds none: put it in the course with "enabled: false", and enable it here.'
-            self._findings.error(key, f"the course has no release {quoted(key.text)} to change. {fix}")
+            self._problems.error(key, f"the course has no release {quoted(key.text)} to change. {fix}")
         return positions
 
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from reckoner_ng.course.building import Document, build_course
-from reckoner_ng.course.composing import compose
 from reckoner_ng.course.environments import Overlays
-from reckoner_ng.course.findings import INVALID_COURSE, Findings, quoted
-from reckoner_ng.course.nodes import EMPTY, Map, Node, Scalar, Sequence
-from reckoner_ng.course.releases import is_only_reckoners
-from reckoner_ng.course.schema import defined_rule
-from reckoner_ng.course.streams import descriptor_of, read_stream
-from reckoner_ng.course.validation import check_text, validate
+from reckoner_ng.course.keys.releases import is_only_reckoners
+from reckoner_ng.course.schema.rules import defined_rule
+from reckoner_ng.course.schema.validation import check_text, validate
+from reckoner_ng.course.tree.composing import compose
+from reckoner_ng.course.tree.nodes import EMPTY, Map, Node, Scalar, Sequence
+from reckoner_ng.course.tree.problems import INVALID_COURSE, Problems, quoted
+from reckoner_ng.course.tree.streams import descriptor_of, read_stream
 from reckoner_ng.helm_yaml.decoding import decode, read_bytes, refuse_false_indentation
 from reckoner_ng.helm_yaml.yaml_events import YamlError
 from reckoner_ng.model.course import Course, Overrides
@@ -28,13 +28,13 @@ _NO_OVERRIDES = Overrides()
 class CourseFile:
     """A course that is valid as far as that can be known without its variables."""
 
-    def __init__(self, document: Document, environments: tuple[str, ...], findings: Findings, base: Document) -> None:
+    def __init__(self, document: Document, environments: tuple[str, ...], problems: Problems, base: Document) -> None:
         self.path = document.path
         self.environments = environments
         self.is_v1 = document.v1
         self._document = document
         self._base = base  # with no environment merged in
-        self._findings = findings
+        self._problems = problems
 
     @classmethod
     def read(cls, path: Path, environment: str = "") -> "CourseFile":
@@ -43,40 +43,43 @@ class CourseFile:
     @classmethod
     def parse(cls, text: str, path: Path, environment: str = "") -> "CourseFile":
         """`text` as if it stood in the file at `path`."""
-        findings = Findings(str(path))
-        root = read_tree(text, findings)
-        top = validate(root, findings)
-        v1 = _is_v1(root, top, findings)
-        releases = _named_releases(_by_name(top), findings) + top.maps("releases")
+        problems = Problems(str(path))
+        root = read_tree(text, problems)
+        top = validate(root, problems)
+        v1 = _is_v1(root, top, problems)
+        releases = _named_releases(_by_name(top), problems) + top.maps("releases")
         environments = top.map("environments")
         document = base = Document(path, _folder(path), "", v1, top, releases)
         if environments.entries:
-            overlays = Overlays(top, releases, findings)
+            overlays = Overlays(top, releases, problems)
             for name in environments.entries:
                 overlays.changes(environments.map(name))
             top, releases = overlays.apply(environments.map(environment))
             document = replace(base, environment=environment, top=top, releases=releases)
-        file = cls(document, tuple(environments.entries), findings, base)
-        if findings.has_errors:
+        file = cls(document, tuple(environments.entries), problems, base)
+        if problems.has_errors:
             file.build({})  # raises them, with what else is wrong
         if environment and environment not in environments.entries:
             known = ", ".join(environments.entries)
             fix = f"Choose one of: {known}." if known else 'It has none: add "environments", or leave out -e.'
             message = f"the course has no environment {quoted(environment)}. {fix}"
-            raise CourseError([Problem(findings.locate(environments), message)])
+            raise CourseError([Problem(problems.locate(environments), message)])
         return file
+
+    def in_environment(self, environment: str) -> "CourseFile":
+        return self.read(self.path, environment)
 
     def build(self, variables: Mapping[str, str], overrides: Overrides = _NO_OVERRIDES) -> Course:
         """A variable that is not set is no error here: see `unset_variables` of the course and its releases."""
-        findings = self._findings.copy()
-        course = build_course(self._document, variables, overrides, findings)
-        if not findings.has_errors:
+        problems = self._problems.copy()
+        course = build_course(self._document, variables, overrides, problems)
+        if not problems.has_errors:
             return course
         if self._document.environment:
-            without_it = self._findings.copy()
+            without_it = self._problems.copy()
             build_course(self._base, variables, overrides, without_it)
-            findings.name_environment(self._document.environment, without_it)
-        raise findings.failure()
+            problems.name_environment(self._document.environment, without_it)
+        raise problems.failure()
 
 
 def find_course(argument: str | None, env: Mapping[str, str]) -> Path:
@@ -109,7 +112,7 @@ def _working_directory() -> Path:
 def release_names(path: Path) -> list[str]:
     """For shell completion, so a course that cannot be read has none."""
     try:
-        root = read_tree(read_text(path), Findings(str(path))) if os.path.isfile(path) else EMPTY
+        root = read_tree(read_text(path), Problems(str(path))) if os.path.isfile(path) else EMPTY
     except CourseError:
         return []
     charts = _by_name(root)
@@ -129,18 +132,18 @@ def read_text(path: Path) -> str:
         raise _invalid(error, str(path)) from None
 
 
-def read_tree(text: str, findings: Findings) -> Map:
+def read_tree(text: str, problems: Problems) -> Map:
     """The course as typed, not yet validated."""
     try:
         refuse_false_indentation(text)
-        root = compose(text, findings)
+        root = compose(text, problems)
         if not isinstance(root, Map):
             found = "is empty" if root is None else "is not a map of keys"
             raise YamlError(f'the file {found}, so it is no course. Give it a "namespace" and a list of "releases".')
         if (count := len(_by_name(root).entries) + len(root.maps("releases"))) > MAX_RELEASES:
             raise YamlError(f"the course has {count:,} releases, and the limit is {MAX_RELEASES:,}. Split it.")
     except YamlError as error:
-        raise _invalid(error, findings.file) from None
+        raise _invalid(error, problems.file) from None
     return root
 
 
@@ -148,18 +151,18 @@ def _invalid(error: YamlError, file: str) -> CourseError:
     return CourseError([Problem(Location(file, error.line, error.column), error.reason)], INVALID_COURSE)
 
 
-def _is_v1(root: Map, top: Map, findings: Findings) -> bool:
+def _is_v1(root: Map, top: Map, problems: Problems) -> bool:
     charts, releases, schema = root.keys.get("charts"), root.keys.get("releases"), top.typed("schema")
     if charts and releases:
-        findings.error(releases, 'a course has "charts" (v1) or "releases" (v2), not both. Move them into one.')
+        problems.error(releases, 'a course has "charts" (v1) or "releases" (v2), not both. Move them into one.')
     elif charts and schema == "v2":
-        findings.error(charts, 'a v2 course has a list of "releases". Remove "schema", then run reckoner-ng convert.')
+        problems.error(charts, 'a v2 course has a list of "releases". Remove "schema", then run reckoner-ng convert.')
     elif releases and schema == "v1":
-        findings.error(releases, 'a v1 course has a map of "charts". Write "schema: v2".')
+        problems.error(releases, 'a v1 course has a map of "charts". Write "schema: v2".')
     elif not (charts or releases or "charts" in top.entries or "releases" in top.entries):
-        findings.error(Scalar(0, 0, ""), 'the course has no releases. Add a list of "releases".')
+        problems.error(Scalar(0, 0, ""), 'the course has no releases. Add a list of "releases".')
     elif (key := charts or releases) and _is_empty(top.entries.get(key.text)):
-        findings.warn(key, f"{quoted(key.text)} is empty, so there is nothing to deploy. Add a release.")
+        problems.warn(key, f"{quoted(key.text)} is empty, so there is nothing to deploy. Add a release.")
     return charts is not None
 
 
@@ -171,7 +174,7 @@ def _by_name(top: Map) -> Map:
     return top.map("charts" if "charts" in top.entries else "releases")
 
 
-def _named_releases(charts: Map, findings: Findings) -> list[Map]:
+def _named_releases(charts: Map, problems: Problems) -> list[Map]:
     rule = defined_rule("release_name").text
     assert rule is not None
     releases = []
@@ -179,6 +182,6 @@ def _named_releases(charts: Map, findings: Findings) -> list[Map]:
         body = charts.map(name)
         release = Map(key.line, key.column, dict(body.entries), dict(body.keys))
         if "name" not in release.entries:
-            release.put("name", key, key if is_only_reckoners(name) else check_text(key, rule, "name", findings))
+            release.put("name", key, key if is_only_reckoners(name) else check_text(key, rule, "name", problems))
         releases.append(release)
     return releases

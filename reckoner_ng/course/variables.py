@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from reckoner_ng.course.findings import Findings, quoted
-from reckoner_ng.course.nodes import Map, Scalar
-from reckoner_ng.course.validation import Invalid, Template
+from reckoner_ng.course.schema.validation import Invalid, Template
+from reckoner_ng.course.tree.nodes import Map, Scalar
+from reckoner_ng.course.tree.problems import Problems, quoted
 from reckoner_ng.model.errors import Problem
 
 _NAME = "[A-Za-z_][A-Za-z0-9_]*"
@@ -44,7 +44,7 @@ def escape(text: str) -> str:
 class Scope:
     """Reads settings, and remembers which unset variables they needed."""
 
-    findings: Findings
+    problems: Problems
     variables: Mapping[str, str]
     secrets: Collection[str]
     incomplete: Mapping[str, tuple[Problem, ...]] = field(default_factory=dict)  # `vars` that need an unset variable
@@ -52,7 +52,7 @@ class Scope:
     unset: list[Problem] = field(default_factory=list)
 
     def fork(self) -> "Scope":
-        return Scope(self.findings, self.variables, self.secrets, self.incomplete, self.left_empty)
+        return Scope(self.problems, self.variables, self.secrets, self.incomplete, self.left_empty)
 
     def with_vars(self, declared: Map) -> "Scope":
         """`vars` see the variables from outside, not each other, so that `TAG: ${TAG:-1.0}` is a default."""
@@ -60,7 +60,7 @@ class Scope:
         left_empty = set()
         for name, key in declared.keys.items():
             if name in self.secrets:
-                self.findings.error(key, f'{quoted(name)} is both in "vars" and in "secrets". Rename one.')
+                self.problems.error(key, f'{quoted(name)} is both in "vars" and in "secrets". Rename one.')
             own = self.fork()
             text = own.text(declared.scalar(name) or key)
             variables[name] = text.value
@@ -70,14 +70,14 @@ class Scope:
                 incomplete[name] = tuple(own.unset)
             elif not text.value and not self._empty_in(text.node.text):
                 left_empty.add(name)
-        return Scope(self.findings, variables, secrets, incomplete, left_empty)
+        return Scope(self.problems, variables, secrets, incomplete, left_empty)
 
     def expand(self, node: Scalar) -> Text:
         if "$" not in node.text:
             return Text(node.text, node)
         if start := next(filter(None, _SHELL_ONLY.findall(node.text)), None):
             fix = "Only ${VAR} and ${VAR:-default} are. Write $$ for the $ to mean it literally."
-            self.findings.warn(node, f"{quoted(start + '...}')} is not expanded. {fix}")
+            self.problems.warn(node, f"{quoted(start + '...}')} is not expanded. {fix}")
         secret = any(name in self.secrets for name in names_in(node.text))
         missing: list[str] = []
         value = self._substitute(node.text, missing)
@@ -86,7 +86,7 @@ class Scope:
         if missing:
             return Text(node.text, node, False, secret)
         if _NOT_UNICODE.search(value):
-            self.findings.error(node, "a variable here holds bytes that are not UTF-8. Encode them as base64.")
+            self.problems.error(node, "a variable here holds bytes that are not UTF-8. Encode them as base64.")
             return Text(node.text, node, False, secret)
         return Text(value, node, True, secret)
 
@@ -100,7 +100,7 @@ class Scope:
         accepted = node.rule.accept(text.value)
         if accepted is None:
             subject = "its text" if node.rule.sensitive else text.shown
-            self.findings.error(node, f"{quoted(node.key)} is not valid once {subject} is expanded. {node.rule.fix}")
+            self.problems.error(node, f"{quoted(node.key)} is not valid once {subject} is expanded. {node.rule.fix}")
             return Text(node.text, node, False, text.secret)
         return text._replace(value=accepted)
 
@@ -116,7 +116,7 @@ class Scope:
         names = self._empty_in(node.text)
         for name in names:
             fix = f"Set it, or write ${{{name}:-}} if it may be empty."
-            self.unset.append(Problem(self.findings.locate(node), f"variable {name} is empty. {fix}"))
+            self.unset.append(Problem(self.problems.locate(node), f"variable {name} is empty. {fix}"))
         return Text(node.text, node, known=False) if names else None
 
     def setting(self, name: str, *places: Map) -> Text | None:
@@ -168,4 +168,4 @@ class Scope:
 
     def _unset(self, name: str, node: Scalar) -> Problem:
         fix = f"Set it, give it a default with ${{{name}:-default}}, or write $$ for a literal $."
-        return Problem(self.findings.locate(node), f"variable {name} is not set. {fix}")
+        return Problem(self.problems.locate(node), f"variable {name} is not set. {fix}")

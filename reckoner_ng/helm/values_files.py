@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from reckoner_ng import helm_yaml
-from reckoner_ng.course.findings import quoted
+from reckoner_ng.course.tree.problems import quoted
 from reckoner_ng.helm_yaml.decoding import decode, read_bytes
 from reckoner_ng.helm_yaml.yaml_events import YamlError
 from reckoner_ng.model.course import Release, ValuesFile

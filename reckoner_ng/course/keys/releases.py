@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from reckoner_ng.course.commands import read_hooks
-from reckoner_ng.course.dependencies import Draft
-from reckoner_ng.course.gates import read_gate
-from reckoner_ng.course.helm_args import HelmArgs, given_helm_args, read_helm_args
-from reckoner_ng.course.namespaces import read_namespace_settings
-from reckoner_ng.course.nodes import Map, Scalar, merge
-from reckoner_ng.course.sources import SourceReader
-from reckoner_ng.course.values import read_assignments, read_data, read_files
+from reckoner_ng.course.keys.dependencies import Draft
+from reckoner_ng.course.keys.gates import read_gate
+from reckoner_ng.course.keys.helm_args import HelmArgs, given_helm_args, read_helm_args
+from reckoner_ng.course.keys.hooks import read_hooks
+from reckoner_ng.course.keys.namespaces import read_namespace_settings
+from reckoner_ng.course.keys.sources import SourceReader
+from reckoner_ng.course.keys.values import read_assignments, read_data, read_files
+from reckoner_ng.course.tree.nodes import Map, Scalar, merge
 from reckoner_ng.course.variables import Scope, Text
 from reckoner_ng.model.course import CrdPolicy, Overrides, Release, ReleaseId, Remediation, Values
 from reckoner_ng.model.durations import parse_duration
@@ -50,8 +50,8 @@ def read_release(node: Map, defaults: Defaults, scope: Scope) -> Draft:
     name = scope.setting("name", node) or Text("", place, known=False)
     if name.known and is_only_reckoners(name.value):
         message = f'Helm refuses the release name {name.shown}. Use only lower-case letters, digits, "-" and ".".'
-        scope.findings.warn(place, message)
-        scope.unset.append(Problem(scope.findings.locate(place), message))
+        scope.problems.warn(place, message)
+        scope.unset.append(Problem(scope.problems.locate(place), message))
     namespace = _namespace(node, name, course, scope)
     is_named = not {name.value, f"{namespace.value}/{name.value}"}.isdisjoint(defaults.overrides.named)
     shared_args, own_args = defaults.helm_args(scope), read_helm_args(node, scope)
@@ -61,7 +61,7 @@ def read_release(node: Map, defaults: Defaults, scope: Scope) -> Draft:
     release = Release(
         id=ReleaseId(context.value, namespace.value, name.value),
         source=SourceReader(node, name, scope, defaults.folder, defaults.repositories).read(course),
-        location=scope.findings.locate(place),
+        location=scope.problems.locate(place),
         values=_values(node, defaults, scope),
         ready_when=tuple(read_gate(gate, namespace.value, scope) for gate in node.maps("ready_when")),
         hooks=read_hooks(node, scope, v1=defaults.v1),
@@ -86,7 +86,7 @@ def read_timeout(scope: Scope, *places: Map) -> float | None:
     text = scope.setting("timeout", *places)
     seconds = parse_duration(text.value) if text and text.known else None
     if text and seconds == 0:
-        scope.findings.error(text.node, '"timeout" cannot be zero. Give it time or, not to wait, set "wait: false".')
+        scope.problems.error(text.node, '"timeout" cannot be zero. Give it time or, not to wait, set "wait: false".')
     return seconds
 
 
@@ -120,7 +120,7 @@ def _namespace(node: Map, name: Text, course: Map, scope: Scope) -> Text:
         return namespace
     if name.node.text:
         message = f'release {name.shown} has no namespace. Set "namespace" in it, or at the top of the course.'
-        scope.findings.error(name.node, message)
+        scope.problems.error(name.node, message)
     return Text("", Scalar(0, 0, ""), known=False)
 
 
@@ -128,7 +128,7 @@ def _context(place: Map, helm_args: HelmArgs, scope: Scope) -> Text | None:
     context, flag = scope.setting("context", place), helm_args.context
     if context and flag and context.known and flag.known and context.value != flag.value:
         message = '"context" and --kube-context in the arguments for Helm name different clusters. Remove one.'
-        scope.findings.error(context.node, message)
+        scope.problems.error(context.node, message)
     return context or flag
 
 
@@ -149,7 +149,7 @@ def _plugin(node: Map, scope: Scope) -> tuple[str, ...]:
         words += text.value.split()
         if text.known and any(word.startswith("-") for word in text.value.split()):
             message = f'the plugin {text.shown} holds a flag. Name only the plugin, and put flags in "helm_args".'
-            scope.findings.error(text.node, message)
+            scope.problems.error(text.node, message)
     return tuple(words)
 
 

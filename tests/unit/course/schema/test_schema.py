@@ -9,7 +9,7 @@ from jsonschema import Draft202012Validator
 
 from reckoner_ng import helm_yaml
 from reckoner_ng.course.file import CourseFile
-from reckoner_ng.course.schema import TextRule, course_schema
+from reckoner_ng.course.schema.rules import TextRule, course_schema
 from reckoner_ng.model.errors import CourseError
 
 FULL = """\
@@ -112,7 +112,7 @@ def places(data):
 
 
 def test_every_key_is_described_and_documented():
-    reference = (Path(__file__).parents[3] / "docs/course.md").read_text()
+    reference = (Path(__file__).parents[4] / "docs/course.md").read_text()
     for holder, key in places(course_schema()):
         for name, part in holder[key].items() if key == "properties" else ():
             while "description" not in part:

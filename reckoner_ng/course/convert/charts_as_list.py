@@ -2,8 +2,8 @@
 
 import re
 
-from reckoner_ng.course.nodes import Map, Node
-from reckoner_ng.course.rewriting import Rewriter, Span
+from reckoner_ng.course.convert.rewriter import Rewriter, Span
+from reckoner_ng.course.tree.nodes import Map, Node
 from reckoner_ng.helm_yaml.writer import quote
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from reckoner_ng.course.nodes import Map, Scalar
+from reckoner_ng.course.tree.nodes import Map, Scalar
 from reckoner_ng.course.variables import Scope, Text
 
 _QUOTED_OR_GAP = re.compile(r"""("[^"]*"|'[^']*'|\$\{[^{}]*\})|(?<!\s)\s+(?=--?[A-Za-z])""")
@@ -65,9 +65,9 @@ def _lift(words: list[Text], scope: Scope) -> HelmArgs:
             continue
         value = word._replace(value=attached) if equals else next(remaining, None)
         if value is None or value.value.startswith("-") or not value.value.isprintable():
-            scope.findings.error(word.node, f'{flag} in "helm_args" has no name after it. Add one.')
+            scope.problems.error(word.node, f'{flag} in "helm_args" has no name after it. Add one.')
         elif flag == "--kube-context":
             context = value if value.value else scope.blame_empty(value.node)
         else:  # Reckoner put its own --namespace after it, and Helm takes the last
-            scope.findings.warn(word.node, f'{flag} in "helm_args" has no effect. Set "namespace" instead.')
+            scope.problems.warn(word.node, f'{flag} in "helm_args" has no effect. Set "namespace" instead.')
     return HelmArgs(tuple(kept), context)

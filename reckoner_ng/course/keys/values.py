@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from reckoner_ng.course.findings import quoted
-from reckoner_ng.course.nodes import Map, Node, Scalar, Sequence
+from reckoner_ng.course.tree.nodes import Map, Node, Scalar, Sequence
+from reckoner_ng.course.tree.problems import quoted
 from reckoner_ng.course.variables import Scope
 from reckoner_ng.helm_yaml.scalars import (
     HELM_WORDS,
@@ -35,7 +35,7 @@ def read_data(node: Node, scope: Scope, *, v1: bool) -> Any:
     for name, child in node.entries.items():
         key = scope.expand(node.keys[name]).value if v1 and "$" in name else name
         if key in data:
-            scope.findings.error(node.keys[name], f"{quoted(name)} is a duplicate key once expanded. Remove one.")
+            scope.problems.error(node.keys[name], f"{quoted(name)} is a duplicate key once expanded. Remove one.")
         data[key] = read_data(child, scope, v1=v1)
     return data
 
@@ -51,7 +51,7 @@ def _read_scalar(node: Scalar, scope: Scope, v1: bool) -> Value:
             return read_tagged(text.value, node.tag)
         return read_expanded(text.value) if node.plain else text.value
     except ScalarError as error:
-        scope.findings.error(node, str(error))
+        scope.problems.error(node, str(error))
         return None
 
 
@@ -61,7 +61,7 @@ def read_files(release: Map, scope: Scope, folder: Path) -> tuple[ValuesFile, ..
         path = scope.needed(node).value
         if path:
             is_address = re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", path)
-            files.append(ValuesFile(path if is_address else local_path(folder, path), scope.findings.locate(node)))
+            files.append(ValuesFile(path if is_address else local_path(folder, path), scope.problems.locate(node)))
     return tuple(files)
 
 
@@ -95,7 +95,7 @@ def _set_step(key: Scalar, scope: Scope) -> str:
     text = scope.expand(key)
     if text.known and not (_SET_PATH.fullmatch(text.value) and text.value.isprintable()):
         fix = "Write one such as a.b[0].c, with \\. for a dot inside a key."
-        scope.findings.error(key, f"{text.shown} is not a --set path. {fix}")
+        scope.problems.error(key, f"{text.shown} is not a --set path. {fix}")
     return re.sub(r"(\\.)|[,=]", lambda found: found[1] or "\\" + found[0], text.value)
 
 

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Collection, Iterable
 
-from reckoner_ng.course.findings import quoted
+from reckoner_ng.course.tree.problems import quoted
 
 # What helmfile, Flux, Compose and habit call our keys, in lower case and without separators.
 _SYNONYMS = {

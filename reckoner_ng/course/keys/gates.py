@@ -2,7 +2,7 @@
 
 import re
 
-from reckoner_ng.course.nodes import Map
+from reckoner_ng.course.tree.nodes import Map
 from reckoner_ng.course.variables import Scope, Text
 from reckoner_ng.model.course import ReadyGate
 
@@ -15,11 +15,11 @@ def read_gate(gate: Map, namespace: str, scope: Scope) -> ReadyGate:
     condition, field = scope.string("condition", gate), scope.setting("field", gate)
     status, equals = gate.scalar("status"), gate.scalar("equals")
     if condition and field:
-        scope.findings.error(field.node, 'a gate has "condition" or "field", not both. Make two gates of it.')
+        scope.problems.error(field.node, 'a gate has "condition" or "field", not both. Make two gates of it.')
     if status and "condition" not in gate.entries:
-        scope.findings.error(status, '"status" is that of a condition. Add "condition", or use "field" and "equals".')
+        scope.problems.error(status, '"status" is that of a condition. Add "condition", or use "field" and "equals".')
     if equals and not field:
-        scope.findings.error(equals, '"equals" is the value of a field. Add "field", or use "condition" and "status".')
+        scope.problems.error(equals, '"equals" is the value of a field. Add "field", or use "condition" and "status".')
     wanted = status or equals
     return ReadyGate(
         kind=scope.string("kind", gate),
@@ -38,7 +38,7 @@ def _read_path(field: Text, scope: Scope) -> tuple[str | int, ...]:
     path = re.sub(r"^\{(.*)\}$", r"\1", field.value)  # as kubectl's jsonpath spells it
     if not _PATH.fullmatch(path):
         fix = "Write one such as status.phase or status.items[0].ip, with \\. for a dot inside a key."
-        scope.findings.error(field.node, f"{field.shown} is not a path to a field. {fix}")
+        scope.problems.error(field.node, f"{field.shown} is not a path to a field. {fix}")
         return ()
     steps = re.findall(rf"\[([0-9]+)\]|({_KEY})", path)
     return tuple(int(index) if index else re.sub(r"\\(.)", r"\1", key) for index, key in steps)

@@ -2,7 +2,7 @@
 
 import json
 
-from reckoner_ng.course.nodes import Map, Node
+from reckoner_ng.course.tree.nodes import Map, Node
 from reckoner_ng.model.errors import CourseError, Location, Problem
 
 INVALID_COURSE = "Course file has schema validation errors"
@@ -11,7 +11,7 @@ _LONGEST_QUOTE = 100
 _Place = tuple[int, int, bool]
 
 
-class Findings:
+class Problems:
     def __init__(self, file: str) -> None:
         self.file = file
         # One for each place, however many releases inherit it or reach it through an alias.
@@ -27,8 +27,8 @@ class Findings:
     def warn(self, node: Node, message: str) -> None:
         self._warnings.setdefault(_place(node), Problem(self.locate(node), message))
 
-    def copy(self) -> "Findings":
-        other = Findings(self.file)
+    def copy(self) -> "Problems":
+        other = Problems(self.file)
         other._errors, other._warnings = dict(self._errors), dict(self._warnings)
         return other
 
@@ -40,7 +40,7 @@ class Findings:
     def warnings(self) -> tuple[Problem, ...]:
         return _in_file_order(self._warnings)
 
-    def name_environment(self, environment: str, without_it: "Findings") -> None:
+    def name_environment(self, environment: str, without_it: "Problems") -> None:
         for place, problem in self._errors.items():
             if without_it._errors.get(place) != problem:
                 message = f"in environment {quoted(environment)}: {problem.message}"

@@ -7,7 +7,7 @@ from typing import Any
 
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, MappingStartEvent, NodeEvent
 
-from reckoner_ng.course.nodes import Map, Node, Scalar
+from reckoner_ng.course.tree.nodes import Map, Node, Scalar
 from reckoner_ng.helm_yaml import yaml_events
 
 _COLON_OR_DASH = re.compile(r"(?:\s|#.*\n)*[:-]")

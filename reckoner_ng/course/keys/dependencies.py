@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from reckoner_ng.course.findings import Findings, quoted
-from reckoner_ng.course.nodes import Scalar
-from reckoner_ng.course.suggestions import did_you_mean
+from reckoner_ng.course.schema.suggestions import did_you_mean
+from reckoner_ng.course.tree.nodes import Scalar
+from reckoner_ng.course.tree.problems import Problems, quoted
 from reckoner_ng.course.variables import Text
 from reckoner_ng.model.course import Release, ReleaseId
 
@@ -24,9 +24,9 @@ class Draft:
     wanted: tuple[Text, ...]
 
 
-def link(drafts: list[Draft], findings: Findings) -> tuple[Release, ...]:
-    _report_duplicates(drafts, findings)
-    index = _Index(drafts, findings)
+def link(drafts: list[Draft], problems: Problems) -> tuple[Release, ...]:
+    _report_duplicates(drafts, problems)
+    index = _Index(drafts, problems)
     edges: list[dict[int, Text]] = []
     releases = []
     for draft in drafts:
@@ -41,17 +41,17 @@ def link(drafts: list[Draft], findings: Findings) -> tuple[Release, ...]:
     for cycle in _cycles(edges):
         path = " -> ".join(index.label(drafts[position]) for position in (*cycle, cycle[0]))
         word = edges[cycle[0]][cycle[1 % len(cycle)]]
-        findings.error(word.node, f'dependency cycle: {path}. Remove one of these from "depends_on".')
+        problems.error(word.node, f'dependency cycle: {path}. Remove one of these from "depends_on".')
     return tuple(releases)
 
 
-def _report_duplicates(drafts: list[Draft], findings: Findings) -> None:
+def _report_duplicates(drafts: list[Draft], problems: Problems) -> None:
     seen: dict[ReleaseId, Draft] = {}
     for draft in drafts:
         first = seen.setdefault(draft.release.id, draft)
         if first is not draft and draft.typed.name:
             what = f"duplicate release {quoted(str(draft.typed))}, first on line {first.place.line}"
-            findings.error(draft.place, f"{what}. Give one another name, namespace or context.")
+            problems.error(draft.place, f"{what}. Give one another name, namespace or context.")
 
 
 def _spellings(release: ReleaseId) -> tuple[str, str, str]:
@@ -59,8 +59,8 @@ def _spellings(release: ReleaseId) -> tuple[str, str, str]:
 
 
 class _Index:
-    def __init__(self, drafts: list[Draft], findings: Findings) -> None:
-        self._drafts, self._findings = drafts, findings
+    def __init__(self, drafts: list[Draft], problems: Problems) -> None:
+        self._drafts, self._problems = drafts, problems
         self._anywhere: dict[str, list[int]] = defaultdict(list)
         self._in_context: dict[tuple[str, str], list[int]] = defaultdict(list)
         self._unsure: dict[str, Draft] = {}  # by name; under "" if even that is unknown
@@ -83,12 +83,12 @@ class _Index:
         start = f"release {quoted(owner.typed.name)} depends on {word.shown}"
         if matches:
             choices = ", ".join(self.label(self._drafts[position]) for position in matches[:_MOST_SUGGESTIONS])
-            self._findings.error(word.node, f"{start}, which fits {len(matches)} releases. Write one of: {choices}.")
+            self._problems.error(word.node, f"{start}, which fits {len(matches)} releases. Write one of: {choices}.")
         elif word.known and not self.unsure(word):
             self._failures += 1
             names = (self.label(draft) for draft in self._drafts if draft is not owner)
             guess = did_you_mean(word.node.text, names) if self._failures <= _MOST_SUGGESTIONS else ""
-            self._findings.error(
+            self._problems.error(
                 word.node, f"{start}, which is not in the course. {guess or 'Add it, or remove this.'}"
             )
         return None

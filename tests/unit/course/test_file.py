@@ -5,7 +5,7 @@ import pytest
 
 from reckoner_ng import helm_yaml
 from reckoner_ng.course import file
-from reckoner_ng.course.convert import meaning
+from reckoner_ng.course.convert.conversion import meaning
 from reckoner_ng.course.file import CourseFile, find_course, release_names
 from reckoner_ng.helm_yaml import decoding
 from reckoner_ng.model.errors import ReckonerError

@@ -2,7 +2,7 @@
 
 import re
 
-from reckoner_ng.course.nodes import Map, merge
+from reckoner_ng.course.tree.nodes import Map, merge
 from reckoner_ng.course.variables import Scope
 from reckoner_ng.model.course import NamespaceSettings
 
@@ -33,9 +33,9 @@ def _read(table: Map, scope: Scope, *, is_label: bool) -> dict[str, str]:
         key, value = scope.expand(place), scope.text(node)
         if key.known and not _KEY.fullmatch(key.value if is_label else key.value.lower()):
             cause = f"Kubernetes refuses {key.shown} as the key of {'a label' if is_label else 'an annotation'}"
-            scope.findings.error(place, f"{cause}. {_FIX}, after an optional prefix such as example.com/.")
+            scope.problems.error(place, f"{cause}. {_FIX}, after an optional prefix such as example.com/.")
         if is_label and value.known and value.value and not _NAME.fullmatch(value.value):
             cause = f"Kubernetes refuses {value.shown} as the value of a label"
-            scope.findings.error(node, f"{cause}. {_FIX}, or make it an annotation.")
+            scope.problems.error(node, f"{cause}. {_FIX}, or make it an annotation.")
         found[key.value] = value.value
     return found

@@ -5,9 +5,9 @@ import posixpath
 import re
 from pathlib import Path
 
-from reckoner_ng.course.nodes import EMPTY, Map, Scalar
-from reckoner_ng.course.suggestions import did_you_mean
-from reckoner_ng.course.values import local_path
+from reckoner_ng.course.keys.values import local_path
+from reckoner_ng.course.schema.suggestions import did_you_mean
+from reckoner_ng.course.tree.nodes import EMPTY, Map, Scalar
 from reckoner_ng.course.variables import Scope, Text
 from reckoner_ng.model.course import ChartSource, GitSource, HttpSource, LocalSource, NamedSource, OciSource
 
@@ -49,7 +49,7 @@ class SourceReader:
         if "://" in chart.value and chart.known:
             address = re.sub(r"(?<=://).*@|\?.*", "", chart.node.text)  # either may hold a credential
             fix = 'Set "repository" to the folder or repository that holds it, "chart" to its name, and "version".'
-            self._scope.findings.error(chart.node, f'"chart" cannot be the address {address}. {fix}')
+            self._scope.problems.error(chart.node, f'"chart" cannot be the address {address}. {fix}')
         for place in (self._release, course):
             if place.map("repository").entries:
                 return self._from_map(place.map("repository"), follow_name=True)
@@ -65,7 +65,7 @@ class SourceReader:
             return self._local(".")
         if chart.known:
             message = 'a release with no "repository" uses the one named "stable". Set "repository" to say which.'
-            self._scope.findings.warn(course, message)
+            self._scope.problems.warn(course, message)
         return self._from_name(Text("stable", chart.node), is_typed=False)
 
     def _from_name(self, name: Text, *, is_typed: bool = True) -> ChartSource:
@@ -77,13 +77,13 @@ class SourceReader:
         source = self._from_text(name)
         is_left_to_helm = isinstance(source, NamedSource) and is_typed and name.known and declared is None
         if is_left_to_helm and self._named and (guess := did_you_mean(name.value, self._named)):
-            self._scope.findings.warn(name.node, f"the course declares no repository {name.shown}. {guess}")
+            self._scope.problems.warn(name.node, f"the course declares no repository {name.shown}. {guess}")
         return source
 
     def _from_map(self, repository: Map, *, follow_name: bool) -> ChartSource:
         git, url, path = (self._scope.setting(key, repository) for key in ("git", "url", "path"))
         if git and url:
-            self._scope.findings.error(url.node, 'a repository has "url" or "git", not both. Remove one.')
+            self._scope.problems.error(url.node, 'a repository has "url" or "git", not both. Remove one.')
         if git:
             return self._from_git(git, path)
         if url:
@@ -96,7 +96,7 @@ class SourceReader:
                 return self._from_git(git, path)
             return self._from_name(name) if follow_name else self._from_text(name)
         if not path:
-            self._scope.findings.error(repository, 'this repository says no place. Set "url", "git", "path" or "name".')
+            self._scope.problems.error(repository, 'this repository says no place. Set "url", "git", "path" or "name".')
         return self._local(path.value if path else ".")
 
     def _from_text(self, repository: Text) -> ChartSource:
@@ -123,14 +123,14 @@ class SourceReader:
         return HttpSource(place, self._chart.value, self._version_text)
 
     def _check_scheme(self, repository: Text) -> None:
-        place, findings = repository.value, self._scope.findings
+        place, problems = repository.value, self._scope.problems
         if "://" in place or os.path.exists(os.path.join(self._folder, place.partition("/")[0])):
             return
         fix = "Start it with https://, http://, oci:// or, for a folder, ./"
         if _HOST_AND_PORT.fullmatch(place):
-            findings.error(repository.node, f"the repository's address has no scheme. {fix}")
+            problems.error(repository.node, f"the repository's address has no scheme. {fix}")
         elif _DOMAIN_AND_PATH.fullmatch(place):  # a hook may yet make such a folder
-            findings.warn(repository.node, f"the repository has no scheme, so it is taken for a folder. {fix}")
+            problems.warn(repository.node, f"the repository has no scheme, so it is taken for a folder. {fix}")
 
     def _from_git(self, git: Text, path: Text | None) -> GitSource:
         url = git.value
@@ -148,7 +148,7 @@ class SourceReader:
         steps = posixpath.normpath(folder.value.lstrip("/")).split("/")
         if folder.known and (steps[0] == ".." or steps[0].startswith(("-", ":")) or ".git" in steps):
             fix = "Write a folder inside it, with no .. and no leading - or :"
-            self._scope.findings.error(folder.node, f"{folder.shown} is not a folder of the git repository. {fix}")
+            self._scope.problems.error(folder.node, f"{folder.shown} is not a folder of the git repository. {fix}")
         return "" if steps == ["."] else "/".join(steps)
 
     def _local(self, repository: str) -> LocalSource:
@@ -182,4 +182,4 @@ class SourceReader:
 
     def _require(self, text: Text, pattern: re.Pattern[str], message: str) -> None:
         if text.known and not pattern.fullmatch(text.value):
-            self._scope.findings.error(text.node, message)
+            self._scope.problems.error(text.node, message)

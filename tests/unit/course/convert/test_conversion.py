@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reckoner_ng import helm_yaml
-from reckoner_ng.course.convert import convert, convert_in_place, meaning
+from reckoner_ng.course.convert.conversion import convert, convert_in_place, meaning
 from reckoner_ng.course.file import CourseFile
 from reckoner_ng.course.importing import release_as_yaml
 from tests.support.yaml_samples import VALUES

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from reckoner_ng.course.convert import convert, convert_in_place
+from reckoner_ng.course.convert.conversion import convert, convert_in_place
 from reckoner_ng.course.file import CourseFile, find_course
 from reckoner_ng.model.errors import ReckonerError
 

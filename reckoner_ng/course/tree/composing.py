@@ -12,15 +12,15 @@ from ruamel.yaml.events import (
     SequenceEndEvent,
 )
 
-from reckoner_ng.course.findings import Findings, quoted
-from reckoner_ng.course.nodes import Map, Node, Scalar, Sequence
+from reckoner_ng.course.tree.nodes import Map, Node, Scalar, Sequence
+from reckoner_ng.course.tree.problems import Problems, quoted
 from reckoner_ng.helm_yaml import yaml_events
 from reckoner_ng.helm_yaml.yaml_events import CHARACTERS_PER_NODE, MAX_DEPTH, MAX_NODES, YamlError
 
 
-def compose(text: str, findings: Findings) -> Node | None:
+def compose(text: str, problems: Problems) -> Node | None:
     """None for a text with no content. Raises YamlError where reading cannot go on."""
-    return yaml_events.parse(text, lambda events: _Composer(events, findings).only_document())
+    return yaml_events.parse(text, lambda events: _Composer(events, problems).only_document())
 
 
 class _Anchor(NamedTuple):
@@ -30,9 +30,9 @@ class _Anchor(NamedTuple):
 
 
 class _Composer:
-    def __init__(self, events: Iterator[Any], findings: Findings) -> None:
+    def __init__(self, events: Iterator[Any], problems: Problems) -> None:
         self._events = events
-        self._findings = findings
+        self._problems = problems
         self._anchors: dict[str, _Anchor] = {}
         self._size = 0  # with aliases written out
         self._deepest = 0  # since the innermost open anchor
@@ -102,7 +102,7 @@ class _Composer:
                 _merge_below(mapping, node, event)
             elif key.text in own:
                 first = own[key.text].line
-                self._findings.error(key, f"duplicate key {quoted(key.text)}, first on line {first}. Remove one.")
+                self._problems.error(key, f"duplicate key {quoted(key.text)}, first on line {first}. Remove one.")
             else:
                 own[key.text] = key
                 mapping.entries.pop(key.text, None)  # it stands where it is written, not where it was merged in

@@ -5,10 +5,10 @@ Empty keys are gone from that tree, one item has become a list of one, and what 
 
 from dataclasses import dataclass
 
-from reckoner_ng.course.findings import Findings, quoted
-from reckoner_ng.course.nodes import Map, Node, Scalar, Sequence
-from reckoner_ng.course.schema import MapRule, Rule, TextRule, course_rule, defined_rule
-from reckoner_ng.course.suggestions import is_abbreviation, key_meant
+from reckoner_ng.course.schema.rules import MapRule, Rule, TextRule, course_rule, defined_rule
+from reckoner_ng.course.schema.suggestions import is_abbreviation, key_meant
+from reckoner_ng.course.tree.nodes import Map, Node, Scalar, Sequence
+from reckoner_ng.course.tree.problems import Problems, quoted
 
 _SINGULAR = {"charts": "release", "releases": "release", "environments": "environment", "repositories": "repository"}
 _VALUE_SECTIONS = ("values", "set-values", "values-strings")
@@ -29,19 +29,19 @@ class Invalid(Scalar):
     __slots__ = ()
 
 
-def validate(root: Map, findings: Findings) -> Map:
-    checked = _Validator(findings).check(root, course_rule(), "", "")
+def validate(root: Map, problems: Problems) -> Map:
+    checked = _Validator(problems).check(root, course_rule(), "", "")
     assert isinstance(checked, Map)
     return checked
 
 
-def check_text(node: Scalar, rule: TextRule, key: str, findings: Findings, where: str = "") -> Scalar:
+def check_text(node: Scalar, rule: TextRule, key: str, problems: Problems, where: str = "") -> Scalar:
     if "$" in node.text and not rule.literal:
         return Template(node.line, node.column, node.text, node.plain, rule=rule, key=key)
     accepted = rule.accept(node.text)
     if accepted is None:
         shown = "is not valid" if rule.sensitive else f"cannot be {quoted(node.text)}"
-        findings.error(node, f"{quoted(key)}{where} {shown}. {rule.fix}")
+        problems.error(node, f"{quoted(key)}{where} {shown}. {rule.fix}")
         return Invalid(node.line, node.column, node.text)
     return node if accepted == node.text else Scalar(node.line, node.column, accepted)
 
@@ -49,8 +49,8 @@ def check_text(node: Scalar, rule: TextRule, key: str, findings: Findings, where
 class _Validator:
     """`key` is the key that a node stands under, and `where` names what holds that key."""
 
-    def __init__(self, findings: Findings) -> None:
-        self._findings = findings
+    def __init__(self, problems: Problems) -> None:
+        self._problems = problems
 
     def check(self, node: Node, rule: Rule, key: str, where: str) -> Node | None:
         if isinstance(node, Scalar) and node.is_null:
@@ -59,7 +59,7 @@ class _Validator:
             items = (self.check(item, rule.items, key, where) for item in node.items)
             return Sequence(node.line, node.column, [item for item in items if item is not None])
         if isinstance(node, Scalar) and rule.text:
-            single: Node = check_text(node, rule.text, key, self._findings, where)
+            single: Node = check_text(node, rule.text, key, self._problems, where)
         elif isinstance(node, Map) and rule.map:
             single = self._map(node, rule.map, key, where)
             if rule.map.others:
@@ -83,7 +83,7 @@ class _Validator:
             fix = f"Write {quoted(f'- name: {node.text}')}."
         else:
             fix = 'Write "key: value" lines under it.' if rule.map else f"Write {wanted}."
-        self._findings.error(node, f"{quoted(key)}{where} has {found} where {wanted} belongs. {fix}")
+        self._problems.error(node, f"{quoted(key)}{where} has {found} where {wanted} belongs. {fix}")
         return Invalid(node.line, node.column, "")
 
     def _map(self, node: Map, rule: MapRule, key: str, where: str) -> Map:
@@ -106,11 +106,11 @@ class _Validator:
                 continue
             elif bare and not is_abbreviation(name):
                 cause = f"{quoted(bare.text)}{where} is empty, and the unknown key {quoted(name)} follows it"
-                self._findings.error(bare, f"{cause}. Indent the values further than {quoted(bare.text)}.")
+                self._problems.error(bare, f"{cause}. Indent the values further than {quoted(bare.text)}.")
             else:
                 self._unknown(checked, node, name, rule, where)
         if missing := [quoted(name) for name in rule.required if name not in checked.entries]:
-            self._findings.error(node, f"{' and '.join(missing)} must be set{where}. Add what is missing.")
+            self._problems.error(node, f"{' and '.join(missing)} must be set{where}. Add what is missing.")
         return checked
 
     def _put(self, checked: Map, key: Scalar, child: Node, rule: Rule, where: str) -> None:
@@ -120,7 +120,7 @@ class _Validator:
             return
         if name in checked.entries and not isinstance(checked.entries[name], Invalid):
             other = quoted(checked.keys[name].text)
-            self._findings.error(key, f"{quoted(key.text)} and {other}{where} mean the same. Remove one.")
+            self._problems.error(key, f"{quoted(key.text)} and {other}{where} mean the same. Remove one.")
         checked.put(name, key, result)
 
     def _table(self, node: Map, rule: MapRule, others: Rule, key: str, where: str) -> Map:
@@ -129,7 +129,7 @@ class _Validator:
         for name, child in node.entries.items():
             place = node.keys[name]
             if rule.names and rule.names.accept(name) is None:
-                self._findings.error(place, f"{quoted(name)} cannot be a name in {quoted(key)}. {rule.names.fix}")
+                self._problems.error(place, f"{quoted(name)} cannot be a name in {quoted(key)}. {rule.names.fix}")
             if isinstance(child, Map) and others.map and key in _SINGULAR:
                 result: Node | None = self._map(child, others.map, "", f" in {_SINGULAR[key]} {quoted(name)}")
             else:
@@ -143,11 +143,11 @@ class _Validator:
         if meant := key_meant(name, rule.known, node.entries):
             is_opposite = meant == "enabled" and name.lower().startswith("dis")
             fix = 'To leave it out, write "enabled: false".' if is_opposite else f"Did you mean {quoted(meant)}?"
-            self._findings.error(key, f"{start}. {fix}")
+            self._problems.error(key, f"{start}. {fix}")
             if meant not in checked.entries:
                 checked.put(meant, key, Invalid(key.line, key.column, ""))
         else:
-            self._findings.warn(key, f"{start} is ignored. {_advice(name, rule)}")
+            self._problems.warn(key, f"{start} is ignored. {_advice(name, rule)}")
 
 
 def _advice(name: str, holder: MapRule) -> str:

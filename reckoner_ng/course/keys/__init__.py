@@ -1,0 +1,1 @@
+"""This package reads validated keys into the model. Each module reads one group of keys."""
