@@ -1,54 +1,48 @@
-"""The one place where secrets are taken out of text. Every event, report and log line passes through it."""
+"""Secrets are taken out of text here and nowhere else. Every event, report and log line passes through."""
 
 import base64
-import binascii
 import dataclasses
-import json
-import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
-from urllib.parse import quote
 
+from reckoner_ng.model import secret_values
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.objects import SECRET, Document, Json
+from reckoner_ng.model.printable import spell_out_bidi, without_invisibles
+from reckoner_ng.model.public_names import PublicNames, is_inside_longer_name
 from reckoner_ng.model.report import Change, ReleaseReport, Repair, Report
+from reckoner_ng.model.secret_patterns import PATTERNS
+from reckoner_ng.model.secret_values import Secrecy
 
 MASK = "[redacted]"
-_SHORT = 6  # anything shorter is masked only as a whole word
+# This stands for the mask until the end. Decoded text never holds it, and no text grows by it.
+_HOLE = "\udbff"
 _T = TypeVar("_T")
+_Span = tuple[int, int]
 
-_PATTERNS = (
-    # Errors can quote a Secret whose values we never saw, such as a fresh random password.
-    # JSON ends at a closing quote that is escaped as deeply as the key's: a value can be JSON itself.
-    re.compile(r"""((\\*)"(?:data|stringData)\2":\s*\{)(?= *\2").*?(?=(?<![\\:])(?<!: )\2"\s*\}|$)""", re.MULTILINE),
-    # Go prints values unquoted, so only the Secret's next key, or else the last bracket, surely ends them.
-    re.compile(
-        r"(\b(?:[dD]ata|[sS]tringData):map\[(?:string\]\S*?\{)?)(?:.*?(?=\] (?:immutable|kind|type):)|.*(?=[\]}])|.*)"
-    ),
-    re.compile(r"(\.(?:data|stringData)\b[^\n]*?valueUnstructured\{).*"),
-    re.compile(r"(://[^/@\s:]*:)[^/\s]+(?=@)"),
-    re.compile(
-        r"(--password[= ]|\b(?:stringData|data)\[[^\]]*\]: Invalid value: )"
-        r'(?:"(?:\\.|[^"\\\n])*"|\[redacted\](?=:)|\S+)'
-    ),
-)
-
-# Programs match on these, and none can hold a secret.
+# Programs match on these fields, and none can hold a secret.
 _IDENTIFIERS: dict[type, frozenset[str]] = {
     Report: frozenset({"command"}),
     ReleaseReport: frozenset({"status", "health"}),
     Repair: frozenset({"action"}),
     Change: frozenset({"change", "impacts"}),
 }
+# Programs match on these too, so one is masked only if it is itself a secret of the course.
+_NAMES: dict[type, frozenset[str]] = {
+    ReleaseReport: frozenset({"name", "namespace", "context", "chart"}),
+    Change: frozenset({"namespace"}),
+}
 
 
 def secret_contents(body: Json) -> dict[str, str]:
-    """A Secret's values, decoded, with stringData on top as the API server merges it."""
+    """Return a Secret's decoded values. `stringData` wins over `data`, as it does in the API server."""
     contents = {}
     for field in ("data", "stringData"):
         entries = body.get(field)
-        for key, value in entries.items() if isinstance(entries, dict) else ():
+        if not isinstance(entries, dict):
+            continue
+        for key, value in entries.items():
             text = "" if value is None else str(value)
             contents[str(key)] = _decoded(text) if field == "data" else text
     return contents
@@ -57,91 +51,155 @@ def secret_contents(body: Json) -> dict[str, str]:
 class Redactor:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._secrets: set[str] = set()
-        self._longest_first: tuple[str, ...] | None = ()
-        self._public: set[str] = set()
+        self._secrets: dict[str, Secrecy] = {}
+        self._snapshot: tuple[tuple[str, Secrecy], ...] | None = ()
+        self._public = PublicNames()
 
     def add(self, secret: str) -> None:
-        """Mask a value, and the forms that it takes when quoted, encoded or printed line by line."""
-        raw = secret.encode(errors="surrogateescape")
-        quoted = json.dumps(secret, ensure_ascii=False)[1:-1]
-        as_go_quotes = re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", quoted)
-        forms = {secret, secret.strip(), secret.replace("'", "''"), quote(raw, safe=""), json.dumps(secret)[1:-1]}
-        for once in (quoted, as_go_quotes):
-            forms |= {once, json.dumps(once)[1:-1], json.dumps(once, ensure_ascii=False)[1:-1]}
-        forms |= {base64.b64encode(each).decode() for each in (raw, raw + b"\n") if raw}
-        forms |= {line.strip() for line in secret.splitlines() if len(line.strip()) >= _SHORT}
-        with self._lock:
-            if new := {form for form in forms if form.strip()} - self._secrets:
-                self._secrets |= new
-                self._longest_first = None
+        """Mask a value that the course declares secret, in every form and wherever it stands."""
+        self._remember(secret_values.forms_of(secret) | secret_values.lines_of(secret), Secrecy.DECLARED)
 
     def allow(self, names: Iterable[str]) -> None:
-        """Names that are on show anyway. A Secret often repeats a part of one, as its user or host."""
-        with self._lock:
-            self._public.update(names)
+        """Keep these names readable, even if a Secret repeats a part of one."""
+        self._public.add(names)
 
     def learn(self, secret: Json) -> None:
-        with self._lock:
-            public = "\0".join([*self._public, "true", "false"])
-        for value in secret_contents(secret).values():
-            if len(value) > 3 and value not in public:
-                self.add(value)
+        """Mask the values of a Secret, except for the ordinary words among them."""
+        for key, value in secret_contents(secret).items():
+            self._learn_value(value, secret_values.secrecy_of(key, value))
 
     def learn_from(self, documents: Iterable[Document]) -> None:
-        documents = tuple(documents)
-        self.allow(document.ref.name for document in documents)
         for document in documents:
+            self._public.add_object(document)
             if document.ref.kind == SECRET:
                 self.learn(document.body)
 
     def learn_replaced(self, before: Any, after: Any) -> None:
-        """What stood in the values where a secret stands now was a secret too, and a diff would show it."""
+        """Mask what stood in the values where a secret stands now. It was a secret too, and a diff would show it."""
         if isinstance(before, dict) and isinstance(after, dict):
             for key in before.keys() & after.keys():
                 self.learn_replaced(before[key], after[key])
         elif isinstance(before, list) and isinstance(after, list):
             for old, new in zip(before, after, strict=False):
                 self.learn_replaced(old, new)
-        elif before and before != after and self.text(str(after)) != str(after):
-            self.add(str(before))
+        elif before and before != after and _HOLE in self._with_holes(str(after)):
+            self._learn_value(str(before), Secrecy.PASSWORD)
 
     def text(self, text: str) -> str:
-        with self._lock:
-            if self._longest_first is None:
-                self._longest_first = tuple(sorted(self._secrets, key=len, reverse=True))
-            secrets = self._longest_first
-        for secret in secrets:
-            if secret in text:
-                pattern = re.escape(secret) if len(secret) >= _SHORT else rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])"
-                text = re.sub(pattern, "\0", text)  # not the mask itself, which a short secret could match
-        for each in _PATTERNS:
-            text = each.sub("\\1\0", text)
-        return text.replace("\0", MASK)
+        return _finished(self._with_holes(text))
+
+    def end_of(self, text: str, size: int) -> str:
+        """Return at most `size` last characters of a text whose start was cut off, perhaps inside a secret."""
+        longest = max((len(secret) for secret, _ in self._known()), default=0)
+        return _finished(self._with_holes(text)[longest:])[-size:]
 
     def scrub(self, value: _T) -> _T:
-        """A copy of an event or a report with all of its text redacted."""
+        """Return a copy of an event or a report with all of its text redacted."""
         scrubbed: _T = self._scrub(value)
         return scrubbed
+
+    def _learn_value(self, value: str, secrecy: Secrecy) -> None:
+        if secrecy is not Secrecy.ORDINARY:
+            lines = {line for line in secret_values.lines_of(value) if not secret_values.is_ordinary_line(line)}
+            self._remember(secret_values.forms_of(value) | lines, secrecy)
+
+    def _remember(self, forms: Iterable[str], secrecy: Secrecy) -> None:
+        with self._lock:
+            for form in forms:
+                if secrecy > self._secrets.get(form, Secrecy.ORDINARY):
+                    self._secrets[form] = secrecy
+                    self._snapshot = None
+
+    def _known(self) -> Iterable[tuple[str, Secrecy]]:
+        with self._lock:
+            if self._snapshot is None:
+                self._snapshot = tuple(self._secrets.items())
+            return self._snapshot
+
+    def _with_holes(self, text: str) -> str:
+        text = _punched(text, self._known_spans(text))
+        # Colour codes can split a secret, and the terminal would put it together again.
+        visible = without_invisibles(text)
+        if visible != text and (spans := list(self._known_spans(visible))):
+            text = _punched(visible, spans)
+        for pattern in PATTERNS:
+            text = _punched(text, (found.span("secret") for found in pattern.finditer(text) if found["secret"]))
+        return text
+
+    def _known_spans(self, text: str) -> Iterator[_Span]:
+        for secret, secrecy in self._known():
+            if secret in text:
+                yield from self._spans_of(secret, secrecy, text)
+
+    def _spans_of(self, secret: str, secrecy: Secrecy, text: str) -> Iterator[_Span]:
+        is_in_a_name = secrecy is not Secrecy.DECLARED and self._public.contain(secret)
+        if is_in_a_name and secrecy is Secrecy.POSSIBLE:
+            return
+        is_word = secrecy is not Secrecy.DECLARED and secret_values.is_plain_word(secret)
+        may_be_joined = is_in_a_name or (is_word and secrecy is Secrecy.POSSIBLE)
+        for start, end in _occurrences(secret, text):
+            before = text[start - 1 : start]
+            after = text[end : end + 1]
+            is_innocent = (
+                (len(secret) < secret_values.SHORT and (before.isalnum() or after.isalnum()))
+                or (is_word and after.isalpha())
+                or (may_be_joined and is_inside_longer_name(text, start, end))
+                or (is_in_a_name and self._public.is_used_as_name(text, start, end))
+            )
+            if not is_innocent:
+                yield start, end
 
     def _scrub(self, value: Any) -> Any:
         if type(value) is str:
             return self.text(value) if value else value
-        if isinstance(value, ReleaseId):  # programs match on it, so it goes only if it is itself a secret
-            return ReleaseId(*(MASK if part in self._secrets else part for part in value))
+        if isinstance(value, ReleaseId):
+            return ReleaseId(*map(self._name, value))
         if isinstance(value, tuple):
             return tuple(self._scrub(item) for item in value)
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            exempt = _IDENTIFIERS.get(type(value), frozenset())
-            names = (field.name for field in dataclasses.fields(value) if field.name not in exempt)
-            fields = {name: self._scrub(getattr(value, name)) for name in names}
-            fields |= self._scrub(value.id)._asdict() if isinstance(value, ReleaseReport) else {}
-            return dataclasses.replace(value, **fields)
+            return dataclasses.replace(value, **self._scrubbed_fields(value))
         return value
+
+    def _scrubbed_fields(self, value: Any) -> Mapping[str, Any]:
+        identifiers = _IDENTIFIERS.get(type(value), frozenset())
+        names = _NAMES.get(type(value), frozenset())
+        scrubbed = {}
+        for field in dataclasses.fields(value):
+            if field.name in names:
+                scrubbed[field.name] = self._name(getattr(value, field.name))
+            elif field.name not in identifiers:
+                scrubbed[field.name] = self._scrub(getattr(value, field.name))
+        return scrubbed
+
+    def _name(self, name: str) -> str:
+        return MASK if self._secrets.get(name) is Secrecy.DECLARED else name
+
+
+def _occurrences(secret: str, text: str) -> Iterator[_Span]:
+    start = text.find(secret)
+    while start >= 0:
+        end = start + len(secret)
+        yield start, end
+        start = text.find(secret, end)
+
+
+def _punched(text: str, spans: Iterable[_Span]) -> str:
+    """Put one hole in the place of each span, or of each group of spans that overlap."""
+    pieces = []
+    position = 0
+    for start, end in sorted(spans):
+        if start >= position:
+            pieces += [text[position:start], _HOLE]
+        position = max(position, end)
+    return "".join([*pieces, text[position:]])
+
+
+def _finished(text: str) -> str:
+    return spell_out_bidi(text.replace(_HOLE, MASK))
 
 
 def _decoded(text: str) -> str:
     try:
         return base64.b64decode(text.replace("\n", ""), validate=True).decode(errors="surrogateescape")
-    except (binascii.Error, ValueError):
+    except ValueError:
         return text

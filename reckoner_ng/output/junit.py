@@ -2,9 +2,10 @@
 
 from xml.etree import ElementTree
 
+from reckoner_ng.model.printable import printable
 from reckoner_ng.model.report import Report
 from reckoner_ng.output import details, forecasts, phrases
-from reckoner_ng.output.lines import plain, printable
+from reckoner_ng.output.lines import plain
 
 
 def as_junit(report: Report) -> str:

@@ -1,22 +1,17 @@
 """Lines of styled text, and a stream to show them on."""
 
 import contextlib
-import re
 import shutil
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TextIO
 
+from reckoner_ng.model.printable import printable
+
 Style = Literal["", "bold", "dim", "red", "green", "yellow", "cyan"]
 Line = Sequence[tuple[str, Style]]
 
 _CODES: dict[Style, int] = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-
-
-def printable(text: str) -> str:
-    """Text from a hook or a pod's log must not steer the terminal."""
-    return _ESCAPES.sub("", text)
 
 
 def plain(line: Line) -> str:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Mapping
 
 from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.printable import printable
 from reckoner_ng.model.report import ReleaseReport, Report
 from reckoner_ng.model.wording import listing
 from reckoner_ng.output import details, forecasts, phrases, timeline
 from reckoner_ng.output.graph import as_mermaid
-from reckoner_ng.output.lines import plain, printable
+from reckoner_ng.output.lines import plain
 
 _LARGEST_GRAPH = 100  # beyond this, Mermaid draws nothing useful
 _BAR = 50

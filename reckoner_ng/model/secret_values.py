@@ -1,0 +1,80 @@
+"""These rules say which entries of a Secret are worth hiding, and in which forms a value can turn up."""
+
+import base64
+import json
+import re
+from enum import IntEnum, auto
+from urllib.parse import quote
+
+SHORT = 6  # A shorter value turns up inside other words by chance.
+
+_PASSWORD_KEY = re.compile(r"pass|pwd|secret|token|cred|salt|cookie|key(?![a-z])|keys\b|(?<![a-z])(?:pw|psk|pin)\b")
+_SETTING_KEYS = frozenset(
+    "account addr address bucket class cluster database db dbname domain driver enabled engine env environment "  # noqa: SIM905
+    "format group host hostname kind language level locale login method mode name namespace org organization port "
+    "project protocol provider realm region role scheme schema server service sslmode stage storage timeout "
+    "timezone type tz user username version zone".split()
+)
+_SWITCHES = frozenset({"true", "false", "yes", "no", "on", "off", "0", "1", "null", "none"})
+_COMMON_WORDS = frozenset(
+    "admin always auto cluster debug default development disable disabled enable enabled error external file http "  # noqa: SIM905
+    "https info internal json local localhost main memory mysql never postgres postgresql primary private production "
+    "public redis require root staging standard test text user warn warning".split()
+)
+_NAME = re.compile(r"(?:[A-Za-z][a-z]{0,19}|[A-Z]{1,10}|\d{1,5})(?:[._-](?:[a-z]{1,20}\d?|\d{1,5})){0,8}")
+_WORD = re.compile(r"[A-Za-z][a-z]{1,9}")
+_WORDS_OF_KEY = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_HEADING_LINE = re.compile(r"(?:- )?[A-Za-z._-]{1,40}+:(?: [|>]-?| \{\}| \[\])?|\[[a-z._-]{1,40}+\]")
+_SETTING_LINE = re.compile(r"""(?:- )?"?([A-Za-z._-]{1,40}+)"?(?:: | ?= ?)["']?([\w.-]{1,63}+)["']?,?""")
+
+
+class Secrecy(IntEnum):
+    """This says how a value is treated in other text. The later members are the stricter."""
+
+    ORDINARY = auto()  # It is a user, a host or a switch, and stays readable.
+    POSSIBLE = auto()  # It is masked unless it is a part of a name that is on show anyway.
+    PASSWORD = auto()  # It is masked wherever it stands alone, however weak it is.
+    DECLARED = auto()  # It is one of the course's `secrets`, and is masked inside names too.
+
+
+def secrecy_of(key: str, value: str) -> Secrecy:
+    value = value.strip()
+    words = [word.lower() for word in _WORDS_OF_KEY.findall(key)]
+    if not value or value.lower() in _SWITCHES:
+        return Secrecy.ORDINARY
+    if _PASSWORD_KEY.search(" ".join(words)):
+        return Secrecy.PASSWORD
+    is_setting = bool(words) and words[-1] in _SETTING_KEYS
+    if len(value) < 4 or value.lower() in _COMMON_WORDS or (is_setting and _NAME.fullmatch(value)):
+        return Secrecy.ORDINARY
+    return Secrecy.POSSIBLE
+
+
+def is_plain_word(value: str) -> bool:
+    return _WORD.fullmatch(value) is not None
+
+
+def forms_of(secret: str) -> set[str]:
+    """Return the value as it looks when it is quoted, escaped or encoded."""
+    raw = secret.encode(errors="surrogateescape")
+    quoted = json.dumps(secret, ensure_ascii=False)[1:-1]
+    as_go_quotes = re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", quoted)
+    forms = {secret, secret.strip(), secret.replace("'", "''"), quote(raw, safe=""), json.dumps(secret)[1:-1]}
+    for once in (quoted, as_go_quotes):
+        forms |= {once, json.dumps(once)[1:-1], json.dumps(once, ensure_ascii=False)[1:-1]}
+    if raw:
+        forms |= {base64.b64encode(raw).decode(), base64.b64encode(raw + b"\n").decode()}
+    return {form for form in forms if form.strip()}
+
+
+def lines_of(secret: str) -> set[str]:
+    """Return the lines of a value, since a log shows them one by one."""
+    lines = (line.strip() for line in secret.splitlines())
+    return {line for line in lines if len(line) >= SHORT}
+
+
+def is_ordinary_line(line: str) -> bool:
+    """Recognise a line such as `enabled: true`, which a file in a Secret shares with many other files."""
+    if setting := _SETTING_LINE.fullmatch(line):
+        return secrecy_of(*setting.groups()) is Secrecy.ORDINARY
+    return _HEADING_LINE.fullmatch(line) is not None
