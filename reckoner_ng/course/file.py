@@ -13,9 +13,9 @@ from reckoner_ng.course.schema.validation import check_text, validate
 from reckoner_ng.course.tree.composing import compose
 from reckoner_ng.course.tree.nodes import EMPTY, Map, Node, Scalar, Sequence
 from reckoner_ng.course.tree.problems import INVALID_COURSE, Problems, quoted
-from reckoner_ng.course.tree.streams import descriptor_of, read_stream
-from reckoner_ng.helm_yaml.decoding import decode, read_bytes, refuse_false_indentation
-from reckoner_ng.helm_yaml.yaml_events import YamlError
+from reckoner_ng.helm_yaml.errors import YamlError
+from reckoner_ng.helm_yaml.files import decode, descriptor_of, read_bytes
+from reckoner_ng.helm_yaml.syntax_errors import refuse_false_indentation
 from reckoner_ng.model.course import Course, Overrides
 from reckoner_ng.model.errors import CourseError, Location, Problem, ReckonerError
 
@@ -122,9 +122,8 @@ def release_names(path: Path) -> list[str]:
 
 
 def read_text(path: Path) -> str:
-    descriptor = descriptor_of(path)
     try:
-        return decode(read_bytes(path) if descriptor is None else read_stream(descriptor))
+        return decode(read_bytes(path))
     except OSError as error:
         message = f"cannot read the course: {error.strerror}. Check the path and its permissions."
         raise CourseError([Problem(Location(str(path)), message)]) from None

@@ -8,8 +8,8 @@ from typing import Any
 
 from reckoner_ng import helm_yaml
 from reckoner_ng.course.tree.problems import quoted
-from reckoner_ng.helm_yaml.decoding import decode, read_bytes
-from reckoner_ng.helm_yaml.yaml_events import YamlError
+from reckoner_ng.helm_yaml.errors import YamlError
+from reckoner_ng.helm_yaml.files import decode, read_bytes
 from reckoner_ng.model.course import Release, ValuesFile
 from reckoner_ng.model.errors import CourseError, Problem
 

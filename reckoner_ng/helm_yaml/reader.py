@@ -1,42 +1,27 @@
-"""YAML as Helm reads it, and text that Helm reads back unchanged."""
+"""This module builds plain data from YAML by Helm's rules for scalars, keys and merges, which no library follows."""
 
 import json
-import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from ruamel.yaml.events import AliasEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
 
-from reckoner_ng.helm_yaml import yaml_events
+from reckoner_ng.helm_yaml import errors, parsing
+from reckoner_ng.helm_yaml.errors import CHARACTERS_PER_NODE, MAX_DEPTH, MAX_NODES, YamlError
 from reckoner_ng.helm_yaml.scalars import ScalarError, Value, read_plain, read_tagged
-from reckoner_ng.helm_yaml.writer import LONGEST_SIMPLE_KEY, dump, escape_unprintable
-from reckoner_ng.helm_yaml.yaml_events import CHARACTERS_PER_NODE, MAX_DEPTH, MAX_NODES, YamlError
 
 _NODE_STARTS = (ScalarEvent, MappingStartEvent, SequenceStartEvent, AliasEvent)
 
 
 def load(text: str) -> Any:
-    """The first document; None if there is none. Keys are text, and of duplicate keys the last wins."""
-    return yaml_events.parse(text.removeprefix("\ufeff"), lambda events: _Loader(events).document())
+    """Return the first document, or None if there is none. Keys are text, and of duplicate keys the last wins."""
+    return parsing.parse(text.removeprefix("\ufeff"), lambda events: _Loader(events).document())
 
 
-def to_json(values: Any) -> str:
-    """Helm reads JSON with its YAML parser, which knows no surrogate pairs and folds Unicode line breaks."""
-    try:
-        text = json.dumps(values, ensure_ascii=False, allow_nan=False, default=dict)
-    except ValueError:
-        raise YamlError("Helm has no infinite numbers and no NaN. Give the value as text.") from None
-    if _longest_key(values) > LONGEST_SIMPLE_KEY or re.search(r"(?<![0-9])[0-9]{309}", text):
-        return dump(values)  # it can spell such a key, and refuses such a number
-    return escape_unprintable(text) + "\n"
-
-
-def _longest_key(value: Any) -> int:
-    if isinstance(value, list | tuple):
-        return max(map(_longest_key, value), default=0)
-    if hasattr(value, "items"):
-        return max((max(len(str(key)), _longest_key(item)) for key, item in value.items()), default=0)
-    return 0
+class _Extent(NamedTuple):
+    nodes: int
+    height: int
+    value: Any  # Holding the value keeps its id from being used again.
 
 
 class _Loader:
@@ -44,13 +29,13 @@ class _Loader:
         self._events = events
         self._anchors: dict[str, Any] = {}
         self._copied = 0
-        self._measured: dict[int, tuple[int, int, Any]] = {}  # holds the value, so that its id is not used again
+        self._measured: dict[int, _Extent] = {}
 
     def document(self) -> Any:
         for event in self._events:
             if isinstance(event, _NODE_STARTS):
                 value = self._value(event, 1)
-                next(self._events)  # a mistake may show only at the document's end
+                next(self._events)  # A mistake may show only at the document's end.
                 return _unshared(value) if self._copied else value
         return None
 
@@ -62,7 +47,7 @@ class _Loader:
         elif kind is AliasEvent:
             return self._alias(event, depth)
         elif depth > MAX_DEPTH:
-            raise yaml_events.too_deep(event)
+            raise errors.too_deep(event)
         elif kind is MappingStartEvent:
             value = self._mapping(depth + 1)
         else:
@@ -84,40 +69,46 @@ class _Loader:
                 # In Helm a merge also replaces the keys written above it.
                 for merged in reversed(value) if isinstance(value, list) else [value]:
                     if not isinstance(merged, dict):
-                        raise yaml_events.bad_merge(event)
+                        raise errors.bad_merge(event)
                     mapping.update(merged)
             else:
                 mapping[key] = value
         return mapping
 
     def _alias(self, event: Any, depth: int) -> Any:
-        """Only measured here, so that a file past the limit is refused before anything is copied."""
+        """Measure the value without copying it, so that a file past the limit is refused cheaply."""
         if event.anchor not in self._anchors:
-            raise yaml_events.unknown_alias(event)
+            raise errors.unknown_alias(event)
         value = self._anchors[event.anchor]
-        size, height = self._measure(value)
-        self._copied += size
+        extent = self._measure(value)
+        self._copied += extent.nodes
         if self._copied > MAX_NODES:
-            raise yaml_events.too_large(event)
-        if depth + height - 1 > MAX_DEPTH:
-            raise yaml_events.too_deep(event)
+            raise errors.too_large(event)
+        if depth + extent.height - 1 > MAX_DEPTH:
+            raise errors.too_deep(event)
         return value
 
-    def _measure(self, value: Any) -> tuple[int, int]:
+    def _measure(self, value: Any) -> _Extent:
+        if isinstance(value, str):
+            return _Extent(1 + len(value) // CHARACTERS_PER_NODE, 0, value)
         if not isinstance(value, dict | list):
-            return 1 + (len(value) // CHARACTERS_PER_NODE if type(value) is str else 0), 0
+            return _Extent(1, 0, value)
         if id(value) not in self._measured:
-            parts = [self._measure(item) for item in (value.values() if isinstance(value, dict) else value)]
-            size, height = sum(part[0] for part in parts), max((part[1] for part in parts), default=0)
-            self._measured[id(value)] = (size + 1, height + 1, value)
-        return self._measured[id(value)][:2]
+            children = value.values() if isinstance(value, dict) else value
+            parts = [self._measure(child) for child in children]
+            nodes = sum(part.nodes for part in parts)
+            height = max((part.height for part in parts), default=0)
+            self._measured[id(value)] = _Extent(nodes + 1, height + 1, value)
+        return self._measured[id(value)]
 
 
 def _unshared(value: Any) -> Any:
-    """Callers may change one place of the result without changing another."""
+    """Copy what aliases share, so that a caller may change one place without changing another."""
     if isinstance(value, list):
         return [_unshared(item) for item in value]
-    return {key: _unshared(item) for key, item in value.items()} if isinstance(value, dict) else value
+    if isinstance(value, dict):
+        return {key: _unshared(item) for key, item in value.items()}
+    return value
 
 
 def _scalar(event: Any) -> Value:
@@ -132,7 +123,7 @@ def _scalar(event: Any) -> Value:
 
 def _key_text(key: Any, event: Any) -> str:
     if isinstance(key, dict | list):
-        raise yaml_events.bad_key(event)
+        raise errors.bad_key(event)
     if key is None:
         raise YamlError.at(event, "Helm takes no null as a key. Put quotes around it.")
     return json.dumps(key).removesuffix(".0")

@@ -1,4 +1,4 @@
-"""What a YAML scalar means to Helm, whose parser follows neither YAML 1.1 nor 1.2."""
+"""This module says what a YAML scalar means to Helm, whose parser follows neither YAML 1.1 nor 1.2."""
 
 import base64
 import math
@@ -20,7 +20,7 @@ V2_WORDS = _words("true True TRUE yes on", "false False FALSE no off")
 
 _NUMBER_STARTS = frozenset("+-.0123456789")
 _INTEGER = re.compile(r"([-+]?)(?:0[xX]([0-9a-fA-F]+)|0[oO]?([0-7]+)|0[bB]([01]+)|(0|[1-9][0-9]{0,19}))|0b([-+][01]+)")
-_BASES = {2: 16, 3: 8, 4: 2, 5: 10, 6: 2}  # by the group that matched
+_BASE_BY_GROUP = {2: 16, 3: 8, 4: 2, 5: 10, 6: 2}
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _FRACTION = re.compile(r"\.[0-9]+(?:_[0-9]+)*(?:[eE][-+]?[0-9]+(?:_[0-9]+)*)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
@@ -33,11 +33,11 @@ _TAGGED_TYPES: Mapping[str, tuple[type, ...]] = {
 
 
 class ScalarError(ValueError):
-    """A scalar that Helm refuses."""
+    """Helm refuses this scalar."""
 
 
 def read_plain(text: str, words: Words = HELM_WORDS) -> Value:
-    """The meaning of a scalar with no quotes and no tag."""
+    """Read a scalar that has no quotes and no tag."""
     if text in words:
         return words[text]
     return _read_number(text) if text[0] in _NUMBER_STARTS else text
@@ -58,12 +58,12 @@ def read_tagged(text: str, tag: str) -> Value:
 
 
 def read_expanded(text: str) -> Value:
-    """The meaning of an unquoted variable's text: a boolean or a number only where no digit is lost."""
+    """Read the text of an unquoted variable. It becomes a boolean or a number only where no digit is lost."""
     if text in NULLS:
         return text
     if text in V2_WORDS:
         return V2_WORDS[text]
-    if re.fullmatch(r"0|-?[1-9][0-9]{0,15}", text) and abs(int(text)) <= 2**53:  # Helm holds numbers as floats
+    if re.fullmatch(r"0|-?[1-9][0-9]{0,15}", text) and abs(int(text)) <= 2**53:  # Helm holds numbers as floats.
         return int(text)
     if re.fullmatch(r"-?[0-9]+\.[0-9]*[1-9]", text) and repr(float(text)) == text:
         return float(text)
@@ -77,7 +77,7 @@ def _read_number(text: str) -> Value:
         return text
     digits = text.replace("_", "")
     if (integer := _INTEGER.fullmatch(digits)) and (group := integer.lastindex):
-        number = int((integer[1] or "") + integer[group], _BASES[group])
+        number = int((integer[1] or "") + integer[group], _BASE_BY_GROUP[group])
         if -(2**63) <= number < (2**63 if integer[1] else 2**64):
             return number
     if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)):

@@ -14,8 +14,8 @@ from reckoner_ng.course.file import CourseFile, read_text, read_tree
 from reckoner_ng.course.keys.releases import is_only_reckoners
 from reckoner_ng.course.tree.nodes import Map, Node, Scalar, Sequence
 from reckoner_ng.course.tree.problems import Problems, quoted
-from reckoner_ng.course.tree.streams import descriptor_of
 from reckoner_ng.course.variables import names_in
+from reckoner_ng.helm_yaml.files import descriptor_of
 from reckoner_ng.helm_yaml.scalars import HELM_WORDS, V2_WORDS
 from reckoner_ng.model.course import Course, Values
 from reckoner_ng.model.errors import CourseError, Location, Problem, ReckonerError

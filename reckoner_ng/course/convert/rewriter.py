@@ -8,7 +8,7 @@ from typing import Any
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, MappingStartEvent, NodeEvent
 
 from reckoner_ng.course.tree.nodes import Map, Node, Scalar
-from reckoner_ng.helm_yaml import yaml_events
+from reckoner_ng.helm_yaml import parsing
 
 _COLON_OR_DASH = re.compile(r"(?:\s|#.*\n)*[:-]")
 
@@ -63,7 +63,7 @@ class Rewriter:
         self.anchors: set[str] = set()
         self._spans: dict[tuple[int, int, bool], Span] = {}
         self._edits: dict[tuple[int, int], str] = {}
-        yaml_events.parse(text, self._index)
+        parsing.parse(text, self._index)
 
     def span(self, node: Node) -> Span:
         return self._spans[node.line - 1, node.column - 1, isinstance(node, Map)]

@@ -14,13 +14,13 @@ from ruamel.yaml.events import (
 
 from reckoner_ng.course.tree.nodes import Map, Node, Scalar, Sequence
 from reckoner_ng.course.tree.problems import Problems, quoted
-from reckoner_ng.helm_yaml import yaml_events
-from reckoner_ng.helm_yaml.yaml_events import CHARACTERS_PER_NODE, MAX_DEPTH, MAX_NODES, YamlError
+from reckoner_ng.helm_yaml import errors, parsing
+from reckoner_ng.helm_yaml.errors import CHARACTERS_PER_NODE, MAX_DEPTH, MAX_NODES, YamlError
 
 
 def compose(text: str, problems: Problems) -> Node | None:
     """None for a text with no content. Raises YamlError where reading cannot go on."""
-    return yaml_events.parse(text, lambda events: _Composer(events, problems).only_document())
+    return parsing.parse(text, lambda events: _Composer(events, problems).only_document())
 
 
 class _Anchor(NamedTuple):
@@ -63,7 +63,7 @@ class _Composer:
 
     def _alias(self, event: Any, depth: int) -> Node:
         if event.anchor not in self._anchors:
-            raise yaml_events.unknown_alias(event)
+            raise errors.unknown_alias(event)
         anchor = self._anchors[event.anchor]
         self._grow(anchor.size, depth + anchor.height, event)
         return anchor.node
@@ -72,9 +72,9 @@ class _Composer:
         self._size += size
         self._deepest = max(self._deepest, depth)
         if self._size > MAX_NODES:
-            raise yaml_events.too_large(event)
+            raise errors.too_large(event)
         if depth > MAX_DEPTH:
-            raise yaml_events.too_deep(event)
+            raise errors.too_deep(event)
 
     def _content(self, event: Any, depth: int) -> Node:
         mark = event.start_mark
@@ -96,7 +96,7 @@ class _Composer:
         while type(event := next(self._events)) is not MappingEndEvent:
             key = self._node(event, depth)
             if not isinstance(key, Scalar):
-                raise yaml_events.bad_key(event)
+                raise errors.bad_key(event)
             node = self._node(next(self._events), depth)
             if key.plain and key.text == "<<":
                 _merge_below(mapping, node, event)
@@ -113,7 +113,7 @@ class _Composer:
 def _merge_below(mapping: Map, merged: Node, event: Any) -> None:
     for source in merged.items if isinstance(merged, Sequence) else [merged]:
         if not isinstance(source, Map):
-            raise yaml_events.bad_merge(event)
+            raise errors.bad_merge(event)
         for name, node in source.entries.items():
             if name not in mapping.entries:
                 mapping.put(name, source.keys[name], node)

@@ -7,7 +7,7 @@ from reckoner_ng import helm_yaml
 from reckoner_ng.course import file
 from reckoner_ng.course.convert.conversion import meaning
 from reckoner_ng.course.file import CourseFile, find_course, release_names
-from reckoner_ng.helm_yaml import decoding
+from reckoner_ng.helm_yaml import files
 from reckoner_ng.model.errors import ReckonerError
 
 CLEAN = """\
@@ -93,7 +93,7 @@ def test_limits_on_shape(load, errors, text, cause):
 
 
 @pytest.mark.parametrize(
-    ("module", "limit", "cause"), [(decoding, "MAX_FILE_SIZE", "is larger than"), (file, "MAX_RELEASES", "2 releases")]
+    ("module", "limit", "cause"), [(files, "MAX_FILE_SIZE", "is larger than"), (file, "MAX_RELEASES", "2 releases")]
 )
 def test_limits_on_size(tmp_path, errors, monkeypatch, module, limit, cause):
     monkeypatch.setattr(module, limit, 1)

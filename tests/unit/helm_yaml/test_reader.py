@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from ruamel.yaml import YAML
 
-from reckoner_ng.helm_yaml import YamlError, dump, load, to_json, yaml_events
+from reckoner_ng.helm_yaml import YamlError, dump, load, parsing, to_json
 from tests.support.yaml_samples import VALUES
 
 READINGS = {
@@ -25,10 +25,10 @@ READINGS = {
 }
 
 
-@pytest.mark.parametrize("parser", [yaml_events.CParser, None], ids=["c", "pure"])
+@pytest.mark.parametrize("parser", [parsing._events_from_c, parsing._events_from_python], ids=["c", "python"])
 @pytest.mark.parametrize("text", READINGS)
 def test_reads_as_helm_does(text, parser, monkeypatch):
-    monkeypatch.setattr(yaml_events, "CParser", parser)
+    monkeypatch.setattr(parsing, "_events_from_c", parser)
     assert repr(load(text)) == repr(READINGS[text])
 
 
