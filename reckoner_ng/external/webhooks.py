@@ -1,5 +1,6 @@
-"""Posting to a webhook."""
+"""This module posts documents to webhooks."""
 
+import base64
 import http.client
 import json
 import threading
@@ -8,15 +9,23 @@ import urllib.error
 import urllib.request
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from reckoner_ng.model.version import VERSION
 
 TIME_LIMIT = 5
+_PUNCTUATION_OF_URLS = "%/:?&=@!$'()*+,;[]"
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """urllib would follow with an empty GET. To post again would give the report to a host that nobody named."""
+
+    def redirect_request(self, *_: Any, **__: Any) -> None:
+        return None
 
 
 def post_all(deliveries: Sequence[tuple[str, Any]]) -> list[str]:
-    """Post each document to its URL, all within one time limit. Returns a warning for each that failed."""
+    """Post each document to its URL, all within one time limit. Return a warning for each that failed."""
     faults = [f"no answer within {TIME_LIMIT}s"] * len(deliveries)
 
     def deliver(index: int) -> None:
@@ -28,25 +37,47 @@ def post_all(deliveries: Sequence[tuple[str, Any]]) -> list[str]:
         thread.start()
     for thread in threads:
         thread.join(max(deadline - time.monotonic(), 0))
-    # Only the host is named: the rest of a webhook's URL is its credential.
-    hosts = [urlsplit(url).hostname for url, _ in deliveries]
     return [
-        f"The notification to {host} was not delivered: {fault}."
-        for host, fault in zip(hosts, faults, strict=True)
+        f"The notification to {_host(url)} was not delivered: {fault}."
+        for (url, _), fault in zip(deliveries, faults, strict=True)
         if fault
     ]
 
 
 def _post(url: str, document: Any) -> str:
-    headers = {"Content-Type": "application/json", "User-Agent": f"reckoner-ng/{VERSION}"}
+    """Return why the document was not delivered, or nothing if it was."""
     try:
-        request = urllib.request.Request(url, json.dumps(document).encode(), headers)
-        with urllib.request.urlopen(request, timeout=TIME_LIMIT):
+        with urllib.request.build_opener(_NoRedirects).open(_request(url, document), timeout=TIME_LIMIT):
             return ""
     except urllib.error.HTTPError as error:
+        if 300 <= error.code < 400:
+            return f"it answered with a redirect (status {error.code}). Set `url` to the address that it leads to"
         return f"it answered with status {error.code}"
     except OSError as error:
         cause = getattr(error, "reason", error)
         return str(getattr(cause, "strerror", None) or cause).lower()
     except (ValueError, http.client.HTTPException):
         return "its URL or its answer is not valid"
+
+
+def _request(url: str, document: Any) -> urllib.request.Request:
+    headers = {"Content-Type": "application/json", "User-Agent": f"reckoner-ng/{VERSION}"}
+    parts = urlsplit(url)
+    login, _, host = parts.netloc.rpartition("@")
+    if login:
+        user, _, password = login.partition(":")
+        headers["Authorization"] = f"Basic {base64.b64encode(unquote_to_bytes(f'{user}:{password}')).decode()}"
+    path = quote(parts.path, _PUNCTUATION_OF_URLS)
+    query = quote(parts.query, _PUNCTUATION_OF_URLS)
+    address = parts._replace(netloc=host, path=path, query=query).geturl()
+    return urllib.request.Request(address, json.dumps(document).encode(), headers)
+
+
+def _host(url: str) -> str:
+    """Only the host is named, because the rest of a webhook's URL is its credential."""
+    try:
+        parts = urlsplit(url)
+        _ = parts.port  # This raises if an unescaped "/" in a password has made the user's name look like the host.
+    except ValueError:
+        return "a webhook"
+    return parts.hostname or "a webhook"
