@@ -1,4 +1,4 @@
-"""The user's `helm_args`: which Helm command knows which, going by this Helm's own --help."""
+"""This module sorts the user's `helm_args` by the Helm commands that know them, going by Helm's own --help."""
 
 import csv
 import functools
@@ -24,6 +24,7 @@ FlagTable = Mapping[str, KnownFlag]
 _HELP_LINE = re.compile(r"^ +(?:(-\w), )?(--[\w-]+)(?: (\S+))?  ", re.MULTILINE)
 _SPELLINGS = [("--atomic", "--rollback-on-failure"), ("--force", "--force-replace")]
 _OTHER_SPELLING = dict(_SPELLINGS) | {new: old for old, new in _SPELLINGS}
+_DEFAULT_HISTORY_LIMIT = 10
 
 # These have done their work once the chart is on disk.
 FETCH_FLAGS = frozenset({"--username", "--password", "--repo", "--version", "--verify", "--dependency-update"})
@@ -54,7 +55,8 @@ def read_help(text: str) -> FlagTable:
 
 def parse(words: Sequence[str], usual: FlagTable, others: Callable[[], FlagTable]) -> list[Flag]:
     """`others` is asked only for a flag that is not among the usual ones."""
-    flags, remaining = [], iter(words)
+    flags = []
+    remaining = iter(words)
     for word in remaining:
         name, equals, attached = word.partition("=")
         known = _find(name, usual) or _find(name, others())
@@ -62,22 +64,28 @@ def parse(words: Sequence[str], usual: FlagTable, others: Callable[[], FlagTable
             raise ReckonerError(f'helm_args: no command of this Helm takes "{name}". Correct or remove it.')
         if known.name in _REFUSED:
             raise ReckonerError(f"helm_args: {known.name} cannot be passed to Helm. {_REFUSED[known.name]}")
-        value = attached if equals else next(remaining, None) if known.needs_value else None
+        value = attached if equals else None
         if known.needs_value and value is None:
-            raise ReckonerError(f"helm_args: {known.name} needs a value. Add one.")
+            value = next(remaining, None)
+            if value is None:
+                raise ReckonerError(f"helm_args: {known.name} needs a value. Add one.")
         if known.name == "--timeout" and value and value.isdigit():
-            value += "s"  # Helm 2 counted seconds
+            value += "s"  # Helm 2 counted seconds.
         flags.append(Flag(known.name, value))
     return flags
 
 
 def select(flags: Iterable[Flag], table: FlagTable) -> list[str]:
+    """Return the flags that one command knows, each as one word."""
     words = []
     for name, value in flags:
-        if name in table:
-            words.append(name if value is None else f"{name}={value}")
+        if name not in table:
+            continue
+        if (name, value) == ("--server-side", "auto") and not table[name].needs_value:
+            value = "true"  # `install` and `template` have a plain switch, and no earlier revision to follow.
+        words.append(name if value is None else f"{name}={value}")
     if is_on(words, "--force-replace"):
-        words.append("--server-side=false")  # Helm 4 replaces objects only client-side
+        words.append("--server-side=false")  # Helm 4 replaces objects only client-side.
     return words
 
 
@@ -87,12 +95,20 @@ def is_on(words: Iterable[str], *names: str) -> bool:
 
 
 def values_of(words: Iterable[str], name: str) -> list[str]:
-    """From words that `select` made."""
+    """Return each value of one flag, from words that `select` made."""
     return [word.partition("=")[2] for word in words if word.startswith(f"{name}=")]
 
 
+def history_limit(words: Iterable[str], env: Mapping[str, str]) -> int:
+    """Return how many revisions an upgrade with these words keeps. Zero means all of them."""
+    for text in (*reversed(values_of(words, "--history-max")), env.get("HELM_MAX_HISTORY", "")):
+        if re.fullmatch("[+-]?[0-9]+", text):  # Helm ignores a variable that is no number.
+            return max(int(text), 0)
+    return _DEFAULT_HISTORY_LIMIT
+
+
 def local_files(words: Sequence[str]) -> list[str]:
-    """That --values names, in words that `select` made."""
+    """Return the files that --values names, from words that `select` made."""
     names = (name for value in values_of(words, "--values") for name in next(csv.reader([value]), []))
     return [name for name in names if "://" not in name and name != "-"]
 

@@ -1,5 +1,6 @@
 """The Helm commands that we run for one release."""
 
+import dataclasses
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -45,6 +46,14 @@ class Commands:
     @property
     def reuses_values(self) -> bool:
         return arguments.is_on(self.user_args, "--reuse-values", "--reset-then-reuse-values")
+
+    def keeping_history(self, revisions: int) -> "Commands":
+        """Return commands whose upgrade keeps at least so many revisions. A higher limit of the user's stands."""
+        limit = arguments.history_limit(self.user_args, self.helm.env)
+        if limit == 0 or limit >= revisions:
+            return self
+        helm_args = (*self.release.helm_args, f"--history-max={revisions}")
+        return dataclasses.replace(self, release=dataclasses.replace(self.release, helm_args=helm_args))
 
     def template(self, chart: Chart) -> str:
         user_args = self.helm.arguments_for("template", self.release.helm_args)

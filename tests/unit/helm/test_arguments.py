@@ -2,7 +2,7 @@
 
 import pytest
 
-from reckoner_ng.helm.arguments import is_on, parse, read_help, select, without_passwords
+from reckoner_ng.helm.arguments import history_limit, is_on, parse, read_help, select, without_passwords
 from reckoner_ng.model.errors import ReckonerError
 from tests.unit.builders import table
 
@@ -10,6 +10,7 @@ UPGRADE = read_help("""
       --force-replace                 replace
   -n, --namespace string              where
       --rollback-on-failure           undo
+      --server-side string            where to merge
       --timeout duration              how long
   -f, --values strings                files
       --wait WaitStrategy[=watcher]   wait
@@ -57,3 +58,24 @@ def test_switches_that_are_off(words):
 def test_passwords_stay_out_of_the_log():
     words = ["--password=a\nb", "https://me:p@ss@example.com/a@b", "--version=1"]
     assert without_passwords(words) == ["--password=***", "https://***@example.com/a@b", "--version=1"]
+
+
+@pytest.mark.parametrize("given", ["--server-side=auto", "--server-side auto"])
+def test_server_side_auto_is_spelt_for_each_command(given):
+    flags = parse(given.split(), UPGRADE, lambda: OTHERS)
+    assert select(flags, UPGRADE) == ["--server-side=auto"]
+    assert select(flags, read_help("      --server-side   a switch")) == ["--server-side=true"]
+
+
+@table(
+    "words, variable, limit",
+    {
+        "Helm's default": ("", "", 10),
+        "the variable": ("", "50", 50),
+        "no limit": ("", "0", 0),
+        "a variable that is no number": ("", "many", 10),
+        "the last flag wins": ("--history-max=5 --history-max=3", "50", 3),
+    },
+)
+def test_history_limit(words, variable, limit):
+    assert history_limit(words.split(), {"HELM_MAX_HISTORY": variable}) == limit
