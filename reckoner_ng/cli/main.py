@@ -1,9 +1,11 @@
-"""The `reckoner-ng` command, and the one top-level error handler."""
+"""This module holds the `reckoner-ng` command, and the one top-level error handler.
 
-import contextlib
+All of cli/ that `--help` loads imports the rest of the program inside its functions, which keeps `--help` fast.
+"""
+
 import gc
-import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -24,6 +26,10 @@ from reckoner_ng.cli import (
 )
 from reckoner_ng.cli.spellings import normalised
 from reckoner_ng.model.version import VERSION
+from reckoner_ng.output.streams import StandardStreams
+
+_SIGNAL_BASE = 128
+_AFTER_CTRL_C = _SIGNAL_BASE + signal.SIGINT
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -41,47 +47,76 @@ def cli() -> None:
 
 
 for command in (
-    *(deploy.plot, deploy.update, destroy.destroy, forecast.plan, forecast.diff, forecast.status, graph.graph),
-    *(lint.lint, manifests.template, manifests.get_manifests, convert.convert, importing.import_release),
-    *(sandbox.sandbox, version.version, extras.completion, extras.update_cli),
+    deploy.plot,
+    deploy.update,
+    destroy.destroy,
+    forecast.plan,
+    forecast.diff,
+    forecast.status,
+    graph.graph,
+    lint.lint,
+    manifests.template,
+    manifests.get_manifests,
+    convert.convert,
+    importing.import_release,
+    sandbox.sandbox,
+    version.version,
+    extras.completion,
+    extras.update_cli,
 ):
     cli.add_command(command)
 
 
 def main() -> None:
     for name in ("stdin", "stdout", "stderr"):
-        stream = getattr(sys, name)
-        if stream is None:  # it was closed when we started
+        if getattr(sys, name) is None:  # It was closed when we started.
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
-        elif isinstance(stream, io.TextIOWrapper) and name != "stdin":
-            stream.reconfigure(errors="replace")
-    gc.set_threshold(50_000)  # a large course is many small objects, and no garbage
-    code = run(sys.argv[1:])
+    gc.set_threshold(50_000)  # A large course is many small objects, and no garbage.
+    streams = StandardStreams()
     try:
-        sys.stdout.flush()
-    except OSError:  # the reader has gone; Python would complain again on its way out
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with streams.in_place():
+            code = _run_and_deliver(streams)
+    except KeyboardInterrupt:
+        code = _AFTER_CTRL_C
     sys.exit(code)
 
 
-def run(args: Sequence[str]) -> int:
+def _run_and_deliver(streams: StandardStreams) -> int:
     try:
-        return int(cli.main(normalised(args, cli), "reckoner-ng", standalone_mode=False) or 0)
+        code = run(sys.argv[1:])
+    except SystemExit as ending:  # Shell completion ends this way.
+        code = int(ending.code or 0)
+    was_signalled = code > _SIGNAL_BASE
+    streams.drain(was_signalled=was_signalled)
+    if streams.lost_result is None or was_signalled:
+        return code
+    click.echo(f"Cannot write to stdout: {streams.lost_result.strerror}. Send it somewhere else.", err=True)
+    streams.drain(was_signalled=False)
+    return 1
+
+
+def run(args: Sequence[str]) -> int:
+    words = normalised(args, cli)
+    try:
+        return int(cli.main(words, "reckoner-ng", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
         message = error.format_message()
-    except click.Abort:  # Ctrl-C, while nothing is being changed
-        return 130
+    except click.Abort:  # Ctrl-C came while nothing was being changed.
+        return _AFTER_CTRL_C
     except Exception as error:
         from reckoner_ng.model.errors import as_failure
 
         message = str(as_failure(error))
-        with contextlib.suppress(OSError):
-            click.echo(message, err=True)
-    if "--json" in args:
-        from reckoner_ng.model.report import Report
-        from reckoner_ng.output.report_files import as_json
-
-        command = next((word for word in args if word in cli.commands), "")
-        click.echo(as_json(Report(command=command, errors=(message,))), nl=False)
+        click.echo(message, err=True)
+    if "--json" in words:
+        _print_failure_as_json(words, message)
     return 1
+
+
+def _print_failure_as_json(words: Sequence[str], message: str) -> None:
+    from reckoner_ng.model.report import Report
+    from reckoner_ng.output.report_files import as_json
+
+    command = next((word for word in words if word in cli.commands), "")
+    click.echo(as_json(Report(command=command, errors=(message,))), nl=False)

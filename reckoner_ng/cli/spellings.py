@@ -1,51 +1,70 @@
-"""Reckoner's ways with flags: before the command as well as after it, and switches written `--flag=false`."""
+"""Reckoner takes flags before the command as well as after it, and switches that are written `--flag=false`."""
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import click
 
 _TRUTH = dict.fromkeys(("1", "t", "true"), True) | dict.fromkeys(("0", "f", "false"), False)
 
+_Argument = list[str]  # This is one word, or a flag with its value.
+
 
 def normalised(args: Sequence[str], group: click.Group) -> list[str]:
-    options = {
-        name: parameter
-        for command in group.commands.values()
-        for parameter in command.params
-        if isinstance(parameter, click.Option)
-        for name in (*parameter.opts, *parameter.secondary_opts)
-    }
-    phrases = list(_phrases(args, options))
-    at = next((index for index, phrase in enumerate(phrases) if not phrase[0].startswith("-")), None)
-    if at is not None and phrases[at] == ["help"]:
-        return [*(word for phrase in phrases[at + 1 :] for word in phrase), "--help"]
-    if at is not None and phrases[at][0] in group.commands:
-        own = [phrase for phrase in phrases[:at] if phrase[0] == "--version"]
-        moved = [phrase for phrase in phrases[:at] if phrase not in own]
-        is_group = isinstance(group.commands[phrases[at][0]], click.Group)  # it takes none of them
-        phrases = [*own, phrases[at], *([] if is_group else moved), *phrases[at + 1 :]]
-    return [word for phrase in phrases for word in phrase]
+    """Return the words as click needs them: the command first, and each switch without a value."""
+    arguments = list(_arguments(args, _options_by_name(group)))
+    position = next((index for index, each in enumerate(arguments) if not each[0].startswith("-")), None)
+    if position is None:
+        return _flattened(arguments)
+    before = arguments[:position]
+    name = arguments[position][0]
+    after = arguments[position + 1 :]
+    if name == "help":
+        return [*_flattened(after), "--help"]
+    if name not in group.commands:
+        return _flattened(arguments)
+    of_the_program = [each for each in before if each[0] == "--version"]
+    moved = [each for each in before if each not in of_the_program]
+    if isinstance(group.commands[name], click.Group):
+        moved = []  # A group of commands takes none of these flags.
+    return _flattened([*of_the_program, [name], *moved, *after])
 
 
-def _phrases(args: Sequence[str], options: dict[str, click.Option]) -> Iterator[list[str]]:
-    """Each flag together with its value."""
+def _options_by_name(group: click.Group) -> dict[str, click.Option]:
+    parameters = (parameter for command in group.commands.values() for parameter in command.params)
+    options = (each for each in parameters if isinstance(each, click.Option))
+    return {name: option for option in options for name in (*option.opts, *option.secondary_opts)}
+
+
+def _arguments(args: Sequence[str], options: Mapping[str, click.Option]) -> Iterator[_Argument]:
     words = iter(args)
     for word in words:
         name, equals, value = word.partition("=")
-        is_cluster = re.fullmatch("-[A-Za-z]{2,}", word) and all(f"-{each}" in options for each in word[1:])
-        option = options.get(f"-{word[-1]}" if is_cluster and options[word[:2]].is_flag else name)
+        option = _last_of_combined_flags(word, options) or options.get(name)
         if word == "--":
             yield [word, *words]
-        elif option and option.is_flag and value.lower() in _TRUTH:
-            if _TRUTH[value.lower()] == (name in option.opts):
-                yield [option.opts[0]]
-            elif option.secondary_opts:
-                yield [option.secondary_opts[0]]
-        elif option and not option.is_flag and equals:
-            yield [name, value]
-        elif option and not option.is_flag:
-            yield [word, *itertools.islice(words, 1)]
-        else:
+        elif option is None:
             yield [word]
+        elif not option.is_flag:
+            yield [name, value] if equals else [word, *itertools.islice(words, 1)]
+        elif value.lower() not in _TRUTH:
+            yield [word]
+        elif _TRUTH[value.lower()] == (name in option.opts):
+            yield [option.opts[0]]
+        elif option.secondary_opts:
+            yield [option.secondary_opts[0]]
+
+
+def _last_of_combined_flags(word: str, options: Mapping[str, click.Option]) -> click.Option | None:
+    """In a word such as `-ao`, only the last flag can take the next word as its value."""
+    if not re.fullmatch("-[A-Za-z]{2,}", word):
+        return None
+    flags = [f"-{letter}" for letter in word[1:]]
+    if all(flag in options for flag in flags) and options[flags[0]].is_flag:
+        return options[flags[-1]]
+    return None
+
+
+def _flattened(arguments: Iterable[_Argument]) -> list[str]:
+    return [word for argument in arguments for word in argument]

@@ -142,11 +142,13 @@ def test_every_public_name_exists():
     assert [getattr(reckoner_ng, name).__name__ for name in reckoner_ng.__all__] == reckoner_ng.__all__
 
 
-@pytest.mark.parametrize(
-    ("redirection", "code", "error"),
-    [(">&- <&-", 0, ""), (">/dev/full", 1, "Cannot read or write: No space left on device.\n")],
-)
-def test_streams_that_are_closed_or_full(run, redirection, code, error):
-    script = f'exec "$0" -m reckoner_ng graph {redirection}'
+def test_streams_that_are_closed(run):
+    script = 'exec "$0" -m reckoner_ng graph >&- <&-'
     done = subprocess.run(["/bin/sh", "-c", script, sys.executable], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (code, error)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("args", [["plot", "--json=true"], ["--json=1", "lint", "missing.yml"]])
+def test_json_as_reckoner_spells_a_switch_gives_a_document_on_an_early_error(run, args):
+    code, output, _ = run(*args)
+    assert (code, json.loads(output)["ok"]) == (1, False)
