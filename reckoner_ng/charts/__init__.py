@@ -1,1 +1,1 @@
-"""Chart sources and their cache."""
+"""This package fetches, caches and inspects charts."""

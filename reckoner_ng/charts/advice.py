@@ -1,4 +1,4 @@
-"""What to do about a failed download, going by the words of Helm or git."""
+"""This module advises on a failed download, going by the words of Helm or git."""
 
 import re
 from typing import Literal
@@ -8,10 +8,10 @@ from reckoner_ng.model.errors import ReckonerError
 
 Kind = Literal["repository", "registry", "git"]
 
-DOWNLOAD_TIMEOUT = 600  # seconds for one run of Helm or git
+DOWNLOAD_TIMEOUT = 600  # One run of Helm or git gets this many seconds.
 
-_NAMES = re.compile(r'chart "[^"]*"|\S*/(?=index\.yaml)|\S*/\S*')  # a chart may be called "authentication"
-_PASSING = re.compile(r" (429|50[234])(?![\w.])|connection reset|\bEOF\b|TLS handshake timeout", re.IGNORECASE)
+_NAMES = re.compile(r'chart "[^"]*"|\S*/(?=index\.yaml)|\S*/\S*')  # A chart may be called "authentication".
+_TRANSIENT = re.compile(r" (429|50[234])(?![\w.])|connection reset|\bEOF\b|TLS handshake timeout", re.IGNORECASE)
 _REFUSED = re.compile(
     r" 40[13](?![\w.])|unauthorized|denied|authentication|credential not found|no basic auth"
     r"|could not read (username|password)|host key verification",
@@ -24,7 +24,7 @@ _LOG_IN = {
 }
 _WRONG_PASSWORD = "Check the user name, the password and their rights. In a URL, percent-encode them."
 _FIXES = {
-    _PASSING.pattern: "The server or the network is in trouble. Run the command again later.",
+    _TRANSIENT.pattern: "The server or the network is in trouble. Run the command again later.",
     r"HTTP response to HTTPS client": "If it has no TLS, use http://, or for a registry add --plain-http to helm_args.",
     r"x509|certificate": "Trust its certificate, with --ca-file in `helm_args` or git's http.sslCAInfo.",
     r"provenance|keyring|openpgp|sha256 sum": "Check --keyring in `helm_args`, and that the chart is signed.",
@@ -39,13 +39,21 @@ def was_refused(output: str) -> bool:
     return _REFUSED.search(_NAMES.sub("", output)) is not None
 
 
-def may_pass(output: str) -> bool:
-    return _PASSING.search(_NAMES.sub("", output)) is not None
+def is_transient(output: str) -> bool:
+    return _TRANSIENT.search(_NAMES.sub("", output)) is not None
 
 
 def download_error(cause: str, kind: Kind, password: str = "") -> ReckonerError:
     cause = without_credentials(cause, password)
-    fixes = (fix for pattern, fix in _FIXES.items() if re.search(pattern, _NAMES.sub("", cause), re.IGNORECASE))
-    log_in = _WRONG_PASSWORD if password else _LOG_IN[kind]
-    fix = log_in if was_refused(cause) else next(fixes, "Check `repository`, `chart` and `version`.")
-    return ReckonerError(f"{' '.join(cause.split()).rstrip('.')}. {fix}")
+    sentence = " ".join(cause.split()).rstrip(".")
+    if was_refused(cause):
+        return ReckonerError(f"{sentence}. {_WRONG_PASSWORD if password else _LOG_IN[kind]}")
+    return ReckonerError(f"{sentence}. {_fix_for(cause)}")
+
+
+def _fix_for(cause: str) -> str:
+    without_names = _NAMES.sub("", cause)
+    for pattern, fix in _FIXES.items():
+        if re.search(pattern, without_names, re.IGNORECASE):
+            return fix
+    return "Check `repository`, `chart` and `version`."

@@ -1,4 +1,4 @@
-"""The chart cache. It needs no locks: archives are named by their bytes, and every file arrives by a rename."""
+"""The chart cache needs no locks: archives are named by their bytes, and every file arrives by a rename."""
 
 import contextlib
 import dataclasses
@@ -20,7 +20,7 @@ from reckoner_ng.model.errors import ReckonerError
 
 Key = Sequence[str | bool]
 
-_FORMAT = 1  # raise it when a note changes its shape, or a digest or flag its meaning
+_FORMAT = 1  # Raise it when a note changes its shape, or a digest or flag its meaning.
 _ABANDONED_AFTER = 24 * 3600
 
 
@@ -36,7 +36,7 @@ class Cache:
         self._cleanup.close()
 
     def new_folder(self) -> Path:
-        """An empty folder that lasts until the cache is closed."""
+        """Make an empty folder that lasts until the cache is closed."""
         return Path(tempfile.mkdtemp(dir=self._folders.get("scratch", self._make_scratch)))
 
     def read_note(self, key: Key) -> Any:
@@ -50,14 +50,14 @@ class Cache:
             self._publish(self._note_path(key), json.dumps(note).encode())
 
     def recall(self, key: Key, basis: str | None = None) -> InspectedChart | None:
-        """The chart last remembered for `key`; with a `basis`, only if it was chosen on that one."""
+        """Return the chart last remembered for `key`. A `basis` is the commit or index that it must come from."""
         note = self.read_note(key)
         try:
             path = self._root / note["chart"]["path"]
             if basis in (None, note["basis"]) and path.stat().st_size == note["size"]:
                 return InspectedChart(**{**note["chart"], "path": path})
         except (OSError, KeyError, TypeError):
-            pass  # absent or damaged: fetching it again repairs it
+            pass  # It is absent or damaged, and fetching it again repairs it.
         return None
 
     def remember(self, key: Key, chart: InspectedChart, basis: str = "") -> InspectedChart:
@@ -77,7 +77,8 @@ class Cache:
         key = ("built", contents.digest)
         if chart := self.recall(key):
             return chart
-        name, version = contents.metadata.name, contents.metadata.version
+        name = contents.metadata.name
+        version = contents.metadata.version
         path = self.add_archive(f"{name}-{version}.tgz", write_archive(name, contents.all_files()))
         return self.remember(key, contents.as_chart(path))
 
@@ -115,7 +116,7 @@ class Cache:
         parent = self._root / "scratch"
         parent.mkdir(exist_ok=True)
         for other in parent.iterdir():
-            with contextlib.suppress(OSError):  # its run may be removing it just now
+            with contextlib.suppress(OSError):  # Its run may be removing it just now.
                 if time.time() - other.stat().st_mtime > _ABANDONED_AFTER:
                     shutil.rmtree(other)
         return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True)))

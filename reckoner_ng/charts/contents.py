@@ -1,4 +1,4 @@
-"""A chart in memory, with its subcharts, and what can be told from its text."""
+"""This module holds a chart and its subcharts in memory, and says what can be told from their text."""
 
 import functools
 import hashlib
@@ -14,20 +14,20 @@ from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.errors import ReckonerError
 
 _DEEPEST = 20
-_CAPABILITIES = re.compile(rb'Capabilities(?<=[."`]Capabilities)')  # the literal comes first, for speed
+_CAPABILITIES = re.compile(rb'Capabilities(?<=[."`]Capabilities)')  # The literal comes first, for speed.
 _LOOKUP = re.compile(rb'lookup\s+["`$.(]')
 _HOOK = re.compile(rb"helm\.sh/hook")
 
 
 @dataclass(frozen=True, slots=True)
 class InspectedChart(Chart):
-    obstacle: str = ""  # why it cannot be a release of its own; it may still be a dependency
+    obstacle: str = ""  # This says why it cannot be a release of its own. It may still be a dependency.
 
 
 @dataclass(frozen=True)
 class Contents:
     metadata: Metadata
-    files: Mapping[str, bytes]  # without those of subcharts
+    files: Mapping[str, bytes]  # These do not include the files of subcharts.
     subcharts: tuple["Contents", ...]
     was_packed: bool
 
@@ -36,7 +36,7 @@ class Contents:
         """A subchart counts by its files, so it does not matter whether or when it was packed."""
         digest = hashlib.sha256()
         for name, content in sorted(self.files.items()):
-            if name != "Chart.lock":  # no template can read it, and it holds a time
+            if name != "Chart.lock":  # No template can read it, and it holds a time.
                 digest.update(b"%b\0%d\0" % (os.fsencode(name), len(content)))
                 digest.update(content)
         for subchart in sorted(subchart.digest for subchart in self.subcharts):
@@ -49,7 +49,7 @@ class Contents:
             yield from subchart.with_descendants()
 
     def all_files(self) -> dict[str, bytes]:
-        """With every subchart as a folder."""
+        """Return the files, with every subchart as a folder."""
         files = dict(self.files)
         for subchart in self.subcharts:
             folder = f"charts/{subchart.digest[:12]}"
@@ -80,7 +80,7 @@ class Contents:
 
 
 def load(path: Path, boundary: Path | None = None) -> Contents:
-    """From a folder or an archive. See `read_folder` for the boundary."""
+    """Read a folder or an archive. See `read_folder` for the boundary."""
     try:
         if path.is_dir():
             return _assemble(read_folder(path, boundary), was_packed=False, depth=0)
@@ -102,7 +102,7 @@ def with_values(chart: Chart, values: bytes) -> Chart:
 
 
 def bundled_crds(chart: Chart) -> list[str]:
-    """The manifests under crds/, those of subcharts included, whether or not a condition turns them off."""
+    """Return the manifests under crds/, those of subcharts too, whether or not a condition turns them off."""
     return [
         content.decode(errors="replace")
         for contents in load(chart.path).with_descendants()
@@ -138,7 +138,7 @@ def _subchart(entry: str, files: Mapping[str, bytes], depth: int) -> Contents:
         raise ReckonerError(f"charts/{entry}: {error}") from error
 
 
-@functools.lru_cache(maxsize=8)  # many charts of one course often carry the same library
+@functools.lru_cache(maxsize=8)  # The charts of one course often carry the same library.
 def _packed_subchart(archive: bytes, depth: int) -> Contents:
     return _assemble(read_archive(archive), was_packed=True, depth=depth)
 

@@ -1,4 +1,4 @@
-"""Putting a chart's dependencies in place, in memory.
+"""This module puts a chart's dependencies in place, in memory.
 
 `helm dependency build` would write into the chart's folder, refresh every repository that the user has, and miss the
 dependencies of a file:// dependency.
@@ -22,11 +22,13 @@ RemoteSource = HttpSource | NamedSource | OciSource
 
 
 class DependencyBuilder:
-    """For one chart. `boundary` is the git checkout that it is in, if any."""
+    """A builder serves one chart. `boundary` is the git checkout that it is in, if any."""
 
     def __init__(self, pull: Callable[[RemoteSource], Chart], ranges: Ranges, boundary: Path | None = None) -> None:
-        self._pull, self._ranges, self._boundary = pull, ranges, boundary
-        self.resolved_a_range = False  # if so, the same files may give another chart tomorrow
+        self._pull = pull
+        self._ranges = ranges
+        self._boundary = boundary
+        self.resolved_a_range = False  # If it did, the same files may give another chart tomorrow.
 
     def complete(self, chart: Contents, folder: Path, parents: tuple[str, ...] = ()) -> Contents:
         if not chart.metadata.dependencies:
@@ -44,7 +46,8 @@ class DependencyBuilder:
                 raise
             except ReckonerError as error:
                 raise ReckonerError(f'dependency "{dependency.name}": {error}') from error
-        return dataclasses.replace(chart, subcharts=tuple({each.digest: each for each in subcharts}.values()))
+        distinct = {each.digest: each for each in subcharts}
+        return dataclasses.replace(chart, subcharts=tuple(distinct.values()))
 
     def _choose(
         self,
@@ -63,7 +66,7 @@ class DependencyBuilder:
         can_fetch = bool(dependency.repository) and not is_linked
         namesakes = {other for other in chart.metadata.dependencies if other.name == dependency.name}
         if len(present) == len(namesakes) == 1 and not (can_fetch and present[0].was_packed):
-            return present[0]  # a folder may hold the user's own edits
+            return present[0]  # A folder may hold the user's own edits.
         wanted = self._wanted_version(dependency, locked)
         for subchart in present:
             if self._ranges.allows(wanted, subchart.metadata.version):
@@ -88,7 +91,8 @@ class DependencyBuilder:
         if not origin.exists():
             raise ReckonerError(f"{dependency.repository} does not exist. Correct its `repository` in Chart.yaml.")
         subchart = contents.load(origin, self._boundary)
-        name, version = subchart.metadata.name, subchart.metadata.version
+        name = subchart.metadata.name
+        version = subchart.metadata.version
         if name != dependency.name or not self._ranges.allows(dependency.version, version):
             raise ReckonerError(
                 f"{dependency.repository} holds {name} {version}, not {dependency.name} {dependency.version}. "

@@ -1,4 +1,4 @@
-"""Every release's chart, on disk and checked, before anything is deployed."""
+"""This module gets every release's chart on disk and checks it, before anything is deployed."""
 
 import contextlib
 import os
@@ -46,11 +46,14 @@ def fetch_charts(
 
 class _Fetcher:
     def __init__(self, helm: Helm, cache: Cache, update_repos: bool, progress: Callable[[str], None]) -> None:
-        self._helm, self._cache, self._update_repos, self._progress = helm, cache, update_repos, progress
+        self._helm = helm
+        self._cache = cache
+        self._update_repos = update_repos
+        self._progress = progress
         self._puller = Puller(helm, cache, update_repos, progress)
         self._ranges = Ranges(helm, cache)
         self._repositories: Once[GitRepository] = Once()
-        self._reading = threading.Lock()  # threads that take turns at each small file are far slower than one
+        self._reading = threading.Lock()  # Threads that take turns at each small file are far slower than one.
 
     def attempt(self, source: ChartSource, options: PullOptions) -> Chart | ReckonerError:
         self._helm.cancellation.check()
@@ -95,7 +98,8 @@ class _Fetcher:
         if chart := self._cache.recall(key, basis=commit):
             return chart
         checkout = repository.checkout(commit)
-        path, builder = _find_chart(checkout, source), self._builder(options, checkout)
+        path = _find_chart(checkout, source)
+        builder = self._builder(options, checkout)
         found = contents.load(path, checkout)
         chart = self._cache.add_contents(found if found.was_packed else builder.complete(found, path))
         self._cache.write_note(("commit", url, source.ref), commit)

@@ -1,9 +1,11 @@
-"""A chart's files by their paths, read from a folder or an archive as Helm reads them."""
+"""This module reads a chart's files from a folder or an archive, as Helm reads them."""
 
 import codecs
+import gzip
 import io
 import os
 import posixpath
+import tarfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,17 +13,18 @@ from pathlib import Path
 from reckoner_ng.charts.ignore import read_rules
 from reckoner_ng.model.errors import ReckonerError
 
-_LARGEST_CHART = 100 << 20  # Helm's limit on an unpacked archive
+_LARGEST_CHART = 100 << 20  # This is Helm's limit on an unpacked archive.
 _TOO_LARGE = "It holds more than 100 MiB. Remove what the chart does not need, or list that in .helmignore."
 
 
 def read_folder(folder: Path, boundary: Path | None = None) -> dict[str, bytes]:
-    """Links are followed. With a `boundary`, only as far as that folder reaches."""
+    """Read every file, following links. With a `boundary`, no link may lead out of that folder."""
     helmignore = folder / ".helmignore"
     check_inside(folder, boundary, "Its folder")
     check_inside(helmignore, boundary, ".helmignore")
     rules = read_rules(helmignore.read_text("utf-8-sig", "replace") if helmignore.is_file() else "")
-    files, size = {}, 0
+    files = {}
+    size = 0
     pending: list[tuple[str, str, tuple[str, ...]]] = [(str(folder), "", ())]
     while pending:
         current, prefix, links = pending.pop()
@@ -61,10 +64,9 @@ def _follow(link: os.DirEntry[str], name: str, links: tuple[str, ...], boundary:
 
 
 def read_archive(data: bytes) -> dict[str, bytes]:
-    """Nothing is unpacked to disk."""
-    import tarfile
-
-    files, size = {}, 0
+    """Read every file, and unpack nothing to disk."""
+    files = {}
+    size = 0
     try:
         with tarfile.open(fileobj=io.BytesIO(data), mode="r:gz") as archive:
             for member in archive:
@@ -85,9 +87,6 @@ def read_archive(data: bytes) -> dict[str, bytes]:
 
 def write_archive(folder_name: str, files: Mapping[str, bytes]) -> bytes:
     """The same files give the same bytes."""
-    import gzip
-    import tarfile
-
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
         for name, content in sorted(files.items()):

@@ -1,4 +1,4 @@
-"""One git repository: which commit a ref means, and that commit's files."""
+"""This module finds the commit that a git ref means, and checks out that commit's files."""
 
 import os
 import re
@@ -17,8 +17,8 @@ from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.errors import ReckonerError
 
 _COMMIT = re.compile(r"[0-9a-fA-F]{4,64}")
-_AS_A_CLONE_NAMES_IT = re.compile(r"(?:(?:refs/)?remotes/)?origin/(.+)")
-# The same files on every machine, and nothing run or left running on our behalf.
+_REMOTE_TRACKING_NAME = re.compile(r"(?:(?:refs/)?remotes/)?origin/(.+)")
+# These give the same files on every machine, and keep git from starting other programs.
 _SETTINGS = (
     "core.autocrlf=false",
     "core.eol=lf",
@@ -29,7 +29,7 @@ _SETTINGS = (
     "maintenance.auto=false",
     "protocol.ext.allow=never",
 )
-# Set when we run inside a git hook. They point into the user's own repository.
+# These are set when we run inside a git hook. They point into the user's own repository.
 _OF_ANOTHER_REPOSITORY = re.compile(
     r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|SHALLOW_FILE|QUARANTINE_PATH|\w*OBJECT_DIRECTOR\w+)"
 )
@@ -50,7 +50,9 @@ class GitRepository:
         cache: Cache,
         progress: Callable[[str], None],
     ) -> None:
-        self._cancellation, self._cache, self._progress = cancellation, cache, progress
+        self._cancellation = cancellation
+        self._cache = cache
+        self._progress = progress
         self._env = {name: value for name, value in env.items() if not _OF_ANOTHER_REPOSITORY.fullmatch(name)}
         self._password = Address.parse(url).password
         self._url, self._logins = logins(url, env)
@@ -62,7 +64,7 @@ class GitRepository:
             return ref.lower()
         refs = self._refs.get("all", self._list_refs)
         names = [ref or "HEAD", f"refs/heads/{ref}", f"refs/tags/{ref}", f"refs/{ref}"]
-        if tracked := _AS_A_CLONE_NAMES_IT.fullmatch(ref):
+        if tracked := _REMOTE_TRACKING_NAME.fullmatch(ref):
             names.append("HEAD" if tracked[1] == "HEAD" else f"refs/heads/{tracked[1]}")
         for name in names:
             if commit := refs.get(f"{name}^{{}}") or refs.get(name):
@@ -74,22 +76,23 @@ class GitRepository:
         raise ReckonerError(f'The repository has no branch, tag or commit "{ref}". Correct `version`.')
 
     def checkout(self, commit: str) -> Path:
-        """It has no .git, and lasts until the cache is closed."""
+        """Return a folder of the commit's files. It has no .git, and lasts until the cache is closed."""
         return self._folders.get(commit, lambda: self._check_out(commit))
 
     def _list_refs(self) -> dict[str, str]:
         self._progress(f"Reading the branches and tags of {shown(self._url)}")
-        listing = self._check(self._reach(self._cache.new_folder(), "ls-remote", "--", self._url))
+        listing = self._check(self._run_on_remote(self._cache.new_folder(), "ls-remote", "--", self._url))
         return {name: commit for commit, _, name in (line.partition("\t") for line in listing.splitlines())}
 
     def _check_out(self, commit: str) -> Path:
         self._progress(f"Fetching commit {commit[:12]} of {shown(self._url)}")
-        store, files = self._new_store(), self._cache.new_folder()
-        fetched = self._reach(store, "fetch", "--quiet", "--no-tags", "--depth=1", "--", self._url, commit)
+        store = self._new_store()
+        files = self._cache.new_folder()
+        fetched = self._run_on_remote(store, "fetch", "--quiet", "--no-tags", "--depth=1", "--", self._url, commit)
         if not fetched.ok:
             if fetched.timed_out or was_refused(fetched.stderr):
                 self._check(fetched)
-            store = self._history()  # not every server hands out a single commit
+            store = self._history()  # Not every server hands out a single commit.
             if not self._find(store, commit):
                 raise ReckonerError(f"The repository has no commit {commit}. Correct `version`, or push the commit.")
         own_index = {"GIT_INDEX_FILE": str(self._cache.new_folder() / "index"), "GIT_WORK_TREE": str(files)}
@@ -100,7 +103,9 @@ class GitRepository:
         def fetch() -> Path:
             self._progress(f"Fetching the history of {shown(self._url)}")
             store = self._new_store()
-            self._check(self._reach(store, "fetch", "--quiet", "--tags", "--", self._url, "refs/heads/*:refs/all/*"))
+            self._check(
+                self._run_on_remote(store, "fetch", "--quiet", "--tags", "--", self._url, "refs/heads/*:refs/all/*")
+            )
             return store
 
         return self._folders.get("history", fetch)
@@ -113,7 +118,7 @@ class GitRepository:
         self._check(self._run(store, "init", "--quiet", "--bare", "--template="))
         return store
 
-    def _reach(self, store: Path, *args: str) -> process.Completed:
+    def _run_on_remote(self, store: Path, *args: str) -> process.Completed:
         """Fetches run side by side, so one may ask for a password only on a last try, with the terminal to itself."""
         silent = {name: value for name, value in _NO_PROMPTS.items() if name not in self._env}
         for login in self._logins:

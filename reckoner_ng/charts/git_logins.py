@@ -1,4 +1,4 @@
-"""Handing git the credentials from a URL, off its command line and out of the user's credential store."""
+"""This module hands git a URL's credentials, off its command line and out of the user's credential store."""
 
 import base64
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ _HELPER = """!f() { printf 'username=%s\\npassword=%s\\n' "$CHART_USERNAME" "$CH
 
 
 def logins(url: str, env: Mapping[str, str]) -> tuple[str, list[dict[str, str]]]:
-    """The URL to give git, and the variables for each way to log in, in the order to try them."""
+    """Return the URL to give git, and the variables for each way to log in, in the order to try them."""
     address = Address.parse(url)
     if not (url.startswith(("http://", "https://")) and (address.username or address.password)):
         return url, [{}]
@@ -27,7 +27,7 @@ def logins(url: str, env: Mapping[str, str]) -> tuple[str, list[dict[str, str]]]
 
 
 def _as_variables(settings: Mapping[str, str], env: Mapping[str, str]) -> dict[str, str]:
-    """They follow those that the user has set in the same way."""
+    """Spell settings as GIT_CONFIG variables, after those that the user has set in the same way."""
     count = env.get("GIT_CONFIG_COUNT", "")
     first = int(count) if count.isdecimal() else 0
     variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}

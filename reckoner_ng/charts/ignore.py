@@ -1,4 +1,4 @@
-"""Which files of a chart folder Helm leaves out. The rules only look like git's: none can bring a file back."""
+"""This module reads .helmignore. Its rules only look like git's: none can bring a file back."""
 
 import functools
 import re
@@ -20,7 +20,8 @@ class IgnoreRules(NamedTuple):
 
 @functools.lru_cache(maxsize=64)
 def read_rules(helmignore: str) -> IgnoreRules:
-    files, folders = [], []
+    files = []
+    folders = []
     for line in [*map(str.strip, helmignore.split("\n")), _BUILT_IN]:
         if not line or line.startswith("#"):
             continue
@@ -48,9 +49,8 @@ def _path_pattern(glob: str) -> str:
 
 def _token_pattern(token: re.Match[str]) -> str:
     if token["members"]:
-        spans = [
-            (low[-1], (high or low)[-1]) for low, high in re.findall(f"({_MEMBER})(?:-({_MEMBER}))?", token["members"])
-        ]
+        ranges = re.findall(f"({_MEMBER})(?:-({_MEMBER}))?", token["members"])
+        spans = [(low[-1], (high or low)[-1]) for low, high in ranges]
         members = "|".join(f"[{re.escape(low)}-{re.escape(high)}]" for low, high in spans if low <= high) or "(?!)"
         return f"(?!{members})[^/]" if token["negated"] else f"(?:{members})"
     return {"*": "[^/]*", "?": "[^/]"}.get(token[0]) or re.escape(token[0][-1])

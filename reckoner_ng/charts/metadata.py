@@ -1,4 +1,4 @@
-"""What a chart says about itself, in Chart.yaml and the files that list its dependencies."""
+"""This module reads Chart.yaml, and the files that list and lock its dependencies."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Work that many threads may ask for, and one does."""
+"""This module lets one thread do the work that many ask for."""
 
 import threading
 from collections.abc import Callable, Hashable
@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 class Once(Generic[T]):
-    """Keeps the result for each key, or the failure."""
+    """A Once keeps the result for each key, or the failure."""
 
     def __init__(self) -> None:
         self._results: dict[Hashable, Future[T]] = {}

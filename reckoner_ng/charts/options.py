@@ -1,4 +1,4 @@
-"""The `helm_args` that bear on fetching. They are read without Helm, so that a cached chart starts no process."""
+"""This module reads the `helm_args` that bear on fetching. It asks no Helm, so a cached chart starts no process."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -42,7 +42,7 @@ class PullOptions(NamedTuple):
         return self._replace(version="", devel=False, verify=False, keyring="", username="", password="")
 
     def flags(self) -> list[str]:
-        """For `helm pull`, without the credentials, which reach it another way."""
+        """Return the flags for `helm pull`, without the credentials, which reach it another way."""
         chosen = self._replace(username="", password="", repository_config="", registry_config="")._asdict()
         return [
             f"--{field.replace('_', '-')}" + ("" if value is True else f"={value}")

@@ -1,4 +1,4 @@
-"""Charts from HTTP repositories and OCI registries, downloaded by Helm under a configuration of our own."""
+"""This module has Helm download charts from repositories and registries, under a configuration of our own."""
 
 import base64
 import contextlib
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reckoner_ng.charts import contents
-from reckoner_ng.charts.advice import DOWNLOAD_TIMEOUT, Kind, download_error, may_pass
+from reckoner_ng.charts.advice import DOWNLOAD_TIMEOUT, Kind, download_error, is_transient
 from reckoner_ng.charts.cache import Cache, Key
 from reckoner_ng.charts.contents import InspectedChart
 from reckoner_ng.charts.once import Once
@@ -24,9 +24,9 @@ from reckoner_ng.external import process
 from reckoner_ng.helm.program import Helm, error_text
 from reckoner_ng.model.course import HttpSource, NamedSource, OciSource
 
-_ALIAS = "repository"  # of the one entry in the configuration that Helm gets
-_PAUSES = (0.5, 2, 5)  # seconds before each new attempt
-_LARGE_INDEX = 4 << 20  # Helm needs many times an index's size in memory, for each pull
+_ALIAS = "repository"  # This names the one entry in the configuration that Helm gets.
+_PAUSES = (0.5, 2, 5)  # These are the seconds before each new attempt.
+_LARGE_INDEX = 4 << 20  # Helm needs many times an index's size in memory, for each pull.
 _DOCKER_HUB = ("docker.io", "registry-1.docker.io")
 
 
@@ -46,7 +46,10 @@ class _Settings(NamedTuple):
 
 class Puller:
     def __init__(self, helm: Helm, cache: Cache, update_repos: bool, progress: Callable[[str], None]) -> None:
-        self._helm, self._cache, self._update_repos, self._progress = helm, cache, update_repos, progress
+        self._helm = helm
+        self._cache = cache
+        self._update_repos = update_repos
+        self._progress = progress
         self._repositories = Repositories(helm.env)
         self._indexes: Once[_Index] = Once()
         self._charts: Once[InspectedChart] = Once()
@@ -72,7 +75,7 @@ class Puller:
             return chart
         self._progress(f"Fetching {name} {options.version or '(latest)'} from {shown(entry['url'])}")
         if entry.get("insecure_skip_tls_verify"):
-            options = options._replace(insecure_skip_tls_verify=True)  # Helm applies the entry's to the index only
+            options = options._replace(insecure_skip_tls_verify=True)  # Helm applies the entry's to the index only.
         with index.readers, _repository_settings(entry, index.folder) as settings:
             chart = self._download(f"{_ALIAS}/{name}", options, settings)
         return self._cache.remember(key, chart, basis=index.digest)
@@ -110,7 +113,8 @@ class Puller:
             cause = cause.replace("matching  not found", "not found")
             kind: Kind = "registry" if reference.startswith("oci://") else "repository"
             raise download_error(cause, kind, settings.password)
-        archive, provenance = archives[0], Path(f"{archives[0]}.prov")
+        archive = archives[0]
+        provenance = Path(f"{archives[0]}.prov")
         loaded = contents.load(archive)
         signature = provenance.read_bytes() if provenance.exists() else b""
         return loaded.as_chart(self._cache.add_archive(archive.name, archive.read_bytes(), signature))
@@ -119,10 +123,10 @@ class Puller:
         pauses = iter(_PAUSES)
         while True:
             for descriptor in settings.descriptors:
-                os.lseek(descriptor, 0, os.SEEK_SET)  # on macOS, Helm's reading moves our position too
+                os.lseek(descriptor, 0, os.SEEK_SET)  # On macOS, Helm's reading moves our position too.
             completed = self._helm.run(args, env=settings.env, pass_fds=settings.descriptors, timeout=DOWNLOAD_TIMEOUT)
             pause = next(pauses, None)
-            if _succeeded(completed) or pause is None or not may_pass(completed.stdout + completed.stderr):
+            if _succeeded(completed) or pause is None or not is_transient(completed.stdout + completed.stderr):
                 return completed
             self._helm.cancellation.sleep(pause)
 
@@ -136,7 +140,8 @@ def _repository_settings(entry: Entry, index_folder: Path) -> Iterator[_Settings
 
 @contextlib.contextmanager
 def _registry_settings(address: Address, options: PullOptions) -> Iterator[_Settings]:
-    username, password = address.username or options.username, address.password or options.password
+    username = address.username or options.username
+    password = address.password or options.password
     if not password:
         yield _Settings({"HELM_REGISTRY_CONFIG": options.registry_config} if options.registry_config else {})
         return

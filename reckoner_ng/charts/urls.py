@@ -1,4 +1,4 @@
-"""Repository URLs, taken apart from the credentials in them."""
+"""This module parts a repository URL from the credentials in it."""
 
 import re
 from typing import NamedTuple
@@ -31,7 +31,7 @@ def shown(url: str) -> str:
 
 
 def without_credentials(text: str, *passwords: str) -> str:
-    """For what another program printed. A query goes too: signed URLs carry their token there."""
+    """Clean what another program printed. A query goes too: signed URLs carry their token there."""
     for password in filter(None, passwords):
         text = text.replace(password, "***")
     text = re.sub(r"(?<=://)[^/\s]*@", "", text)

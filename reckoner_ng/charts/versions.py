@@ -1,4 +1,4 @@
-"""Versions and ranges. Only Helm knows what a range means, so we ask it, once, and keep the answer."""
+"""This module matches versions with ranges. Only Helm knows what a range means, so we ask it once."""
 
 import json
 import re
@@ -21,7 +21,8 @@ def is_exact(version: str) -> bool:
 
 class Ranges:
     def __init__(self, helm: Helm, cache: Cache) -> None:
-        self._helm, self._cache = helm, cache
+        self._helm = helm
+        self._cache = cache
         self._answers: Once[bool] = Once()
 
     def allows(self, wanted: str, version: str) -> bool:

@@ -58,7 +58,7 @@ class Clearing:
             diagnoses.of_finding(work, each, ending="Nothing was changed." if is_untouched and each is last else "")
             for each in decision.findings
         ]
-        if not all(each.may_pass for each in decision.obstacles):
+        if not all(each.is_transient for each in decision.obstacles):
             raise ReleaseError(*found)
         work.back_off(decision.obstacles[0].message, *found)
         self._observer.forget_renderings()

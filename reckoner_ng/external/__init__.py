@@ -1,1 +1,1 @@
-"""Programs and services other than Helm and Kubernetes: hooks, secret backends, webhooks."""
+"""This package reaches programs and services other than Helm and Kubernetes: hooks, secrets and webhooks."""

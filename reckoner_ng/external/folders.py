@@ -1,4 +1,4 @@
-"""Where we keep files for the user."""
+"""This module says where we keep files for the user."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The shell that runs a course's hooks and secret scripts."""
+"""This module chooses the shell that runs a course's hooks and secret scripts."""
 
 import shutil
 from collections.abc import Mapping

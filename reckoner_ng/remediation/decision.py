@@ -59,7 +59,7 @@ def decide(seen: Observation, *, hooks_have_run: bool = False) -> Decision:
     foreign = {finding.ref for finding in findings if finding.code is Code.OWNED_BY_ANOTHER_RELEASE}
     may_be_cured = seen.method is Method.UPGRADE and seen.wanted.hooks_for("pre-upgrade") and not hooks_have_run
     for finding in object_faults.refused_objects(seen):
-        if may_be_cured and not finding.may_pass:
+        if may_be_cured and not finding.is_transient:
             warnings.append(f"{finding.code}, unless a pre-upgrade hook cures it: {finding.message}")
         elif finding.ref not in foreign:
             findings.append(finding)

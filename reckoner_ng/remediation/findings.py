@@ -41,7 +41,7 @@ class Finding:
     purge: Remedy | None = None  # None: as force
     advice: str = ""  # for when no flag helps
     must_wait: bool = False  # something is still running, and comes first
-    may_pass: bool = False  # worth another attempt
+    is_transient: bool = False  # worth another attempt
     evidence: tuple[str, ...] = ()
 
     @property

@@ -143,7 +143,7 @@ def refused_objects(seen: Observation) -> Iterator[Finding]:
                 f"{ref} is of {document.api_version}, which the cluster does not serve.",
                 ref,
                 advice="Add the release that installs its CRD to depends_on, or use a chart version for this cluster.",
-                may_pass=True,
+                is_transient=True,
             )
         elif trial.rejected:
             yield Finding(Code.REJECTED, f"{ref} is refused: {sentence(trial.rejected)}", ref, advice=FIX_THE_CHART)

@@ -1,1 +1,1 @@
-"""A local Kubernetes control plane whose only simulated part is the node."""
+"""This package runs a local Kubernetes control plane whose only simulated part is the node."""

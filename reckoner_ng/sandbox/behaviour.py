@@ -1,4 +1,4 @@
-"""What annotations ask of an object, and so which stage a pod is in at each age. Pure."""
+"""This module reads an object's annotations, and says which stage a pod is in at each age. It is pure."""
 
 import enum
 import math
@@ -11,20 +11,21 @@ FAIL = "sandbox.reckoner-ng/fail"
 LOG = "sandbox.reckoner-ng/log"
 
 _FAILURES = ("crash", "image-pull", "exit", "never-ready")
-_BACK_OFF = 0.5  # seconds
-_MOST_RESTARTS = 10  # above a Job's default backoffLimit
+_BACK_OFF = 0.5  # This is in seconds.
+_MOST_RESTARTS = 10  # This is above a Job's default backoffLimit.
 
 
 @dataclass(frozen=True, slots=True)
 class Behaviour:
     ready_after: float = 0
     fail: str = ""
-    mistake: str = ""  # what is wrong with the annotations
+    mistake: str = ""  # This says what is wrong with the annotations.
 
     @classmethod
     def of(cls, resource: Mapping[str, Any]) -> "Behaviour":
         annotations = resource["metadata"].get("annotations") or {}
-        fail, delay = annotations.get(FAIL, ""), annotations.get(READY_AFTER) or "0"
+        fail = annotations.get(FAIL, "")
+        delay = annotations.get(READY_AFTER) or "0"
         if fail and fail not in _FAILURES:
             return cls(mistake=f'The annotation {FAIL} is "{fail}". Use one of: {", ".join(_FAILURES)}.')
         try:
@@ -60,11 +61,12 @@ class State(enum.Enum):
 class Stage:
     state: State
     restarts: int = 0
-    until: float | None = None  # the age at which the next stage begins
+    until: float | None = None  # The next stage begins at this age.
 
 
 def stage_at(pod: Mapping[str, Any], age: float) -> Stage:
-    wanted, policy = Behaviour.of(pod), pod["spec"].get("restartPolicy", "Always")
+    wanted = Behaviour.of(pod)
+    policy = pod["spec"].get("restartPolicy", "Always")
     if wanted.mistake:
         return Stage(State.MISCONFIGURED)
     if wanted.fail == "image-pull":

@@ -1,4 +1,4 @@
-"""The little of the Kubernetes API that the supervisor and its node use."""
+"""This is a client for the few API calls that the supervisor and its node make."""
 
 import json
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""Starting, finding and stopping sandboxes."""
+"""This module starts, finds and stops sandboxes."""
 
 import contextlib
 import os
@@ -24,7 +24,7 @@ LIMITS = (
 )
 
 _POLL = 0.02
-_STOP_PATIENCE = 60  # seconds
+_SECONDS_TO_STOP = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,7 @@ class Sandbox:
 
     @classmethod
     def open(cls, folder: Path) -> "Sandbox":
-        """The sandbox that is already running in `folder`."""
+        """Return the sandbox that is already running in `folder`."""
         if sandbox := _running_in(folder.absolute()):
             return sandbox
         raise ReckonerError(f"No sandbox is running in {folder}. Start one with: reckoner-ng sandbox up")
@@ -45,13 +45,13 @@ class Sandbox:
 
     @property
     def audit_log(self) -> Path:
-        """Exists only if the sandbox was started with `audit`."""
+        """The file exists only if the sandbox was started with `audit`."""
         return self.folder / layout.AUDIT_LOG
 
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:
-        """`base`, changed so that Helm and kubectl are found and reach this sandbox and nothing else."""
+        """Return `base`, changed so that Helm and kubectl are found and reach this sandbox and nothing else."""
         env = {name: value for name, value in base.items() if not name.startswith("HELM_KUBE")}
-        if env.get("HELM_DRIVER") == "sql":  # its database holds the records of a real cluster
+        if env.get("HELM_DRIVER") == "sql":  # Its database holds the records of a real cluster.
             del env["HELM_DRIVER"]
         path = (base.get("PATH") or os.defpath).split(os.pathsep)
         ours = str(self.folder / layout.PROGRAMS)
@@ -73,7 +73,7 @@ class Sandbox:
 
 @contextlib.contextmanager
 def throwaway(env: Mapping[str, str], progress: Callable[[str], None], *, audit: bool = False) -> Iterator[Sandbox]:
-    """A sandbox that ends with this block, or with this process however that ends."""
+    """Start a sandbox that ends with this block, or with this process however that ends."""
     found = _programs(env, progress)
     try:
         folder = Path(tempfile.mkdtemp(prefix="reckoner-ng-sandbox-", dir=env.get("TMPDIR") or None)).absolute()
@@ -87,7 +87,7 @@ def throwaway(env: Mapping[str, str], progress: Callable[[str], None], *, audit:
 
 
 def up(env: Mapping[str, str], progress: Callable[[str], None]) -> Sandbox:
-    """The user's persistent sandbox, started if it is not running."""
+    """Return the user's persistent sandbox, and start it if it is not running."""
     folder = _persistent_folder(env)
     with exclusively(folder, lambda: progress("Waiting for another run that is starting or stopping the sandbox")):
         if sandbox := _running_in(folder):
@@ -101,7 +101,7 @@ def up(env: Mapping[str, str], progress: Callable[[str], None]) -> Sandbox:
 
 
 def down(env: Mapping[str, str]) -> bool:
-    """Stop the persistent sandbox and delete all that is in it. Returns whether it was running."""
+    """Stop the persistent sandbox and delete all that is in it. Return whether it was running."""
     folder = _persistent_folder(env)
     if not folder.exists():
         return False
@@ -110,7 +110,7 @@ def down(env: Mapping[str, str]) -> bool:
 
 
 def status(env: Mapping[str, str]) -> Sandbox | None:
-    """The persistent sandbox, if it is running."""
+    """Return the persistent sandbox, if it is running."""
     return _running_in(_persistent_folder(env))
 
 
@@ -161,9 +161,10 @@ def _running_in(folder: Path) -> Sandbox | None:
 def _remove(folder: Path) -> bool:
     was_running = False
     with contextlib.suppress(OSError), _commands(folder) as pipe:
-        was_running, deadline = True, time.monotonic() + _STOP_PATIENCE
+        was_running = True
+        deadline = time.monotonic() + _SECONDS_TO_STOP
         while time.monotonic() < deadline:
-            os.write(pipe, f"{layout.STOP}\n".encode())  # fails once the supervisor is gone
+            os.write(pipe, f"{layout.STOP}\n".encode())  # This fails once the supervisor is gone.
             time.sleep(_POLL)
         raise ReckonerError(f"The sandbox in {folder} does not stop. End the process whose arguments name that folder.")
     shutil.rmtree(folder, ignore_errors=True)
@@ -171,7 +172,7 @@ def _remove(folder: Path) -> bool:
 
 
 def _send(folder: Path, command: str) -> bool:
-    """Returns whether a supervisor is there to read it."""
+    """Return whether a supervisor is there to read it."""
     try:
         with _commands(folder) as pipe:
             os.write(pipe, f"{command}\n".encode())

@@ -1,4 +1,4 @@
-"""Starting, restarting and stopping the servers of one sandbox."""
+"""This module starts, restarts and stops the servers of one sandbox."""
 
 import json
 import platform
@@ -13,10 +13,10 @@ from reckoner_ng.external import process
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.sandbox import credentials, flags, layout, log_server
 from reckoner_ng.sandbox.client import ApiError, Client
-from reckoner_ng.sandbox.furnishings import furnish
+from reckoner_ng.sandbox.default_objects import create_default_objects
 from reckoner_ng.sandbox.node import Node
 
-_PATIENCE = 180  # seconds for one server to start, on a busy machine
+_SECONDS_TO_START = 180  # One server can take this long on a busy machine.
 _POLL = 0.05
 _LOG_LINES_SHOWN = 8
 
@@ -27,7 +27,9 @@ class StoppedError(Exception):
 
 class ControlPlane:
     def __init__(self, folder: Path, stopping: threading.Event, *, audit: bool) -> None:
-        self._folder, self._stopping, self._audit = folder, stopping, audit
+        self._folder = folder
+        self._stopping = stopping
+        self._audit = audit
         self._servers: dict[str, _Server] = {}
         self._api_server_starts = 0
         self._reservation = _reserve_port()
@@ -44,12 +46,13 @@ class ControlPlane:
         progress("Starting the controllers and the simulated node")
         node = Node(self._client)
         try:
-            furnish(self._client, log_server.serve(self._folder, node.log))
+            log_port = log_server.serve(self._folder, node.log)
+            create_default_objects(self._client, log_port)
         except ApiError as error:
             raise ReckonerError(f"The sandbox's API server refused its first objects: {error}") from error
         node.start()
-        sign_of_life = "/api/v1/namespaces/default/serviceaccounts/default"
-        self._launch("kube-controller-manager", flags.controller_manager(), lambda: self._answers(sign_of_life))
+        made_by_a_controller = "/api/v1/namespaces/default/serviceaccounts/default"
+        self._launch("kube-controller-manager", flags.controller_manager(), lambda: self._answers(made_by_a_controller))
         self._publish()
 
     def restart_api_server(self) -> None:
@@ -65,7 +68,7 @@ class ControlPlane:
                 raise server.failure(server.ending)
 
     def stop(self) -> None:
-        """Nothing in it is worth a graceful shutdown."""
+        """Kill the servers, because nothing in a sandbox is worth a graceful shutdown."""
         for server in self._servers.values():
             server.kill()
         for server in self._servers.values():
@@ -77,13 +80,14 @@ class ControlPlane:
         self._api_server_starts += 1
 
     def _launch(self, name: str, arguments: Sequence[str], is_ready: Callable[[], bool]) -> None:
-        server = self._servers[name] = _Server(self._folder, name, arguments)
+        server = _Server(self._folder, name, arguments)
+        self._servers[name] = server
         server.start()
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _SECONDS_TO_START
         while not is_ready():
             self.check()
             if time.monotonic() > deadline:
-                raise server.failure(f"was not ready after {_PATIENCE} seconds")
+                raise server.failure(f"was not ready after {_SECONDS_TO_START} seconds")
             if self._stopping.wait(_POLL):
                 raise StoppedError
 
@@ -99,20 +103,21 @@ class ControlPlane:
 
 
 def _reserve_port() -> socket.socket:
-    """Bound but never listening: it keeps the port ours, also while the API server restarts."""
+    """Bind a socket that never listens. It keeps the port ours, also while the API server restarts."""
     reservation = socket.socket()
     reservation.bind(("127.0.0.1", 0))
-    # Set only now, or the kernel might have handed out another sandbox's port.
+    # This is set only now, or the kernel might have handed out another sandbox's port.
     reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
     return reservation
 
 
 class _Server(threading.Thread):
-    """Lives as long as its program, which `process.run` kills if the supervisor dies."""
+    """This thread lives as long as its program, which `process.run` kills if the supervisor dies."""
 
     def __init__(self, folder: Path, name: str, arguments: Sequence[str]) -> None:
         super().__init__(name=name, daemon=True)
-        self._folder, self._arguments = folder, arguments
+        self._folder = folder
+        self._arguments = arguments
         self._log = folder / f"{name}.log"
         self._signal: int | None = None
         self.ending = "could not be started"

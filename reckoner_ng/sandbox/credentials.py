@@ -1,4 +1,4 @@
-"""A sandbox's certificates, tokens and kubeconfigs. All are new at each start."""
+"""This module writes a sandbox's certificates, tokens and kubeconfigs. All are new at each start."""
 
 import base64
 import datetime
@@ -15,7 +15,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from reckoner_ng.sandbox import layout
 
 AUTHORITY = "ca.crt"
-CERTIFICATE = "loopback.crt"  # of the API server and the node, towards their clients and each other
+CERTIFICATE = "loopback.crt"  # The API server and the node show this to their clients and to each other.
 KEY = "loopback.key"
 SIGNING_KEY = "service-accounts.key"
 TOKENS = "tokens.csv"
@@ -27,7 +27,7 @@ NODE_USER = "system:sandbox-node"
 
 
 def write(folder: Path, server: str) -> str:
-    """Returns the node's token."""
+    """Write them all into the folder, and return the node's token."""
     authority = _write_certificates(folder)
     _write_key(folder / SIGNING_KEY)
     tokens = {user: secrets.token_urlsafe(32) for user in (ADMIN_USER, CONTROLLERS_USER, NODE_USER)}

@@ -1,8 +1,8 @@
-"""How the three servers are configured. They run in the sandbox's folder, so every path is relative."""
+"""These are the flags of the three servers. They run in the sandbox's folder, so every path is relative."""
 
 from reckoner_ng.sandbox import credentials, layout
 
-# Unix sockets in the private folder. etcd wants their names to look like host:port.
+# These are Unix sockets in the private folder. etcd wants their names to look like host:port.
 ETCD_SOCKET = "etcd:2379"
 _ETCD_PEER_SOCKET = "etcd:2380"
 
@@ -64,16 +64,17 @@ def api_server(port: int, *, audit: bool) -> list[str]:
     auditing = [
         f"--audit-policy-file={AUDIT_POLICY_FILE}",
         f"--audit-log-path={layout.AUDIT_LOG}",
-        "--audit-log-maxsize=100000",  # megabytes: never rotate it under a reader
+        "--audit-log-maxsize=100000",  # With so many megabytes, it is never rotated under a reader.
     ]
     return [
         f"--etcd-servers=unix://{ETCD_SOCKET}",
         "--bind-address=127.0.0.1",
         "--advertise-address=127.0.0.1",
         f"--secure-port={port}",
-        "--permit-port-sharing",  # with the supervisor, which reserves the port
+        "--permit-port-sharing",  # The supervisor holds the port too, to reserve it.
         "--endpoint-reconciler-type=none",
-        "--service-cluster-ip-range=127.96.0.0/16",  # so a chart's conversion webhook is never dialled off the host
+        # With Services on loopback, a chart's conversion webhook is never dialled off the host.
+        "--service-cluster-ip-range=127.96.0.0/16",
         f"--tls-cert-file={credentials.CERTIFICATE}",
         f"--tls-private-key-file={credentials.KEY}",
         f"--token-auth-file={credentials.TOKENS}",

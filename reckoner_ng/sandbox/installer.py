@@ -1,4 +1,4 @@
-"""Installing one conda-forge package into the user's cache, once."""
+"""This module installs a conda-forge package into the user's cache, once."""
 
 import asyncio
 import importlib.util
@@ -13,7 +13,7 @@ from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.sandbox.locks import exclusively
 
 _CHANNEL = "conda-forge"
-_UNUSED = {"kubernetes-node"}  # kubernetes-server asks for it, but our node is simulated
+_UNUSED = {"kubernetes-node"}  # kubernetes-server asks for it, but our node is simulated.
 _SECONDS_BETWEEN_REPORTS = 5
 
 
@@ -35,7 +35,7 @@ def require_extra(module: str) -> None:
 
 
 def install(package: Package, env: Mapping[str, str], progress: Callable[[str], None]) -> Path:
-    """The folder with the package's programs."""
+    """Return the folder with the package's programs."""
     system = f"{platform.system()}-{platform.machine()}".lower()
     prefix = (cache_folder(env) / "programs").resolve() / system / f"{package.name}-{package.version}"
     if not prefix.is_dir():
@@ -48,10 +48,10 @@ def install(package: Package, env: Mapping[str, str], progress: Callable[[str], 
 
 
 def _build_aside(package: Package, prefix: Path, progress: Callable[[str], None]) -> None:
-    from rattler.exceptions import SolverError
+    from rattler.exceptions import SolverError  # The module is an optional extra.
 
     draft = prefix.with_name(f"{prefix.name}.draft")
-    shutil.rmtree(draft, ignore_errors=True)  # left by a run that was killed
+    shutil.rmtree(draft, ignore_errors=True)  # A run that was killed may have left it.
     try:
         asyncio.run(_download(package, draft, prefix, progress))
         (draft / "prefix").rename(prefix)
@@ -60,7 +60,7 @@ def _build_aside(package: Package, prefix: Path, progress: Callable[[str], None]
             f"{_CHANNEL} has no {package} for this system ({platform.system()} on {platform.machine()}). "
             "Put its programs on PATH, or run the sandbox on Linux on x86_64."
         ) from error
-    except Exception as error:  # rattler's errors have no common base
+    except Exception as error:  # rattler's errors have no common base.
         raise ReckonerError(
             f"Cannot install {package} from {_CHANNEL} into {prefix}: {str(error).strip()}\n"
             "Check the network, the proxy settings and the free disk space, or put its programs on PATH."
@@ -70,7 +70,7 @@ def _build_aside(package: Package, prefix: Path, progress: Callable[[str], None]
 
 
 async def _download(package: Package, draft: Path, prefix: Path, progress: Callable[[str], None]) -> None:
-    import rattler
+    import rattler  # The module is an optional extra.
 
     solution = await rattler.solve(
         [_CHANNEL],
@@ -92,7 +92,10 @@ async def _download(package: Package, draft: Path, prefix: Path, progress: Calla
         )
     )
     seconds = 0
-    while not (await asyncio.wait([installing], timeout=_SECONDS_BETWEEN_REPORTS))[0]:
+    while True:
+        await asyncio.wait([installing], timeout=_SECONDS_BETWEEN_REPORTS)
+        if installing.done():
+            break
         seconds += _SECONDS_BETWEEN_REPORTS
         progress(f"Downloading {package} ({megabytes:.0f} MB), {seconds}s so far")
     await installing

@@ -1,4 +1,4 @@
-"""The files in a sandbox's folder, through which its supervisor and its users talk."""
+"""These are the files in a sandbox's folder, through which its supervisor and its users talk."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -10,11 +10,11 @@ KUBECONFIG = "kubeconfig"
 AUDIT_LOG = "audit.log"
 PROGRAMS = "bin"
 SUPERVISOR_LOG = "supervisor.log"
-# A named pipe that only the supervisor reads. So it can be opened for writing exactly while the supervisor lives.
+# Only the supervisor reads this named pipe, so it can be opened for writing exactly while the supervisor lives.
 COMMANDS = "commands"
 STOP = "stop"
 RESTART_API_SERVER = "restart-api-server"
-# The supervisor's last line on stdout, if the start succeeds.
+# This is the supervisor's last line on stdout, if the start succeeds.
 READY = "ready"
 
 _STATE = "state.json"
@@ -22,7 +22,7 @@ _STATE = "state.json"
 
 @dataclass(frozen=True, slots=True)
 class State:
-    """Exists once the sandbox is ready."""
+    """This file exists once the sandbox is ready."""
 
     server: str
     api_server_starts: int

@@ -1,4 +1,4 @@
-"""Taking turns with other runs."""
+"""This module lets runs take turns at a folder."""
 
 import contextlib
 import fcntl

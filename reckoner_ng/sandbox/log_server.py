@@ -1,4 +1,4 @@
-"""The kubelet's endpoint from which the API server fetches pod logs. It answers no one else."""
+"""This is the kubelet's endpoint from which the API server fetches pod logs. It answers no one else."""
 
 import http.server
 import logging
@@ -18,7 +18,7 @@ _log = logging.getLogger(__name__)
 
 
 def serve(folder: Path, read_log: ReadLog) -> int:
-    """Returns the port."""
+    """Serve from a thread, and return the port."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.verify_mode = ssl.CERT_REQUIRED
     context.load_verify_locations(folder / credentials.AUTHORITY)

@@ -1,4 +1,4 @@
-"""The simulated node. It stands in for the scheduler, the kubelet, a volume driver and a load balancer."""
+"""The simulated node stands in for the scheduler, the kubelet, a volume driver and a load balancer."""
 
 import contextlib
 import itertools
@@ -18,10 +18,10 @@ _ADDRESSES = [f"{network}.{host}" for network in ("192.0.2", "198.51.100", "203.
 
 
 @dataclass(slots=True)
-class _Run:
+class _PodState:
     placement: pod_reports.Placement
     stage: Stage | None = None
-    reported: tuple[Stage, int | None] | None = None  # with the pod's generation
+    reported: tuple[Stage, int | None] | None = None  # The number is the pod's generation.
 
 
 class Node:
@@ -37,48 +37,50 @@ class Node:
 
     def log(self, namespace: str, name: str, container: str, previous: bool, tail: int | None) -> str:
         tracked = self._pods.find(namespace, name)
-        if not (tracked and tracked.memory and tracked.memory.stage):
+        if not (tracked and tracked.own_state and tracked.own_state.stage):
             raise pod_reports.NoLogError(f'container "{container}" in pod "{name}" is waiting to start')
-        return pod_reports.log(tracked.resource, tracked.memory.stage, container, previous=previous, tail=tail)
+        return pod_reports.log(tracked.resource, tracked.own_state.stage, container, previous=previous, tail=tail)
 
-    def _run_pod(self, tracked: Tracked[_Run]) -> float | None:
+    def _run_pod(self, tracked: Tracked[_PodState]) -> float | None:
         pod = tracked.resource
         if "deletionTimestamp" in pod["metadata"]:
             self._stop_pod(tracked)
             return None
         if pod["spec"].get("schedulingGates") or _has_ended(tracked):
             return None
-        if tracked.memory is None:
+        if tracked.own_state is None:
             if not pod["spec"].get("nodeName"):
                 self._client.create(f"{tracked.path}/binding", {"metadata": _identity(pod), "target": {"name": NAME}})
-            tracked.memory = _Run(pod_reports.Placement(next(self._addresses), _now()))
+            tracked.own_state = _PodState(pod_reports.Placement(next(self._addresses), _now()))
         stage = stage_at(pod, tracked.age)
-        self._report(tracked, tracked.memory, stage)
+        self._report(tracked, tracked.own_state, stage)
         return stage.until
 
-    def _stop_pod(self, tracked: Tracked[_Run]) -> None:
+    def _stop_pod(self, tracked: Tracked[_PodState]) -> None:
         metadata = tracked.resource["metadata"]
-        if metadata.get("finalizers") and tracked.memory and not _has_ended(tracked):
-            self._report(tracked, tracked.memory, Stage(State.FAILED))  # a Job holds its pod until it has ended
+        if metadata.get("finalizers") and tracked.own_state and not _has_ended(tracked):
+            self._report(tracked, tracked.own_state, Stage(State.FAILED))  # A Job holds its pod until it has ended.
         if metadata.get("deletionGracePeriodSeconds"):
             self._client.delete(tracked.path, {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}})
 
-    def _report(self, tracked: Tracked[_Run], run: _Run, stage: Stage) -> None:
+    def _report(self, tracked: Tracked[_PodState], known: _PodState, stage: Stage) -> None:
         pod = tracked.resource
-        news = stage, pod["metadata"].get("generation")
-        if news == run.reported:
+        current = stage, pod["metadata"].get("generation")
+        if current == known.reported:
             return
         # The log and the Event come first: whoever sees the status will ask for them.
-        if run.stage is None or run.stage.state is not stage.state:
+        if known.stage is None or known.stage.state is not stage.state:
             self._warn(pod, stage.state)
-        run.stage = stage
-        self._set_status(tracked.path, pod, pod_reports.status(pod, stage, run.placement, _now()))
-        run.reported = news
+        known.stage = stage
+        self._set_status(tracked.path, pod, pod_reports.status(pod, stage, known.placement, _now()))
+        known.reported = current
 
     def _warn(self, pod: Object, state: State) -> None:
         if (warning := pod_reports.warning(pod, state)) is None:
             return
-        (reason, message), identity, now = warning, _identity(pod), _now()
+        reason, message = warning
+        identity = _identity(pod)
+        now = _now()
         container = f"spec.containers{{{pod['spec']['containers'][0]['name']}}}"
         event = {
             "metadata": {"generateName": f"{identity['name']}-"},
@@ -91,7 +93,7 @@ class Node:
             "lastTimestamp": now,
             "count": 1,
         }
-        with contextlib.suppress(ApiError):  # Events are best effort, on a real node too
+        with contextlib.suppress(ApiError):  # Events are best effort, on a real node too.
             self._client.create(f"/api/v1/namespaces/{identity['namespace']}/events", event)
 
     def _bind_claim(self, path: str, claim: Object) -> None:
@@ -113,7 +115,7 @@ class Node:
 
 
 def _when_due(provide: Callable[[str, Object], None]) -> Callable[[Tracked[None]], float | None]:
-    """Lets the annotations delay or withhold a claim's volume or a Service's address."""
+    """Let the annotations delay or withhold a claim's volume or a Service's address."""
 
     def act(tracked: Tracked[None]) -> float | None:
         wanted = Behaviour.of(tracked.resource)
@@ -127,8 +129,8 @@ def _when_due(provide: Callable[[str, Object], None]) -> Callable[[Tracked[None]
     return act
 
 
-def _has_ended(tracked: Tracked[_Run]) -> bool:
-    if tracked.memory and tracked.memory.reported and tracked.memory.reported[0].state.has_ended:
+def _has_ended(tracked: Tracked[_PodState]) -> bool:
+    if tracked.own_state and tracked.own_state.reported and tracked.own_state.reported[0].state.has_ended:
         return True
     return tracked.resource["status"].get("phase") in ("Succeeded", "Failed")
 

@@ -1,4 +1,4 @@
-"""What a kubelet would say about a pod in a given stage: its status, warnings and log. Pure.
+"""This module gives a pod's status, warnings and log at a given stage, as a kubelet would. It is pure.
 
 A failure is always that of the pod's first container.
 """
@@ -26,16 +26,16 @@ class NoLogError(Exception):
 @dataclass(frozen=True, slots=True)
 class Placement:
     address: str
-    started: str  # a timestamp
+    started: str  # This is a timestamp.
 
 
 def status(pod: Pod, stage: Stage, placement: Placement, now: str) -> dict[str, Any]:
     first, *others = pod["spec"]["containers"]
-    bystander = Stage(State.SUCCEEDED if stage.state.has_ended else State.READY)
+    stage_of_others = Stage(State.SUCCEEDED if stage.state.has_ended else State.READY)
     containers = [_container(pod, first, stage, placement.started, now)]
-    containers += [_container(pod, other, bystander, placement.started, now) for other in others]
+    containers += [_container(pod, other, stage_of_others, placement.started, now) for other in others]
     init_containers = [
-        _container(pod, each, bystander if _is_sidecar(each) else Stage(State.SUCCEEDED), placement.started, now)
+        _container(pod, each, stage_of_others if _is_sidecar(each) else Stage(State.SUCCEEDED), placement.started, now)
         for each in pod["spec"].get("initContainers", [])
     ]
     return {
@@ -52,7 +52,7 @@ def status(pod: Pod, stage: Stage, placement: Placement, now: str) -> dict[str, 
 
 
 def warning(pod: Pod, state: State) -> tuple[str, str] | None:
-    """The reason and message of the Event with which the pod enters this state."""
+    """Return the reason and message of the Event with which the pod enters this state."""
     first = pod["spec"]["containers"][0]
     match state:
         case State.MISCONFIGURED | State.PULL_FAILED | State.PULL_BACK_OFF:
@@ -72,7 +72,9 @@ def log(pod: Pod, stage: Stage, container: str, *, previous: bool = False, tail:
     if is_first and not stage.state.has_started:
         raise NoLogError(f"{place} is waiting to start: {_WAITING_REASONS[stage.state]}")
     lines = (pod["metadata"].get("annotations") or {}).get(LOG, "").splitlines() if is_first else []
-    return "".join(f"{line}\n" for line in lines[0 if tail is None else max(len(lines) - tail, 0) :])
+    if tail is not None:
+        lines = lines[max(len(lines) - tail, 0) :]
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _is_sidecar(init_container: Mapping[str, Any]) -> bool:

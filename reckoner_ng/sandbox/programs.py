@@ -1,4 +1,4 @@
-"""The programs that a sandbox needs: the user's own where they fit, else ours at pinned versions."""
+"""This module finds a sandbox's programs: the user's own where they fit, else ours at pinned versions."""
 
 import shutil
 from collections.abc import Callable, Mapping
@@ -36,4 +36,4 @@ def _on_path(name: str, env: Mapping[str, str], progress: Callable[[str], None])
     if _PACKAGES[name] == _SERVER and f"v{minor}." not in process.run([found, "--version"], timeout=30).stdout:
         progress(f"Not using {found}: the sandbox needs Kubernetes {minor}")
         return None
-    return Path(found).resolve()  # it may be a link in another sandbox, which can end before this one
+    return Path(found).resolve()  # It may be a link in another sandbox, which can end before this one.

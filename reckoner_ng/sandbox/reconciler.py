@@ -1,4 +1,4 @@
-"""Calls a function for an object of one kind whenever it changes, and when a time that it asked for comes."""
+"""A Reconciler calls a function whenever an object changes, and when a time that it asked for comes."""
 
 import heapq
 import json
@@ -11,44 +11,46 @@ from typing import Generic, TypeVar
 
 from reckoner_ng.sandbox.client import ApiError, Client, Object
 
-Memory = TypeVar("Memory")
+OwnState = TypeVar("OwnState")
 _Key = tuple[str, str]
 
-_RETRY = 0.2  # seconds
+_RETRY_SECONDS = 0.2
 _LONGEST_SLEEP = 3600
 _log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
-class Tracked(Generic[Memory]):
-    """One object, from when it is first seen until it is gone."""
+class Tracked(Generic[OwnState]):
+    """This is one object, from when it is first seen until it is gone."""
 
     resource: Object
     path: str
     first_seen: float
-    memory: Memory | None = None
+    own_state: OwnState | None = None  # The function may keep here what it needs at its next call.
 
     @property
     def age(self) -> float:
         return time.monotonic() - self.first_seen
 
 
-class Reconciler(Generic[Memory]):
+class Reconciler(Generic[OwnState]):
     """`act` returns the age at which it wants to see the object again, if any."""
 
     def __init__(
-        self, client: Client, plural: str, act: Callable[[Tracked[Memory]], float | None], workers: int = 1
+        self, client: Client, plural: str, act: Callable[[Tracked[OwnState]], float | None], workers: int = 1
     ) -> None:
-        self._client, self._plural, self._act = client, plural, act
-        self._tracked: dict[_Key, Tracked[Memory]] = {}
-        self._agendas = [_Agenda() for _ in range(workers)]
+        self._client = client
+        self._plural = plural
+        self._act = act
+        self._tracked: dict[_Key, Tracked[OwnState]] = {}
+        self._queues = [_WorkQueue() for _ in range(workers)]
 
     def start(self) -> None:
         threading.Thread(target=self._follow, daemon=True).start()
-        for agenda in self._agendas:
-            threading.Thread(target=self._work, args=[agenda], daemon=True).start()
+        for queue in self._queues:
+            threading.Thread(target=self._work, args=[queue], daemon=True).start()
 
-    def find(self, namespace: str, name: str) -> Tracked[Memory] | None:
+    def find(self, namespace: str, name: str) -> Tracked[OwnState] | None:
         return self._tracked.get((namespace, name))
 
     def _follow(self) -> None:
@@ -58,7 +60,7 @@ class Reconciler(Generic[Memory]):
             except ApiError as error:
                 if not error.is_transient:
                     _log.warning("%s", error)
-            time.sleep(_RETRY)
+            time.sleep(_RETRY_SECONDS)
 
     def _list_and_watch(self) -> None:
         path = f"/api/v1/{self._plural}"
@@ -76,31 +78,32 @@ class Reconciler(Generic[Memory]):
                 self._see(event["object"])
 
     def _see(self, resource: Object) -> None:
-        resource["metadata"].pop("managedFields", None)  # half of an object's size
-        key = namespace, name = _key(resource)
+        resource["metadata"].pop("managedFields", None)  # They are half of an object's size.
+        key = _key(resource)
+        namespace, name = key
         known = self._tracked.get(key)
         if known and known.resource["metadata"]["uid"] == resource["metadata"]["uid"]:
             known.resource = resource
         else:
             path = f"/api/v1/namespaces/{namespace}/{self._plural}/{name}"
             self._tracked[key] = Tracked(resource, path, time.monotonic())
-        # Always the same worker, so that an object is never acted on twice at once.
-        self._agendas[hash(key) % len(self._agendas)].add(key, time.monotonic())
+        # An object always goes to the same worker, so that it is never acted on twice at once.
+        self._queues[hash(key) % len(self._queues)].add(key, time.monotonic())
 
-    def _work(self, agenda: "_Agenda") -> None:
+    def _work(self, queue: "_WorkQueue") -> None:
         while True:
-            key = agenda.take()
+            key = queue.take()
             if (tracked := self._tracked.get(key)) is None:
                 continue
             try:
                 if (age := self._act(tracked)) is not None:
-                    agenda.add(key, tracked.first_seen + age)
+                    queue.add(key, tracked.first_seen + age)
             except ApiError as error:
                 if error.is_transient:
-                    agenda.add(key, time.monotonic() + _RETRY)
-                elif error.status not in (404, 409):  # gone or changed: the watch will tell
+                    queue.add(key, time.monotonic() + _RETRY_SECONDS)
+                elif error.status not in (404, 409):  # If it is gone or has changed, the watch will tell.
                     _log.warning("%s", error)
-            except Exception:  # one odd object must not stop the node
+            except Exception:  # One odd object must not stop the node.
                 _log.exception("Cannot simulate %s", tracked.path)
 
 
@@ -108,8 +111,8 @@ def _key(resource: Object) -> _Key:
     return resource["metadata"]["namespace"], resource["metadata"]["name"]
 
 
-class _Agenda:
-    """Hands out each key once, at the earliest time for which it was added."""
+class _WorkQueue:
+    """This queue hands out each key once, at the earliest time for which it was added."""
 
     def __init__(self) -> None:
         self._due: dict[_Key, float] = {}

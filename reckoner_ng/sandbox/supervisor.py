@@ -1,4 +1,4 @@
-"""The process that owns a sandbox: `python -m reckoner_ng.sandbox.supervisor FOLDER [--audit] [--persistent]`.
+"""This process owns a sandbox: `python -m reckoner_ng.sandbox.supervisor FOLDER [--audit] [--persistent]`.
 
 It reports its start on stdout, and its failure on stderr. Its stdin is a pipe that only its owner holds, and the
 sandbox ends with that pipe. A persistent one stops minding the pipe once it is ready.
@@ -21,13 +21,16 @@ _TICK = 0.1
 
 class _Supervisor:
     def __init__(self, folder: Path, *, audit: bool, persistent: bool) -> None:
-        self._folder, self._audit, self._persistent = folder, audit, persistent
-        self._stopping, self._restarting = threading.Event(), threading.Event()
+        self._folder = folder
+        self._audit = audit
+        self._persistent = persistent
+        self._stopping = threading.Event()
+        self._restarting = threading.Event()
         self._needs_owner = True
 
     def run(self) -> None:
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-            # In a thread, because the interrupted code may hold the event's lock.
+            # A thread sets it, because the interrupted code may hold the event's lock.
             signal.signal(number, lambda *_: threading.Thread(target=self._stopping.set).start())
         try:
             os.mkfifo(self._folder / layout.COMMANDS)
@@ -55,7 +58,7 @@ class _Supervisor:
             plane.stop()
 
     def _read_commands(self, descriptor: int) -> None:
-        # Never closed: that the pipe has lost its reader must mean that this process is gone.
+        # It is never closed, because a pipe with no reader must mean that this process is gone.
         with open(descriptor, closefd=False) as commands:
             for line in commands:
                 if line.strip() == layout.STOP:
@@ -78,7 +81,7 @@ def main() -> None:
     folder, *options = sys.argv[1:]
     persistent = "--persistent" in options
     if persistent and os.fork():
-        return  # so that its starter has no child left to wait for
+        return  # The child goes on, so its starter has nothing left to wait for.
     try:
         _Supervisor(Path(folder), audit="--audit" in options, persistent=persistent).run()
     except StoppedError:

@@ -1,6 +1,6 @@
 import pytest
 
-from reckoner_ng.charts.advice import download_error, may_pass
+from reckoner_ng.charts.advice import download_error, is_transient
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from reckoner_ng.charts.advice import download_error, may_pass
 )
 def test_the_advice_follows_the_cause_and_not_the_names(cause, fix, passes):
     assert fix in str(download_error(cause, "repository"))
-    assert may_pass(cause) == passes
+    assert is_transient(cause) == passes
 
 
 @pytest.mark.parametrize("kind", ["repository", "registry", "git"])

@@ -1,4 +1,4 @@
-"""The objects that a new sandbox starts with."""
+"""This module creates the objects that a new sandbox starts with."""
 
 from reckoner_ng.sandbox import node
 from reckoner_ng.sandbox.client import Client, Object
@@ -8,7 +8,7 @@ _ADMISSION = "/apis/admissionregistration.k8s.io/v1beta1"
 _POLICY = "sandbox-local-api-services"
 
 
-def furnish(client: Client, log_port: int) -> None:
+def create_default_objects(client: Client, log_port: int) -> None:
     client.create(f"{_ADMISSION}/mutatingadmissionpolicies", _local_api_services())
     client.create(
         f"{_ADMISSION}/mutatingadmissionpolicybindings",
