@@ -36,6 +36,11 @@ def names_in(text: str) -> list[str]:
     return names
 
 
+def is_true(word: str) -> bool:
+    """Read a word that the schema has accepted as a boolean."""
+    return word.lower() in ("true", "yes", "on")
+
+
 def escape(text: str) -> str:
     return text.replace("$", "$$")
 
@@ -50,6 +55,10 @@ class Scope:
     incomplete: Mapping[str, tuple[Problem, ...]] = field(default_factory=dict)  # `vars` that need an unset variable
     left_empty: Collection[str] = ()  # `vars` that the course empties on purpose
     unset: list[Problem] = field(default_factory=list)
+
+    @property
+    def unset_variables(self) -> tuple[Problem, ...]:
+        return tuple(dict.fromkeys(self.unset))
 
     def fork(self) -> "Scope":
         return Scope(self.problems, self.variables, self.secrets, self.incomplete, self.left_empty)
@@ -116,7 +125,7 @@ class Scope:
         names = self._empty_in(node.text)
         for name in names:
             fix = f"Set it, or write ${{{name}:-}} if it may be empty."
-            self.unset.append(Problem(self.problems.locate(node), f"variable {name} is empty. {fix}"))
+            self.unset.append(Problem(node.location, f"variable {name} is empty. {fix}"))
         return Text(node.text, node, known=False) if names else None
 
     def setting(self, name: str, *places: Map) -> Text | None:
@@ -137,7 +146,7 @@ class Scope:
 
     def boolean(self, name: str, *places: Map) -> bool | None:
         word = self.known(name, *places)
-        return word.lower() in ("true", "yes", "on") if word else None
+        return is_true(word) if word else None
 
     def strings(self, table: Map) -> dict[str, str]:
         return {name: self.text(node).value for name, node in table.entries.items() if isinstance(node, Scalar)}
@@ -168,4 +177,4 @@ class Scope:
 
     def _unset(self, name: str, node: Scalar) -> Problem:
         fix = f"Set it, give it a default with ${{{name}:-default}}, or write $$ for a literal $."
-        return Problem(self.problems.locate(node), f"variable {name} is not set. {fix}")
+        return Problem(node.location, f"variable {name} is not set. {fix}")

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, order=True)
 class Location:
-    """A place in a file. Lines and columns count from 1; 0 means the whole file."""
+    """This is a place in a file. Lines and columns count from 1, and 0 means the whole file."""
 
     file: str
     line: int = 0
@@ -15,6 +15,10 @@ class Location:
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}" if self.line else self.file
+
+    def seen_from(self, here: "Location") -> str:
+        """Name this place in a message about `here`, with the file only if it is another."""
+        return f"line {self.line}" if self.file == here.file else f"line {self.line} of {self.file}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """The views of the commands that write nothing: `plan`, `diff` and `status`."""
 
+from reckoner_ng.model import names
 from reckoner_ng.model.report import Action, Change, ReleaseReport, Report
 from reckoner_ng.model.wording import listing
 from reckoner_ng.output import details, phrases
@@ -16,7 +17,7 @@ _DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def plan(report: Report, width: int | None) -> list[Line]:
-    titles = phrases.titles(release.id for release in report.releases)
+    titles = names.titles(release.id for release in report.releases)
     digits = len(str(len(report.releases)))
     lines = _clusters(report, width)
     for number, release in enumerate(report.releases, 1):
@@ -46,7 +47,7 @@ def plan_details(release: ReleaseReport, indent: int, width: int | None) -> list
 
 
 def diff(report: Report, width: int | None) -> list[Line]:
-    titles = phrases.titles(release.id for release in report.releases)
+    titles = names.titles(release.id for release in report.releases)
     lines: list[Line] = []
     for release in report.releases:
         if release.changes or release.diagnoses:
@@ -60,7 +61,7 @@ def diff(report: Report, width: int | None) -> list[Line]:
 
 
 def status(report: Report, width: int | None) -> list[Line]:
-    titles = phrases.titles(release.id for release in report.releases)
+    titles = names.titles(release.id for release in report.releases)
     cells = [
         (
             titles[each.id],

@@ -3,22 +3,22 @@
 import json
 import re
 
-from reckoner_ng.output import phrases
+from reckoner_ng.model.names import titles
 from reckoner_ng.planner.order import Graph
 
 
 def as_text(graph: Graph) -> str:
-    titles = phrases.titles(graph)
-    digits, room = len(str(len(graph))), min(max(map(len, titles.values()), default=0), 40)
+    names = titles(graph)
+    digits, room = len(str(len(graph))), min(max(map(len, names.values()), default=0), 40)
     lines = []
     for number, (release, dependencies) in enumerate(graph.items(), 1):
-        after = f"  after {', '.join(titles[each] for each in dependencies)}" if dependencies else ""
-        lines.append(f"{number:>{digits}}. {titles[release]:{room}}{after}".rstrip())
+        after = f"  after {', '.join(names[each] for each in dependencies)}" if dependencies else ""
+        lines.append(f"{number:>{digits}}. {names[release]:{room}}{after}".rstrip())
     return "\n".join(lines)
 
 
 def as_dot(graph: Graph) -> str:
-    names = {release: json.dumps(title, ensure_ascii=False) for release, title in phrases.titles(graph).items()}
+    names = {release: json.dumps(title, ensure_ascii=False) for release, title in titles(graph).items()}
     edges = (
         f"  {names[each]} -> {names[release]};" for release, dependencies in graph.items() for each in dependencies
     )
@@ -36,7 +36,7 @@ def as_dot(graph: Graph) -> str:
 
 def as_mermaid(graph: Graph) -> str:
     nodes = {release: f"r{index}" for index, release in enumerate(graph)}
-    labels = (f'  {nodes[release]}["{_as_entities(title)}"]' for release, title in phrases.titles(graph).items())
+    labels = (f'  {nodes[release]}["{_as_entities(title)}"]' for release, title in titles(graph).items())
     edges = (
         f"  {nodes[each]} --> {nodes[release]}" for release, dependencies in graph.items() for each in dependencies
     )

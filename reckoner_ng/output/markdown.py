@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from reckoner_ng.model import names
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.printable import printable
 from reckoner_ng.model.report import ReleaseReport, Report
@@ -16,7 +17,7 @@ _BAR = 50
 
 
 def as_markdown(report: Report) -> str:
-    titles = phrases.titles(release.id for release in report.releases)
+    titles = names.titles(release.id for release in report.releases)
     command = report.command + (
         " --dry-run" if report.dry_run and report.command in ("plot", "update", "destroy") else ""
     )

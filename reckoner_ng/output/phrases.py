@@ -1,9 +1,7 @@
 """The words and marks that all views share."""
 
 from collections import Counter
-from collections.abc import Iterable
 
-from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.durations import format_duration
 from reckoner_ng.model.report import Action, Change, Outcome, ReleaseReport, Report
 from reckoner_ng.model.wording import count
@@ -16,13 +14,6 @@ CHANGE_MARKS: dict[str, tuple[str, Style]] = {
     "remove": ("-", "red"),
     "keep": ("=", "cyan"),
 }
-
-
-def titles(releases: Iterable[ReleaseId]) -> dict[ReleaseId, str]:
-    """namespace/name, with the context where there is more than one."""
-    releases = list(releases)
-    has_several = len({release.context for release in releases}) > 1
-    return {each: f"{each.context}/{each}" if has_several and each.context else str(each) for each in releases}
 
 
 def mark(release: ReleaseReport) -> tuple[str, Style]:

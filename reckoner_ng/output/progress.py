@@ -2,6 +2,7 @@
 
 import time
 
+from reckoner_ng.model import names
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.events import Event, Finished, Message, Scheduled, Topic
 from reckoner_ng.output import phrases
@@ -23,7 +24,7 @@ class Progress:
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Scheduled):
-            self._titles = phrases.titles(event.releases)
+            self._titles = names.titles(event.releases)
         elif line := self._line(event):
             clock = "" if self._screen.is_terminal else f"[{time.monotonic() - self._began:6.1f}s] "
             self._screen.show([[(clock, "dim"), *line]])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from reckoner_ng.model import names
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.report import Outcome, ReleaseReport, Report
 from reckoner_ng.output import details, phrases, timeline
@@ -13,7 +14,7 @@ _NARROWEST_BAR = 12
 
 
 def summary(report: Report, width: int | None) -> list[Line]:
-    titles = phrases.titles(release.id for release in report.releases)
+    titles = names.titles(release.id for release in report.releases)
     lines = _table(report.releases, titles, width)
     if path := timeline.critical_path_text(report.releases, titles):
         lines += paragraph(path, 0, width, label="Critical path: ")

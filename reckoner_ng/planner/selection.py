@@ -1,18 +1,20 @@
-"""Which releases a command is about."""
+"""This module says which releases a command is about."""
 
-import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from reckoner_ng.model.course import Course, Release, ReleaseId
 from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.names import Names
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.order import Graph, reverse
+
+_MOST_LISTED = 12
 
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """With neither names nor labels, every enabled release. With both, those that match both."""
+    """With neither names nor labels, it takes every enabled release. With both, it takes those that match both."""
 
     only: tuple[str, ...] = ()
     labels: tuple[tuple[str, str], ...] = ()
@@ -20,31 +22,30 @@ class Selection:
 
 
 def select(course: Course, selection: Selection) -> tuple[Release, ...]:
-    """In file order."""
-    chosen = [release for release in course.releases if release.enabled]
-    if selection.only:
-        chosen = _named(course, selection.only)
-    chosen = [each for each in chosen if all(each.labels.get(key) == value for key, value in selection.labels)]
-    if selection.labels and not chosen:
-        wanted = ",".join(f"{key}={value}" for key, value in selection.labels)
-        known = sorted({f"{key}={value}" for each in course.releases for key, value in each.labels.items()})
-        hint = f"The course uses {listing(known, 12)}." if known else "Give releases `labels` first."
-        raise ReckonerError(f"{course.path}: no enabled release matches --selector {wanted}. {hint}")
+    """Return the selected releases in file order."""
+    enabled = [release for release in course.releases if release.enabled]
+    chosen = _named(course, selection.only) if selection.only else enabled
+    if selection.labels:
+        chosen = _labelled(course, chosen, selection.labels)
     ids = {release.id for release in chosen}
     if selection.with_dependencies:
-        enabled = {release.id for release in course.releases if release.enabled}
-        ids |= ancestors(course.releases, ids) & enabled
-    return tuple(release for release in course.releases if release.id in ids)
+        ids |= ancestors(course.releases, ids)
+    return tuple(release for release in enabled if release.id in ids)
 
 
 def ancestors(releases: Iterable[Release], start: Iterable[ReleaseId]) -> set[ReleaseId]:
-    """All that the given releases depend on, directly or not."""
+    """Return all that the given releases depend on, directly or not."""
     return _reachable({release.id: release.depends_on for release in releases}, start)
 
 
 def descendants(releases: Iterable[Release], start: Iterable[ReleaseId]) -> set[ReleaseId]:
-    """All that depend on the given releases, directly or not."""
+    """Return all that depend on the given releases, directly or not."""
     return _reachable(reverse({release.id: release.depends_on for release in releases}), start)
+
+
+def shortest_name(release: ReleaseId, releases: Sequence[Release]) -> str:
+    """Return the shortest name by which --only and depends_on mean just this release."""
+    return Names(each.id for each in releases if each.id.name == release.name).shortest(release)
 
 
 def _reachable(graph: Graph, start: Iterable[ReleaseId]) -> set[ReleaseId]:
@@ -57,34 +58,36 @@ def _reachable(graph: Graph, start: Iterable[ReleaseId]) -> set[ReleaseId]:
     return found
 
 
-def shortest_name(release: ReleaseId, releases: Sequence[Release]) -> str:
-    """How --only and depends_on can name it."""
-    namesakes = [each.id for each in releases if each.id.name == release.name and each.id != release]
-    if any(each.namespace == release.namespace for each in namesakes):
-        return _spellings(release)[-1]
-    return str(release) if namesakes else release.name
-
-
-def _spellings(release: ReleaseId) -> tuple[str, ...]:
-    return release.name, str(release), *([f"{release.context}/{release}"] if release.context else [])
-
-
-def _named(course: Course, names: Sequence[str]) -> list[Release]:
-    by_spelling: dict[str, list[Release]] = {}
-    for release in course.releases:
-        for spelling in _spellings(release.id):
-            by_spelling.setdefault(spelling, []).append(release)
-    chosen, problems = [], []
-    for name in names:
-        enabled = [release for release in by_spelling.get(name, ()) if release.enabled]
+def _named(course: Course, words: Sequence[str]) -> list[Release]:
+    by_id = {release.id: release for release in course.releases}
+    names = Names(by_id)
+    chosen = []
+    problems = []
+    for word in words:
+        matches = [by_id[release] for release in names.matching(word)]
+        enabled = [release for release in matches if release.enabled]
         chosen += enabled
-        if name not in by_spelling:
-            close = difflib.get_close_matches(name, by_spelling, 1)
-            known = listing(dict.fromkeys(each.id.name for each in course.releases), 12) or "none"
-            hint = f'Did you mean "{close[0]}"?' if close else f"It has {known}."
-            problems.append(f'{course.path}: there is no release "{name}". {hint}')
+        if not matches:
+            problems.append(f'{course.path}: there is no release "{word}". {_hint(word, names, course)}')
         elif not enabled:
-            problems.append(f'{by_spelling[name][0].location}: release "{name}" is not enabled. Set `enabled: true`.')
+            problems.append(f'{matches[0].location}: release "{word}" is not enabled. Set `enabled: true`.')
     if problems:
         raise ReckonerError("\n".join(problems))
     return chosen
+
+
+def _hint(word: str, names: Names, course: Course) -> str:
+    if guess := names.closest(word):
+        return f'Did you mean "{guess}"?'
+    known = dict.fromkeys(release.id.name for release in course.releases)
+    return f"It has {listing(known, _MOST_LISTED) or 'none'}."
+
+
+def _labelled(course: Course, releases: list[Release], labels: Sequence[tuple[str, str]]) -> list[Release]:
+    chosen = [release for release in releases if set(labels) <= set(release.labels.items())]
+    if chosen:
+        return chosen
+    wanted = ",".join(f"{key}={value}" for key, value in labels)
+    known = {f"{key}={value}" for release in course.releases for key, value in release.labels.items()}
+    hint = f"The course uses {listing(sorted(known), _MOST_LISTED)}." if known else "Give releases `labels` first."
+    raise ReckonerError(f"{course.path}: no enabled release matches --selector {wanted}. {hint}")

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from reckoner_ng.course.convert.charts_as_list import rewrite_charts
 from reckoner_ng.course.convert.rewriter import Rewriter, Span
 from reckoner_ng.course.file import CourseFile, read_text, read_tree
-from reckoner_ng.course.keys.releases import is_only_reckoners
+from reckoner_ng.course.keys.releases import only_reckoner_accepts
 from reckoner_ng.course.tree.nodes import Map, Node, Scalar, Sequence
 from reckoner_ng.course.tree.problems import Problems, quoted
 from reckoner_ng.course.variables import names_in
@@ -65,13 +65,13 @@ def _convert(text: str, path: Path) -> str | None:
         return None
     courses = {name: CourseFile.parse(text, path, name).build({}) for name in ("", *source.environments)}
     for release in courses[""].releases:
-        if is_only_reckoners(release.id.name):
+        if only_reckoner_accepts(release.id.name):
             _refuse(
                 release.location, "Helm refuses this release's name, and so does v2", "Rename it, and convert again."
             )
     all_values = [release.values for course in courses.values() for release in course.releases]
     keep_precedence = any(values.files and values.inline and not values.precedence_is_explicit for values in all_values)
-    converted = _rewrite(text, Problems(str(path)), keep_precedence)
+    converted = _rewrite(text, path, keep_precedence)
     for environment, before in courses.items():
         try:
             after = CourseFile.parse(converted, path, environment).build({})
@@ -88,12 +88,13 @@ def _refuse(location: Location, cause: str, fix: str = "Write the aliases out, a
     raise CourseError([Problem(location, f"{cause}. {fix}")], _REFUSAL) from None
 
 
-def _rewrite(text: str, problems: Problems, keep_precedence: bool) -> str:
-    root, rewriter = read_tree(text, problems), Rewriter(text)
+def _rewrite(text: str, path: Path, keep_precedence: bool) -> str:
+    root = read_tree(text, path, Problems(str(path)))
+    rewriter = Rewriter(text)
     top = rewriter.span(root)
     charts = top.pair("charts")
     if charts is None:
-        _refuse(problems.locate(root.keys["charts"]), '"charts" is merged into the top level')
+        _refuse(root.keys["charts"].location, '"charts" is merged into the top level')
     _set(rewriter, top, "schema", "v2")
     if keep_precedence:
         _set(rewriter, top, "values_precedence", "values")
@@ -106,7 +107,7 @@ def _rewrite(text: str, problems: Problems, keep_precedence: bool) -> str:
     seen: set[Node] = set()
     for release in releases:
         for scalar, is_key in _scalars(release.map("values"), seen):
-            _keep_value(rewriter, scalar, is_key, problems)
+            _keep_value(rewriter, scalar, is_key)
     return rewriter.result()
 
 
@@ -140,10 +141,10 @@ def _scalars(node: Node, seen: set[Node]) -> Iterator[tuple[Scalar, bool]]:
         yield from _scalars(child, seen)
 
 
-def _keep_value(rewriter: Rewriter, scalar: Scalar, is_key: bool, problems: Problems) -> None:
+def _keep_value(rewriter: Rewriter, scalar: Scalar, is_key: bool) -> None:
     if is_key and names_in(scalar.text):
         fix = 'Move it to "set-values", whose keys are expanded in both.'
-        _refuse(problems.locate(scalar), f"v2 would not expand the variable in the key {quoted(scalar.text)}", fix)
+        _refuse(scalar.location, f"v2 would not expand the variable in the key {quoted(scalar.text)}", fix)
     if is_key:
         rewriter.replace_in_scalar(scalar, "$$", "$")
     elif scalar.plain and scalar.text in HELM_WORDS and scalar.text not in V2_WORDS:

@@ -66,7 +66,7 @@ class Rewriter:
         parsing.parse(text, self._index)
 
     def span(self, node: Node) -> Span:
-        return self._spans[node.line - 1, node.column - 1, isinstance(node, Map)]
+        return self._spans[node.location.line - 1, node.location.column - 1, isinstance(node, Map)]
 
     def replace(self, start: int, end: int, text: str) -> None:
         self._edits[start, end] = text

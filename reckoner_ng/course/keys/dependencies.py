@@ -1,116 +1,120 @@
-"""Turns `depends_on` into release ids, and finds duplicates and cycles. Linear, with no recursion."""
+"""This module turns `depends_on` into release ids, and finds duplicates and cycles in linear time."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from reckoner_ng.course.schema.suggestions import did_you_mean
+from reckoner_ng.course.schema.suggestions import MOST_SUGGESTIONS, did_you_mean
 from reckoner_ng.course.tree.nodes import Scalar
 from reckoner_ng.course.tree.problems import Problems, quoted
 from reckoner_ng.course.variables import Text
 from reckoner_ng.model.course import Release, ReleaseId
+from reckoner_ng.model.names import Names, bare_name
 
-_MOST_SUGGESTIONS = 20  # each one reads every name
+_ANY_NAME = ""
+
+_Edges = dict[ReleaseId, Text]  # Each dependency of a release comes with the word that names it.
 
 
 @dataclass(frozen=True, slots=True)
 class Draft:
-    """A release whose dependencies are still words."""
+    """This is a release whose dependencies are still words."""
 
     release: Release
-    place: Scalar
-    typed: ReleaseId  # before expansion, for messages
-    known: bool  # whether its id is what it will be
-    wanted: tuple[Text, ...]
+    name_node: Scalar
+    typed_id: ReleaseId  # Messages use this one, since its variables are not expanded.
+    is_id_known: bool
+    depends_on: tuple[Text, ...]
 
 
 def link(drafts: list[Draft], problems: Problems) -> tuple[Release, ...]:
-    _report_duplicates(drafts, problems)
-    index = _Index(drafts, problems)
-    edges: list[dict[int, Text]] = []
+    """Return the releases with their `depends_on` filled in."""
+    by_id = _without_duplicates(drafts, problems)
+    linker = _Linker(by_id, problems)
+    graph: dict[ReleaseId, _Edges] = {}
     releases = []
     for draft in drafts:
-        release, found = draft.release, {}
-        for word in draft.wanted:
-            if (position := index.find(word, draft)) is not None:
-                found[position] = word
-            elif unsure := index.unsure(word):  # it may mean that one, once its variables are set
-                release = replace(release, unset_variables=release.unset_variables + unsure.release.unset_variables)
-        edges.append(found)
-        releases.append(replace(release, depends_on=tuple(drafts[at].release.id for at in found)) if found else release)
-    for cycle in _cycles(edges):
-        path = " -> ".join(index.label(drafts[position]) for position in (*cycle, cycle[0]))
-        word = edges[cycle[0]][cycle[1 % len(cycle)]]
-        problems.error(word.node, f'dependency cycle: {path}. Remove one of these from "depends_on".')
+        release, edges = linker.link(draft)
+        graph.setdefault(release.id, edges)
+        releases.append(release)
+    for cycle in _cycles(graph):
+        path = [*cycle, cycle[0]]
+        shown = " -> ".join(map(linker.name_of, path))
+        first_word = graph[path[0]][path[1]]
+        problems.error(first_word.node, f'dependency cycle: {shown}. Remove one of these from "depends_on".')
     return tuple(releases)
 
 
-def _report_duplicates(drafts: list[Draft], problems: Problems) -> None:
-    seen: dict[ReleaseId, Draft] = {}
+def _without_duplicates(drafts: list[Draft], problems: Problems) -> dict[ReleaseId, Draft]:
+    by_id: dict[ReleaseId, Draft] = {}
     for draft in drafts:
-        first = seen.setdefault(draft.release.id, draft)
-        if first is not draft and draft.typed.name:
-            what = f"duplicate release {quoted(str(draft.typed))}, first on line {first.place.line}"
-            problems.error(draft.place, f"{what}. Give one another name, namespace or context.")
+        first = by_id.setdefault(draft.release.id, draft)
+        if first is not draft and draft.typed_id.name:
+            where = first.release.location.seen_from(draft.release.location)
+            cause = f"duplicate release {quoted(str(draft.typed_id))}, first on {where}"
+            problems.error(draft.name_node, f"{cause}. Give one another name, namespace or context.")
+    return by_id
 
 
-def _spellings(release: ReleaseId) -> tuple[str, str, str]:
-    return release.name, str(release), f"{release.context}/{release}"
+class _Linker:
+    def __init__(self, drafts: Mapping[ReleaseId, Draft], problems: Problems) -> None:
+        self._drafts = drafts
+        self._problems = problems
+        self._names = Names(drafts)
+        self._misses = 0
+        # The ids of these releases wait for a variable, so a word that fits nothing may yet mean one of them.
+        self._incomplete: dict[str, Release] = {}
+        for release_id, draft in drafts.items():
+            if not draft.is_id_known:
+                name = _ANY_NAME if "$" in release_id.name else release_id.name
+                self._incomplete[name] = draft.release
+
+    def link(self, draft: Draft) -> tuple[Release, _Edges]:
+        release = draft.release
+        edges: _Edges = {}
+        for word in draft.depends_on:
+            if dependency := self._names.resolve(word.value, release.id.context):
+                edges[dependency] = word
+                continue
+            incomplete = self._incomplete.get(bare_name(word.value)) or self._incomplete.get(_ANY_NAME)
+            if incomplete:
+                release = replace(release, unset_variables=release.unset_variables + incomplete.unset_variables)
+            if self._names.matching(word.value):
+                self._report_ambiguous(draft, word)
+            elif word.known and not incomplete:
+                self._report_missing(draft, word)
+        if edges:
+            release = replace(release, depends_on=tuple(edges))
+        return release, edges
+
+    def name_of(self, release: ReleaseId) -> str:
+        return self._names.shortest(release, self._drafts[release].typed_id)
+
+    def _report_ambiguous(self, draft: Draft, word: Text) -> None:
+        matches = self._names.matching(word.value)
+        choices = ", ".join(map(self.name_of, matches[:MOST_SUGGESTIONS]))
+        self._report(draft, word, f"fits {len(matches)} releases. Write one of: {choices}.")
+
+    def _report_missing(self, draft: Draft, word: Text) -> None:
+        self._misses += 1
+        others = (self.name_of(release) for release in self._drafts if release != draft.release.id)
+        guess = did_you_mean(word.node.text, others) if self._misses <= MOST_SUGGESTIONS else ""
+        self._report(draft, word, f"is not in the course. {guess or 'Add it, or remove this.'}")
+
+    def _report(self, draft: Draft, word: Text, fault: str) -> None:
+        self._problems.error(word.node, f"release {quoted(draft.typed_id.name)} depends on {word.shown}, which {fault}")
 
 
-class _Index:
-    def __init__(self, drafts: list[Draft], problems: Problems) -> None:
-        self._drafts, self._problems = drafts, problems
-        self._anywhere: dict[str, list[int]] = defaultdict(list)
-        self._in_context: dict[tuple[str, str], list[int]] = defaultdict(list)
-        self._unsure: dict[str, Draft] = {}  # by name; under "" if even that is unknown
-        self._failures = 0
-        for position, draft in enumerate(drafts):
-            release = draft.release.id
-            if _spellings(release)[2] in self._anywhere:
-                continue  # a duplicate
-            for spelling in _spellings(release):
-                self._anywhere[spelling].append(position)
-                self._in_context[release.context, spelling].append(position)
-            if not draft.known:
-                self._unsure["" if "$" in release.name or not release.name else release.name] = draft
-
-    def find(self, word: Text, owner: Draft) -> int | None:
-        matches = self._anywhere.get(word.value, [])
-        nearby = self._in_context.get((owner.release.id.context, word.value), [])
-        if len(matches) == 1 or len(nearby) == 1:
-            return (nearby or matches)[0]
-        start = f"release {quoted(owner.typed.name)} depends on {word.shown}"
-        if matches:
-            choices = ", ".join(self.label(self._drafts[position]) for position in matches[:_MOST_SUGGESTIONS])
-            self._problems.error(word.node, f"{start}, which fits {len(matches)} releases. Write one of: {choices}.")
-        elif word.known and not self.unsure(word):
-            self._failures += 1
-            names = (self.label(draft) for draft in self._drafts if draft is not owner)
-            guess = did_you_mean(word.node.text, names) if self._failures <= _MOST_SUGGESTIONS else ""
-            self._problems.error(
-                word.node, f"{start}, which is not in the course. {guess or 'Add it, or remove this.'}"
-            )
-        return None
-
-    def unsure(self, word: Text) -> Draft | None:
-        return self._unsure.get(word.value.rpartition("/")[2]) or self._unsure.get("")
-
-    def label(self, draft: Draft) -> str:
-        """The shortest spelling that means only this release."""
-        pairs = zip(_spellings(draft.release.id), _spellings(draft.typed), strict=True)
-        return next((typed for real, typed in pairs if len(self._anywhere.get(real, ())) == 1), str(draft.typed))
-
-
-def _cycles(edges: list[dict[int, Text]]) -> Iterator[list[int]]:
-    """Cycles that share no release, so that a tangle gives a few messages and not thousands."""
-    visited: set[int] = set()
-    for start in range(len(edges)):
+def _cycles(graph: Mapping[ReleaseId, _Edges]) -> Iterator[list[ReleaseId]]:
+    """Yield cycles that share no release, so that a tangle gives a few messages. `graphlib` stops at the first."""
+    visited: set[ReleaseId] = set()
+    for start in graph:
         if start in visited:
             continue
         visited.add(start)
-        path, depths, pending = [start], {start: 0}, [iter(edges[start])]
-        reported = -1  # the deepest place on the path that is in a reported cycle
+        path = [start]
+        depths = {start: 0}
+        pending = [iter(graph[start])]
+        reported = -1  # This is the deepest place on the path that is in a reported cycle.
         while path:
             following = next(pending[-1], None)
             if following is None:
@@ -121,7 +125,7 @@ def _cycles(edges: list[dict[int, Text]]) -> Iterator[list[int]]:
                 visited.add(following)
                 depths[following] = len(path)
                 path.append(following)
-                pending.append(iter(edges[following]))
+                pending.append(iter(graph[following]))
             elif depths.get(following, -1) > reported:
                 yield path[depths[following] :]
                 reported = len(path) - 1

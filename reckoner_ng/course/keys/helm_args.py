@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from reckoner_ng.course.tree.nodes import Map, Scalar
+from reckoner_ng.course.tree.nodes import NOWHERE, Map, Scalar
 from reckoner_ng.course.variables import Scope, Text
 
 _QUOTED_OR_GAP = re.compile(r"""("[^"]*"|'[^']*'|\$\{[^{}]*\})|(?<!\s)\s+(?=--?[A-Za-z])""")
@@ -33,7 +33,7 @@ def read_helm_args(place: Map, scope: Scope) -> HelmArgs:
 
 def given_helm_args(entries: Iterable[str], scope: Scope) -> HelmArgs:
     """From the command line, where the shell has already expanded them."""
-    nowhere = Scalar(0, 0, "--helm-args")
+    nowhere = Scalar(NOWHERE, "--helm-args")
     words: list[str] = []
     # Reckoner 6 splits at every comma. Those inside a value, as in --set a=1,b=2, stay.
     for part in (part for entry in entries for part in _COMMA_BEFORE_FLAG.split(entry)):

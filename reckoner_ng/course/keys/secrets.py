@@ -11,9 +11,9 @@ def read_secrets(course: Map, scope: Scope) -> tuple[Secret, ...]:
     for entry in course.maps("secrets"):
         name, backend = entry.typed("name"), entry.typed("backend")
         if name in secrets:
-            first = secrets[name].location.line
-            scope.problems.error(entry, f"duplicate secret {quoted(name)}, first on line {first}. Remove one.")
-        location = scope.problems.locate(entry)
+            first = secrets[name].location.seen_from(entry.location)
+            scope.problems.error(entry, f"duplicate secret {quoted(name)}, first on {first}. Remove one.")
+        location = entry.location
         if backend == "ShellExecutor":
             secrets[name] = ShellSecret(name, _script(entry, scope), location)
         elif backend == "AWSParameterStore":

@@ -61,7 +61,7 @@ def read_files(release: Map, scope: Scope, folder: Path) -> tuple[ValuesFile, ..
         path = scope.needed(node).value
         if path:
             is_address = re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", path)
-            files.append(ValuesFile(path if is_address else local_path(folder, path), scope.problems.locate(node)))
+            files.append(ValuesFile(path if is_address else local_path(folder, path), node.location))
     return tuple(files)
 
 

@@ -88,6 +88,16 @@ def defined_rule(name: str) -> Rule:
     return _compile(course_schema()["$defs"][name])
 
 
+@functools.cache
+def course_keys() -> frozenset[str]:
+    return frozenset(course_schema()["properties"])
+
+
+@functools.cache
+def release_keys() -> frozenset[str]:
+    return frozenset(course_schema()["$defs"]["release"]["properties"])
+
+
 def _compile(schema: Mapping[str, Any]) -> Rule:
     schema = _follow(schema)
     rule = Rule(same_as=schema.get("x-same-as", ""), keep_single=bool(schema.get("x-keep-single")))

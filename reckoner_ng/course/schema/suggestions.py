@@ -1,10 +1,13 @@
 """What the user probably meant."""
 
+import difflib
 import functools
 import re
 from collections.abc import Collection, Iterable
 
 from reckoner_ng.course.tree.problems import quoted
+
+MOST_SUGGESTIONS = 20  # Each guess at a release reads every name, so a large course gets only this many.
 
 # What helmfile, Flux, Compose and habit call our keys, in lower case and without separators.
 _SYNONYMS = {
@@ -63,6 +66,4 @@ def _bare(key: str) -> str:
 
 
 def _closest(word: str, choices: Iterable[str], cutoff: float) -> str:
-    import difflib  # only a course with a mistake pays for it
-
     return next(iter(difflib.get_close_matches(word[:100], choices, n=1, cutoff=cutoff)), "")

@@ -37,13 +37,13 @@ def validate(root: Map, problems: Problems) -> Map:
 
 def check_text(node: Scalar, rule: TextRule, key: str, problems: Problems, where: str = "") -> Scalar:
     if "$" in node.text and not rule.literal:
-        return Template(node.line, node.column, node.text, node.plain, rule=rule, key=key)
+        return Template(node.location, node.text, node.plain, rule=rule, key=key)
     accepted = rule.accept(node.text)
     if accepted is None:
         shown = "is not valid" if rule.sensitive else f"cannot be {quoted(node.text)}"
         problems.error(node, f"{quoted(key)}{where} {shown}. {rule.fix}")
-        return Invalid(node.line, node.column, node.text)
-    return node if accepted == node.text else Scalar(node.line, node.column, accepted)
+        return Invalid(node.location, node.text)
+    return node if accepted == node.text else Scalar(node.location, accepted)
 
 
 class _Validator:
@@ -57,7 +57,7 @@ class _Validator:
             return None
         if isinstance(node, Sequence) and rule.items:
             items = (self.check(item, rule.items, key, where) for item in node.items)
-            return Sequence(node.line, node.column, [item for item in items if item is not None])
+            return Sequence(node.location, [item for item in items if item is not None])
         if isinstance(node, Scalar) and rule.text:
             single: Node = check_text(node, rule.text, key, self._problems, where)
         elif isinstance(node, Map) and rule.map:
@@ -66,7 +66,7 @@ class _Validator:
                 return single
         else:
             return self._refuse(node, rule, key, where)
-        return Sequence(node.line, node.column, [single]) if rule.items and not rule.keep_single else single
+        return Sequence(node.location, [single]) if rule.items and not rule.keep_single else single
 
     def _refuse(self, node: Node, rule: Rule, key: str, where: str) -> Node | None:
         is_empty = not (
@@ -84,7 +84,7 @@ class _Validator:
         else:
             fix = 'Write "key: value" lines under it.' if rule.map else f"Write {wanted}."
         self._problems.error(node, f"{quoted(key)}{where} has {found} where {wanted} belongs. {fix}")
-        return Invalid(node.line, node.column, "")
+        return Invalid(node.location, "")
 
     def _map(self, node: Map, rule: MapRule, key: str, where: str) -> Map:
         if rule.others:
@@ -95,7 +95,7 @@ class _Validator:
             where = f" in release {quoted(node.typed('name'))}"
         elif key:
             where = f" in {quoted(key)}{where.replace(' in ', ' of ', 1)}"
-        checked = Map(node.line, node.column)
+        checked = Map(node.location)
         bare: Scalar | None = None  # a section of values with nothing under it
         for name, child in node.entries.items():
             if name in rule.known:
@@ -125,7 +125,7 @@ class _Validator:
 
     def _table(self, node: Map, rule: MapRule, others: Rule, key: str, where: str) -> Map:
         """A map whose keys the user chooses. An empty entry is there, and empty."""
-        checked = Map(node.line, node.column)
+        checked = Map(node.location)
         for name, child in node.entries.items():
             place = node.keys[name]
             if rule.names and rule.names.accept(name) is None:
@@ -134,7 +134,7 @@ class _Validator:
                 result: Node | None = self._map(child, others.map, "", f" in {_SINGULAR[key]} {quoted(name)}")
             else:
                 result = self.check(child, others, name, f" in {quoted(key)}{where.replace(' in ', ' of ', 1)}")
-            empty = Map(place.line, place.column) if others.map else Scalar(place.line, place.column, "")
+            empty = Map(place.location) if others.map else Scalar(place.location, "")
             checked.put(name, place, result or empty)
         return checked
 
@@ -145,7 +145,7 @@ class _Validator:
             fix = 'To leave it out, write "enabled: false".' if is_opposite else f"Did you mean {quoted(meant)}?"
             self._problems.error(key, f"{start}. {fix}")
             if meant not in checked.entries:
-                checked.put(meant, key, Invalid(key.line, key.column, ""))
+                checked.put(meant, key, Invalid(key.location, ""))
         else:
             self._problems.warn(key, f"{start} is ignored. {_advice(name, rule)}")
 

@@ -1,4 +1,4 @@
-"""YAML text to nodes: aliases and merge keys resolved, duplicate keys found, limits kept."""
+"""This module turns YAML text into nodes. It resolves aliases and merge keys, finds duplicate keys and keeps limits."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -16,11 +16,12 @@ from reckoner_ng.course.tree.nodes import Map, Node, Scalar, Sequence
 from reckoner_ng.course.tree.problems import Problems, quoted
 from reckoner_ng.helm_yaml import errors, parsing
 from reckoner_ng.helm_yaml.errors import CHARACTERS_PER_NODE, MAX_DEPTH, MAX_NODES, YamlError
+from reckoner_ng.model.errors import Location
 
 
-def compose(text: str, problems: Problems) -> Node | None:
-    """None for a text with no content. Raises YamlError where reading cannot go on."""
-    return parsing.parse(text, lambda events: _Composer(events, problems).only_document())
+def compose(text: str, file: str, problems: Problems) -> Node | None:
+    """Return None for a text with no content. Raise YamlError where reading cannot go on."""
+    return parsing.parse(text, lambda events: _Composer(events, file, problems).only_document())
 
 
 class _Anchor(NamedTuple):
@@ -30,12 +31,13 @@ class _Anchor(NamedTuple):
 
 
 class _Composer:
-    def __init__(self, events: Iterator[Any], problems: Problems) -> None:
+    def __init__(self, events: Iterator[Any], file: str, problems: Problems) -> None:
         self._events = events
+        self._file = file
         self._problems = problems
         self._anchors: dict[str, _Anchor] = {}
-        self._size = 0  # with aliases written out
-        self._deepest = 0  # since the innermost open anchor
+        self._size = 0  # This counts nodes as if aliases were written out.
+        self._deepest = 0  # This is the greatest depth since the innermost open anchor.
 
     def only_document(self) -> Node | None:
         found = None
@@ -55,10 +57,12 @@ class _Composer:
             return self._alias(event, depth)
         if not event.anchor:
             return self._content(event, depth)
-        size, deepest, self._deepest = self._size, self._deepest, depth
+        size_before = self._size
+        deepest_before = self._deepest
+        self._deepest = depth
         node = self._content(event, depth)
-        self._anchors[event.anchor] = _Anchor(node, self._size - size, self._deepest - depth)
-        self._deepest = max(deepest, self._deepest)
+        self._anchors[event.anchor] = _Anchor(node, self._size - size_before, self._deepest - depth)
+        self._deepest = max(deepest_before, self._deepest)
         return node
 
     def _alias(self, event: Any, depth: int) -> Node:
@@ -78,15 +82,15 @@ class _Composer:
 
     def _content(self, event: Any, depth: int) -> Node:
         mark = event.start_mark
-        line, column = mark.line + 1, mark.column + 1
+        location = Location(self._file, mark.line + 1, mark.column + 1)
         if type(event) is ScalarEvent:
             self._size += 1 + len(event.value) // CHARACTERS_PER_NODE
             tag = "" if event.ctag is None else str(event.ctag)
-            return Scalar(line, column, event.value, not (event.style or tag), tag)
+            return Scalar(location, event.value, not (event.style or tag), tag)
         self._grow(1, depth + 1, event)
         if type(event) is MappingStartEvent:
-            return self._fill(Map(line, column), depth + 1)
-        sequence = Sequence(line, column)
+            return self._fill(Map(location), depth + 1)
+        sequence = Sequence(location)
         while type(item := next(self._events)) is not SequenceEndEvent:
             sequence.items.append(self._node(item, depth + 1))
         return sequence
@@ -101,11 +105,11 @@ class _Composer:
             if key.plain and key.text == "<<":
                 _merge_below(mapping, node, event)
             elif key.text in own:
-                first = own[key.text].line
-                self._problems.error(key, f"duplicate key {quoted(key.text)}, first on line {first}. Remove one.")
+                first = own[key.text].location.seen_from(key.location)
+                self._problems.error(key, f"duplicate key {quoted(key.text)}, first on {first}. Remove one.")
             else:
                 own[key.text] = key
-                mapping.entries.pop(key.text, None)  # it stands where it is written, not where it was merged in
+                mapping.entries.pop(key.text, None)  # It stands where it is written, not where it was merged in.
                 mapping.put(key.text, key, node)
         return mapping
 

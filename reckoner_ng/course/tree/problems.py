@@ -1,6 +1,7 @@
-"""The errors and warnings of one course, gathered so that the user sees them all at once."""
+"""This module gathers the errors and warnings of one course, so that the user sees them all at once."""
 
 import json
+from typing import NamedTuple
 
 from reckoner_ng.course.tree.nodes import Map, Node
 from reckoner_ng.model.errors import CourseError, Location, Problem
@@ -8,29 +9,41 @@ from reckoner_ng.model.errors import CourseError, Location, Problem
 INVALID_COURSE = "Course file has schema validation errors"
 _LONGEST_QUOTE = 100
 
-_Place = tuple[int, int, bool]
+
+class _Place(NamedTuple):
+    location: Location
+    is_map: bool  # A map starts where its first key does, and each may have a problem of its own.
 
 
 class Problems:
+    """It keeps one error for each place, however many releases inherit the place or reach it through an alias."""
+
     def __init__(self, file: str) -> None:
-        self.file = file
-        # One for each place, however many releases inherit it or reach it through an alias.
+        self._file = file
         self._errors: dict[_Place, Problem] = {}
         self._warnings: dict[_Place, Problem] = {}
 
     def locate(self, node: Node) -> Location:
-        return Location(self.file, node.line, node.column)
+        """A node that stands in no file is blamed on the course as a whole."""
+        return node.location if node.location.file else Location(self._file)
 
     def error(self, node: Node, message: str) -> None:
-        self._errors.setdefault(_place(node), Problem(self.locate(node), message))
+        self._add(self._errors, node, message)
 
     def warn(self, node: Node, message: str) -> None:
-        self._warnings.setdefault(_place(node), Problem(self.locate(node), message))
+        self._add(self._warnings, node, message)
 
     def copy(self) -> "Problems":
-        other = Problems(self.file)
-        other._errors, other._warnings = dict(self._errors), dict(self._warnings)
+        other = Problems(self._file)
+        other._errors = dict(self._errors)
+        other._warnings = dict(self._warnings)
         return other
+
+    def warn_of(self, other: "Problems") -> None:
+        """Take over the problems of `other` as warnings, except where there is an error already."""
+        for place, problem in (other._warnings | other._errors).items():
+            if place not in self._errors:
+                self._warnings.setdefault(place, problem)
 
     @property
     def has_errors(self) -> bool:
@@ -41,6 +54,7 @@ class Problems:
         return _in_file_order(self._warnings)
 
     def name_environment(self, environment: str, without_it: "Problems") -> None:
+        """Name the environment in each error that the course does not have without it."""
         for place, problem in self._errors.items():
             if without_it._errors.get(place) != problem:
                 message = f"in environment {quoted(environment)}: {problem.message}"
@@ -49,12 +63,13 @@ class Problems:
     def failure(self) -> CourseError:
         """Its text has the warnings too, since one of them may explain an error."""
         error = CourseError(_in_file_order(self._errors), INVALID_COURSE)
-        error.args = ("\n".join([str(error), *(f"warning: {warning}" for warning in self.warnings)]),)
+        warnings = [f"warning: {warning}" for warning in self.warnings]
+        error.args = ("\n".join([str(error), *warnings]),)
         return error
 
-
-def _place(node: Node) -> _Place:
-    return node.line, node.column, isinstance(node, Map)  # a map starts where its first key does
+    def _add(self, problems: dict[_Place, Problem], node: Node, message: str) -> None:
+        location = self.locate(node)
+        problems.setdefault(_Place(location, isinstance(node, Map)), Problem(location, message))
 
 
 def _in_file_order(problems: dict[_Place, Problem]) -> tuple[Problem, ...]:
@@ -62,6 +77,6 @@ def _in_file_order(problems: dict[_Place, Problem]) -> tuple[Problem, ...]:
 
 
 def quoted(text: str) -> str:
-    """Short, on one line, and with nothing that a terminal would act on or hide."""
+    """Quote a text briefly, on one line, and with nothing that a terminal would act on or hide."""
     short = text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
     return f'"{short}"' if short.isprintable() else json.dumps(short)

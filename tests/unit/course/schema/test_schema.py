@@ -1,5 +1,6 @@
 """The schema as editors use it, and a fuzz of the loader."""
 
+import dataclasses
 import random
 from collections import Counter
 from pathlib import Path
@@ -9,7 +10,8 @@ from jsonschema import Draft202012Validator
 
 from reckoner_ng import helm_yaml
 from reckoner_ng.course.file import CourseFile
-from reckoner_ng.course.schema.rules import TextRule, course_schema
+from reckoner_ng.course.schema.rules import TextRule, course_keys, course_schema, release_keys
+from reckoner_ng.model.course import Course, Release
 from reckoner_ng.model.errors import CourseError
 
 FULL = """\
@@ -147,3 +149,21 @@ def test_a_damaged_course_ends_in_a_course_or_a_clear_error():
     )
     assert outcomes.keys() == {"Course", "CourseError"}
     assert min(outcomes.values()) > 50
+
+
+def test_a_key_is_a_field_of_the_model_or_has_a_reader_of_its_own():
+    def without_field(keys, model):
+        return keys - {field.name for field in dataclasses.fields(model)}
+
+    assert without_field(release_keys(), Release) == {
+        *("name", "namespace", "context", "repository", "chart", "version"),
+        *("files", "set-values", "values-strings", "plugins", "namespace_management", "gitops"),
+    }
+    assert without_field(course_keys() - release_keys(), Course) == {
+        *("schema", "charts", "repositories", "values_precedence", "vars", "environments", "_references"),
+    }
+
+
+def test_an_environment_takes_every_top_level_key():
+    in_environment = course_schema()["$defs"]["environment"]["properties"].keys()
+    assert course_keys() - in_environment == {"schema", "environments"}
