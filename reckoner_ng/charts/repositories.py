@@ -8,7 +8,7 @@ from typing import Any
 from reckoner_ng import helm_yaml
 from reckoner_ng.charts.once import Once
 from reckoner_ng.charts.options import PullOptions
-from reckoner_ng.charts.urls import Address
+from reckoner_ng.charts.urls import Address, without_final_slash
 from reckoner_ng.model.errors import ReckonerError
 
 Entry = Mapping[str, Any]  # as in Helm's repositories.yaml, with no credentials in its `url`
@@ -61,7 +61,10 @@ def _read(file: Path) -> list[Entry]:
 
 def _from_url(url: str) -> Entry:
     address = Address.parse(url)
-    return {"url": address.url.rstrip("/"), **_filled({"username": address.username, "password": address.password})}
+    return {
+        "url": without_final_slash(address.url),
+        **_filled({"username": address.username, "password": address.password}),
+    }
 
 
 def _from_options(options: PullOptions) -> Entry:

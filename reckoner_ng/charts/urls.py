@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 from urllib.parse import unquote
 
-# The second form is for a password that holds a slash, which is told from a port by not being a number.
+# `urlsplit` would end the host at a slash in a password. The second form tells such a password from a port, which is a
+# number.
 _WITH_CREDENTIALS = re.compile(r"([\w+.-]+://)([^/]*|[^/:\[]*:(?!\d+/)[^@]*)@(.*)", re.DOTALL)
 
 
@@ -24,6 +25,12 @@ class Address(NamedTuple):
     @property
     def host(self) -> str:
         return self.url.partition("://")[2].partition("/")[0]
+
+
+def without_final_slash(url: str) -> str:
+    """Drop the slashes that end the path. One that ends the query may be part of a signature, so it stays."""
+    path, question_mark, query = url.partition("?")
+    return path.rstrip("/") + question_mark + query
 
 
 def shown(url: str) -> str:

@@ -10,8 +10,8 @@ from reckoner_ng.course.keys.hooks import read_hooks
 from reckoner_ng.course.keys.minimum_versions import read_minimum_versions
 from reckoner_ng.course.keys.notifications import read_notifications
 from reckoner_ng.course.keys.releases import Defaults, read_release
+from reckoner_ng.course.keys.repositories import check_repositories, named_repositories
 from reckoner_ng.course.keys.secrets import read_secrets
-from reckoner_ng.course.keys.sources import named_repositories
 from reckoner_ng.course.tree.nodes import Map
 from reckoner_ng.course.tree.problems import Problems
 from reckoner_ng.course.variables import Scope
@@ -39,6 +39,7 @@ def build_course(document: Document, variables: Mapping[str, str], overrides: Ov
     repositories = named_repositories(top, document.releases)
     defaults = Defaults(top, document.folder, document.v1, overrides, repositories)
     drafts = [read_release(node, defaults, scope.fork()) for node in document.releases]
+    check_repositories(top, repositories, scope, document.folder)
     helm_args = defaults.helm_args(scope.fork())
     fields = {
         "path": document.path,

@@ -60,8 +60,9 @@ class Scope:
     def unset_variables(self) -> tuple[Problem, ...]:
         return tuple(dict.fromkeys(self.unset))
 
-    def fork(self) -> "Scope":
-        return Scope(self.problems, self.variables, self.secrets, self.incomplete, self.left_empty)
+    def fork(self, problems: Problems | None = None) -> "Scope":
+        """Return a scope with the same variables, which starts a list of unset ones of its own."""
+        return Scope(problems or self.problems, self.variables, self.secrets, self.incomplete, self.left_empty)
 
     def with_vars(self, declared: Map) -> "Scope":
         """`vars` see the variables from outside, not each other, so that `TAG: ${TAG:-1.0}` is a default."""

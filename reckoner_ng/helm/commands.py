@@ -119,7 +119,7 @@ class Commands:
         descriptors: Sequence[int] = (),
     ) -> Completed:
         args = [word for word in args if word.partition("=")[0] not in arguments.FETCH_FLAGS]
-        with handed_over(self.release.values) as values:
+        with handed_over(self.release.values, through_plugin=bool(self.release.plugin)) as values:
             words = [*self.release.plugin, *command, self.release.id.name, str(chart.path), *values.args, *args]
             return self._run(words, limits, env, values.stdin, [*values.descriptors, *descriptors])
 

@@ -1,4 +1,4 @@
-"""Handing a release's values to Helm, with no text on the command line and none in a named file."""
+"""This module hands a release's values to Helm, with no text on the command line and none in a named file."""
 
 import contextlib
 import csv
@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reckoner_ng.external.process import anonymous_file
-from reckoner_ng.helm_yaml import to_json
-from reckoner_ng.model.course import Values
+from reckoner_ng.helm_yaml import YamlError, files, to_json
+from reckoner_ng.model.course import Values, ValuesFile
 from reckoner_ng.model.errors import ReckonerError
 
 
@@ -21,29 +21,64 @@ class Handover(NamedTuple):
 
 
 @contextlib.contextmanager
-def handed_over(values: Values) -> Iterator[Handover]:
-    files = [word for file in values.files for word in ("--values", _as_one_item(file.path))]
-    inline = ["--values", "-"] if values.inline else []
-    args = inline + files if values.files_win else files + inline
+def handed_over(values: Values, *, through_plugin: bool = False) -> Iterator[Handover]:
     descriptors = []
     with contextlib.ExitStack() as stack:
+
+        def path_of(text: str) -> str:
+            descriptors.append(stack.enter_context(anonymous_file(text)))
+            return f"/dev/fd/{descriptors[-1]}"
+
+        from_files = []
+        for file in values.files:
+            copy = _copy_for_helm(file, through_plugin)
+            from_files += ["--values", _as_one_item(file.path) if copy is None else path_of(copy)]
+        inline = ["--values", "-"] if values.inline else []
+        args = inline + from_files if values.files_win else from_files + inline
         for assignment in values.assignments:
             if isinstance(assignment.value, str):
-                descriptors.append(stack.enter_context(anonymous_file(assignment.value)))
-                args.append(f"--set-file={assignment.path}=/dev/fd/{descriptors[-1]}")
+                args.append(f"--set-file={assignment.path}={path_of(assignment.value)}")
             else:
-                # Only --set makes an integer; from JSON it would be a float, and render as 1.234567e+06.
+                # Only --set makes an integer. From JSON it would be a float, and render as 1.234567e+06.
                 flag = "--set-json" if isinstance(assignment.value, list | dict) else "--set"
                 args.append(f"{flag}={assignment.path}={json.dumps(assignment.value)}")
         yield Handover(args, to_json(values.inline), descriptors)
 
 
 def read_files(values: Values) -> list[bytes]:
-    """For a remote file, its URL."""
+    """Return each file's bytes as they are saved. For a remote file, return its address."""
+    contents = []
+    for file in values.files:
+        with _explaining(file):
+            contents.append(file.path.encode() if file.is_remote else _read(Path(file.path)))
+    return contents
+
+
+def _copy_for_helm(file: ValuesFile, through_plugin: bool) -> str | None:
+    """Return None where Helm can read the file itself. It cannot read a pipe twice, and is sure only of UTF-8."""
+    if file.is_remote:
+        return None
+    path = Path(file.path)
+    with _explaining(file):
+        content = _read(path)
+        if files.encoding_of(content) != "utf-8" and not through_plugin:  # A plugin may have to decrypt the bytes.
+            return files.decode(content)
+        return content.decode(errors="surrogateescape") if files.is_stream(path) else None
+
+
+def _read(path: Path) -> bytes:
+    return files.read_bytes(path, again=True) if files.is_stream(path) else path.read_bytes()
+
+
+@contextlib.contextmanager
+def _explaining(file: ValuesFile) -> Iterator[None]:
+    """A hook may have changed the file since it was checked."""
     try:
-        return [file.path.encode() if file.is_remote else Path(file.path).read_bytes() for file in values.files]
+        yield
     except OSError as error:
-        raise ReckonerError(f"Cannot read the values file {error.filename}: {error.strerror}. Restore it.") from None
+        raise ReckonerError(f"Cannot read the values file {file.path}: {error.strerror}. Restore it.") from None
+    except YamlError as error:
+        raise ReckonerError(f"Cannot read the values file {file.path}: {error}") from None
 
 
 def _as_one_item(path: str) -> str:

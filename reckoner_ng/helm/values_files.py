@@ -1,26 +1,31 @@
-"""Checks the values files of releases before anything is written. Helm itself reads them again, by path."""
+"""This module checks the values files of releases before anything is written."""
 
 import os
-import stat
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from reckoner_ng import helm_yaml
 from reckoner_ng.course.tree.problems import quoted
-from reckoner_ng.helm_yaml.errors import YamlError
+from reckoner_ng.helm_yaml import YamlError
 from reckoner_ng.helm_yaml.files import decode, read_bytes
+from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.course import Release, ValuesFile
-from reckoner_ng.model.errors import CourseError, Problem
+from reckoner_ng.model.durations import format_duration
+from reckoner_ng.model.errors import CourseError, Location, Problem
 
 _MOST_KEYS = 5
 
-Contents = Mapping[str, Any] | OSError | YamlError
+_Data = Mapping[str, Any]
 
 
-def check_values_files(releases: Iterable[Release]) -> tuple[Problem, ...]:
-    """Raises CourseError for files that Helm could not read. Returns warnings about precedence."""
-    contents: dict[str, Contents] = {}
+def check_values_files(releases: Iterable[Release], cancellation: Cancellation | None = None) -> tuple[Problem, ...]:
+    """Raise CourseError for files that Helm could not read, and return warnings about precedence.
+
+    A pipe is read here, once for the whole run.
+    """
+    loaded: dict[str, _Data | OSError | YamlError] = {}
     errors: list[Problem] = []
     warnings: list[Problem] = []
     for release in releases:
@@ -28,12 +33,13 @@ def check_values_files(releases: Iterable[Release]) -> tuple[Problem, ...]:
         for file in release.values.files:
             if file.is_remote:
                 continue
-            if file.path not in contents:
-                contents[file.path] = _load(file.path)
-            content = contents[file.path]
+            real_path = os.path.realpath(file.path)
+            if real_path not in loaded:
+                loaded[real_path] = _load(Path(file.path), release.timeout, cancellation or Cancellation())
+            content = loaded[real_path]
             if isinstance(content, Mapping):
                 readable.append((file, content))
-            elif isinstance(content, OSError) or not release.plugin:  # a plugin may decrypt it first
+            elif isinstance(content, OSError) or not release.plugin:  # A plugin may decrypt it first.
                 errors.append(_explain(file, content))
         if not (release.values.precedence_is_explicit or release.plugin):
             warnings += _precedence_warnings(release, readable)
@@ -42,11 +48,20 @@ def check_values_files(releases: Iterable[Release]) -> tuple[Problem, ...]:
     return tuple(warnings)
 
 
-def _load(path: str) -> Contents:
+class _OpenPipeError(OSError):
+    """Nothing has finished writing into a pipe."""
+
+
+def _load(path: Path, timeout: float, cancellation: Cancellation) -> _Data | OSError | YamlError:
+    deadline = time.monotonic() + timeout
+
+    def while_waiting() -> None:
+        cancellation.check()
+        if time.monotonic() > deadline and not path.is_file():
+            raise _OpenPipeError(0, f"it is a pipe, and no writer finished it within {format_duration(timeout)}")
+
     try:
-        if stat.S_ISFIFO(os.stat(path).st_mode):
-            return {}  # reading a pipe would leave nothing for Helm
-        values = helm_yaml.load(decode(read_bytes(Path(path))))
+        values = helm_yaml.load(decode(read_bytes(path, while_waiting)))
     except (OSError, YamlError) as error:
         return error
     if values is None or isinstance(values, dict):
@@ -55,14 +70,16 @@ def _load(path: str) -> Contents:
 
 
 def _explain(file: ValuesFile, error: OSError | YamlError) -> Problem:
-    if isinstance(error, OSError):
-        fix = "Check the path, which starts at the course's folder."
-        return Problem(file.location, f"cannot read the values file {file.path}: {error.strerror}. {fix}")
-    place = f"{file.path}:{error.line}:{error.column}" if error.line else file.path
-    return Problem(file.location, f"in the values file {place}: {error.reason}")
+    if isinstance(error, YamlError):
+        place = Location(file.path, error.line, error.column)
+        return Problem(file.location, f"in the values file {place}: {error.reason}")
+    fix = "Check the path, which starts at the course's folder."
+    if isinstance(error, _OpenPipeError):
+        fix = 'Start its writer before the run, or in the "init" hook.'
+    return Problem(file.location, f"cannot read the values file {file.path}: {error.strerror}. {fix}")
 
 
-def _precedence_warnings(release: Release, files: list[tuple[ValuesFile, Mapping[str, Any]]]) -> Iterator[Problem]:
+def _precedence_warnings(release: Release, files: list[tuple[ValuesFile, _Data]]) -> Iterator[Problem]:
     for position, (file, content) in enumerate(files):
         later = [other for _, other in files[position + 1 :]]
         keys = [".".join(path) for path in _disagreements(release.values.inline, content, later, ())]
@@ -75,14 +92,20 @@ def _precedence_warnings(release: Release, files: list[tuple[ValuesFile, Mapping
 
 
 def _disagreements(
-    inline: Mapping[str, Any], content: Mapping[str, Any], later: list[Mapping[str, Any]], path: tuple[str, ...]
+    inline: _Data, content: _Data, later: list[_Data], path: tuple[str, ...]
 ) -> Iterator[tuple[str, ...]]:
-    """Leaves out what a later file replaces."""
+    """Yield the paths at which the two differ, except those that a later file replaces."""
     for key, own in inline.items():
         if key not in content:
             continue
-        theirs, above = content[key], [other[key] for other in later if key in other]
-        if isinstance(own, dict) and isinstance(theirs, dict) and all(isinstance(other, dict) for other in above):
-            yield from _disagreements(own, theirs, above, (*path, key))
-        elif not above and (own != theirs or isinstance(own, bool) != isinstance(theirs, bool)):
+        theirs = content[key]
+        replacements = [other[key] for other in later if key in other]
+        if all(isinstance(value, dict) for value in (own, theirs, *replacements)):
+            yield from _disagreements(own, theirs, replacements, (*path, key))
+        elif not replacements and _differ(own, theirs):
             yield (*path, key)
+
+
+def _differ(one: object, other: object) -> bool:
+    """To Python true equals 1, and to Helm it does not."""
+    return one != other or isinstance(one, bool) != isinstance(other, bool)

@@ -1,4 +1,4 @@
-"""Where a release's chart comes from. Nothing that passes here can become an option of Helm or git."""
+"""This module says where a release's chart comes from. Nothing that passes it can become an option of Helm or git."""
 
 import os
 import posixpath
@@ -18,25 +18,19 @@ _GIT_REF = re.compile(r"(?![-+/])(?!.*(?:\.\.|@\{))[^\s~^:?*\[\\]+")
 _CHART_NAME = re.compile(r"\w[\w.+-]*(?:/\w[\w.+-]*)*")
 _OCI_CHART = re.compile(_CHART_NAME.pattern + r"(?::[\w.+-]+)?(?:@sha256:[0-9a-f]+)?")
 _HOST_AND_PORT = re.compile(r"(?:[^/]*@)?(?:\w[\w.-]*|\[[0-9A-Fa-f:]+\]):[0-9]+(?:/.*)?")
+_BROKEN_SCHEME = re.compile(r"(?i:https?|oci)(?::(?![0-9])|;?//)")
 _DOMAIN_AND_PATH = re.compile(r"(?:[^/]*@)?[\w-]+(?:\.[\w-]+)+/.*")
 _ARCHIVE_ENDINGS = (".tgz", ".tar.gz")
 
 
-def named_repositories(course: Map, releases: list[Map]) -> dict[str, Map | Scalar]:
-    """As in Reckoner, a repository that one release gives a name and an address is known to all."""
-    inline = (place.map("repository") for place in (*reversed(releases), course))
-    named: dict[str, Map | Scalar] = {
-        repository.typed("name"): repository for repository in inline if {"name", "url"} <= repository.keys.keys()
-    }
-    declared = course.map("repositories").entries
-    return named | {name: node for name, node in declared.items() if isinstance(node, Map | Scalar)}
-
-
 class SourceReader:
-    """For one release."""
+    """It reads `repository`, `chart` and `version` of one release."""
 
     def __init__(self, release: Map, name: Text, scope: Scope, folder: Path, named: dict[str, Map | Scalar]) -> None:
-        self._release, self._scope, self._folder, self._named = release, scope, folder, named
+        self._release = release
+        self._scope = scope
+        self._folder = folder
+        self._named = named
         self._chart = scope.setting("chart", release) or name
         self._version = scope.setting("version", release)
         self._version_text = self._version.value if self._version else ""
@@ -47,28 +41,28 @@ class SourceReader:
             self._require(chart, _ADDRESS, "the chart's address is not valid. Write oci://HOST/PATH/CHART.")
             return OciSource(chart.value, self._version_text)
         if "://" in chart.value and chart.known:
-            address = re.sub(r"(?<=://).*@|\?.*", "", chart.node.text)  # either may hold a credential
+            address = re.sub(r"(?<=://).*@|\?.*", "", chart.node.text)  # Either may hold a credential.
             fix = 'Set "repository" to the folder or repository that holds it, "chart" to its name, and "version".'
             self._scope.problems.error(chart.node, f'"chart" cannot be the address {address}. {fix}')
         for place in (self._release, course):
             if place.map("repository").entries:
                 return self._from_map(place.map("repository"), follow_name=True)
             if repository := self._scope.setting("repository", place):
-                return self._from_name(repository)
+                return self.from_name(repository)
         if self._chart_is_a_path():
             return self._local(".")
         repository_name, slash, chart_name = chart.value.partition("/")
         if slash and not os.path.isdir(local_path(self._folder, chart.value)):
             self._chart = chart._replace(value=chart_name)
-            return self._from_name(chart._replace(value=repository_name))
+            return self.from_name(chart._replace(value=repository_name))
         if slash:
             return self._local(".")
         if chart.known:
             message = 'a release with no "repository" uses the one named "stable". Set "repository" to say which.'
             self._scope.problems.warn(course, message)
-        return self._from_name(Text("stable", chart.node), is_typed=False)
+        return self.from_name(Text("stable", chart.node), is_typed=False)
 
-    def _from_name(self, name: Text, *, is_typed: bool = True) -> ChartSource:
+    def from_name(self, name: Text, *, is_typed: bool = True) -> ChartSource:
         declared = self._named.get(name.value)
         if isinstance(declared, Scalar):
             return self._from_text(self._scope.needed(declared))
@@ -78,6 +72,9 @@ class SourceReader:
         is_left_to_helm = isinstance(source, NamedSource) and is_typed and name.known and declared is None
         if is_left_to_helm and self._named and (guess := did_you_mean(name.value, self._named)):
             self._scope.problems.warn(name.node, f"the course declares no repository {name.shown}. {guess}")
+        elif is_left_to_helm and " " in name.value:
+            fix = "Declare it, or start it with https://, oci:// or, for a folder, ./"
+            self._scope.problems.warn(name.node, f"the repository is no address, so it is taken for a name. {fix}")
         return source
 
     def _from_map(self, repository: Map, *, follow_name: bool) -> ChartSource:
@@ -94,7 +91,7 @@ class SourceReader:
             declared = self._named.get(name.value, EMPTY)
             if path and isinstance(declared, Map) and (git := self._scope.setting("git", declared)):
                 return self._from_git(git, path)
-            return self._from_name(name) if follow_name else self._from_text(name)
+            return self.from_name(name) if follow_name else self._from_text(name)
         if not path:
             self._scope.problems.error(repository, 'this repository says no place. Set "url", "git", "path" or "name".')
         return self._local(path.value if path else ".")
@@ -123,13 +120,16 @@ class SourceReader:
         return HttpSource(place, self._chart.value, self._version_text)
 
     def _check_scheme(self, repository: Text) -> None:
-        place, problems = repository.value, self._scope.problems
+        place = repository.value
+        problems = self._scope.problems
         if "://" in place or os.path.exists(os.path.join(self._folder, place.partition("/")[0])):
             return
         fix = "Start it with https://, http://, oci:// or, for a folder, ./"
-        if _HOST_AND_PORT.fullmatch(place):
+        if _BROKEN_SCHEME.match(place):
+            problems.error(repository.node, f"the repository's address lacks the :// after its scheme. {fix}")
+        elif _HOST_AND_PORT.fullmatch(place):
             problems.error(repository.node, f"the repository's address has no scheme. {fix}")
-        elif _DOMAIN_AND_PATH.fullmatch(place):  # a hook may yet make such a folder
+        elif _DOMAIN_AND_PATH.fullmatch(place):  # A hook may yet make such a folder.
             problems.warn(repository.node, f"the repository has no scheme, so it is taken for a folder. {fix}")
 
     def _from_git(self, git: Text, path: Text | None) -> GitSource:
@@ -161,7 +161,7 @@ class SourceReader:
         return LocalSource(Path(path))
 
     def _packaged(self, path: str) -> str | None:
-        """The archive as `helm package` names it."""
+        """Find the archive under the name that `helm package` gives it."""
         versions = (self._version_text, self._version_text.removeprefix("v")) if self._version else ()
         return next(filter(os.path.isfile, (f"{path}-{version}.tgz" for version in versions)), None)
 

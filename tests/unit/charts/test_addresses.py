@@ -1,6 +1,7 @@
 import pytest
 
 from reckoner_ng.charts.options import PullOptions
+from reckoner_ng.charts.repositories import Repositories
 from reckoner_ng.charts.urls import Address, without_credentials
 
 
@@ -18,6 +19,18 @@ from reckoner_ng.charts.urls import Address, without_credentials
 )
 def test_credentials_in_a_url(url, expected):
     assert Address.parse(url) == expected
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("https://host/a//", "https://host/a"),
+        ("https://host/a?sig=b/", "https://host/a?sig=b/"),
+        ("https://host/a/?sig=b//", "https://host/a?sig=b//"),
+    ],
+)
+def test_only_the_path_loses_its_final_slash(tmp_path, url, expected):
+    assert Repositories({"HOME": str(tmp_path)}).at(url, PullOptions.parse([])) == {"url": expected}
 
 
 def test_credentials_in_an_error():

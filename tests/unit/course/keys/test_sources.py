@@ -120,3 +120,44 @@ def test_nothing_becomes_an_option_or_leaves_its_repository(release, errors, bod
 def test_a_doubtful_repository_is_a_warning(load, repository, warnings):
     course = load(f"namespace: a\nrepositories: {{vendor: 'https://a'}}\ncharts: {{a: {{repository: {repository}}}}}")
     assert all(words in found.message for words, found in zip(warnings, course.warnings, strict=True))
+
+
+@pytest.mark.parametrize("used", ["stable", "./charts"], ids=["used", "unused"])
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ("not an address", "neither an address nor a folder"),
+        ("git@host:charts.git", "neither an address nor a folder"),
+        ("$ADDRESS", "neither an address nor a folder"),
+        ("https:/host/charts", "lacks the ://"),
+        ("https//host", "lacks the ://"),
+        ("host:8080", "no scheme"),
+        ("https://", "not valid"),
+        ("https://a b", "not valid"),
+    ],
+)
+def test_a_declared_text_that_is_no_place_is_an_error(release, errors, used, entry, cause):
+    top = f'repositories: {{stable: "{entry}"}}'
+    (message,) = errors(release, f"repository: {used}", {"ADDRESS": "a secret"}, top=top)
+    assert message.startswith("5:24: ")
+    assert cause in message
+    assert "secret" not in message
+
+
+@pytest.mark.parametrize(
+    ("entry", "warnings"),
+    [
+        ("bitnami", ["taken for a name"]),
+        ("{url: not an address}", ["no scheme"]),
+        ("{name: my repository}", []),
+        ("my charts", []),
+        ("./not yet made", []),
+        ("$UNSET", []),
+        ("{git: 'git@host:charts.git', path: stable}", []),
+    ],
+)
+def test_an_unused_repository_that_may_be_right_does_not_stop_the_course(load, tmp_path, entry, warnings):
+    (tmp_path / "my charts").mkdir()
+    course = load(f"namespace: a\nrepositories: {{stable: {entry}}}\ncharts: {{a: {{repository: ./charts}}}}")
+    assert all(words in found.message for words, found in zip(warnings, course.warnings, strict=True))
+    assert course.unset_variables + course.releases[0].unset_variables == ()
