@@ -4,7 +4,8 @@ import json
 
 from reckoner_ng.model.course import ReadyGate
 from reckoner_ng.model.objects import SECRET, Json, condition, dig, is_terminating
-from reckoner_ng.readiness.rules import MISSING, TERMINATING, is_current
+from reckoner_ng.readiness.rules import MISSING, TERMINATING
+from reckoner_ng.readiness.status import is_current, status_of
 from reckoner_ng.readiness.verdict import NOT_OBSERVED, READY, State, Verdict, explain, waiting
 
 
@@ -14,7 +15,7 @@ def judge_gate(gate: ReadyGate, body: Json | None) -> Verdict:
     if is_terminating(body):
         return TERMINATING
     is_about_status = gate.condition or gate.field[:1] == ("status",)
-    status = body["status"] if isinstance(body.get("status"), dict) else {}
+    status = status_of(body)
     found = condition(body, gate.condition) if gate.condition else {}
     if is_about_status and not (is_current(body, status) and is_current(body, found)):
         return NOT_OBSERVED

@@ -5,20 +5,23 @@ from collections.abc import Callable
 from reckoner_ng.model import objects
 from reckoner_ng.model.objects import Json, Kind, ObjectRef, condition, dig, is_terminating
 from reckoner_ng.readiness import workloads
+from reckoner_ng.readiness.configuration import is_configuration
+from reckoner_ng.readiness.operators import judge_custom
+from reckoner_ng.readiness.status import truth
 from reckoner_ng.readiness.verdict import (
-    NOT_OBSERVED,
     READY,
-    State,
     Surroundings,
     Tracked,
     Verdict,
     explain,
     failed,
+    unverified,
     waiting,
 )
 
 MISSING = waiting("does not exist")
 TERMINATING = waiting("is being deleted")
+_HELM_REPOSITORY = Kind("source.toolkit.fluxcd.io", "HelmRepository")
 
 
 def judge(tracked: Tracked, body: Json | None, surroundings: Surroundings) -> Verdict:
@@ -33,12 +36,14 @@ def judge(tracked: Tracked, body: Json | None, surroundings: Surroundings) -> Ve
         return _claim(body, surroundings)
     if kind in objects.WEBHOOKS:
         return _webhooks(body, surroundings)
-    return _by_conditions(body, surroundings) if kind.is_custom else READY
+    return _custom(kind, body, surroundings) if has_rule(kind) else READY
 
 
 def has_rule(kind: Kind) -> bool:
     """Objects of any other kind are ready as soon as they exist."""
-    return kind in _RULES or kind == objects.CLAIM or kind in objects.WEBHOOKS or kind.is_custom
+    if kind.is_custom:
+        return not is_configuration(kind)
+    return kind in _RULES or kind == objects.CLAIM or kind in objects.WEBHOOKS
 
 
 def webhook_services(body: Json) -> list[ObjectRef]:
@@ -46,39 +51,18 @@ def webhook_services(body: Json) -> list[ObjectRef]:
     return list(dict.fromkeys(ObjectRef(objects.SERVICE, each["namespace"], each["name"]) for each in services if each))
 
 
-def is_current(body: Json, found: Json) -> bool:
-    """Whether a status or a condition is about the object as it is now, as far as it tells."""
-    observed = str(found.get("observedGeneration", ""))
-    return not observed.removeprefix("-").isdecimal() or int(observed) >= dig(body, "metadata", "generation", default=0)
-
-
-def _by_conditions(body: Json, surroundings: Surroundings) -> Verdict:
-    status = body["status"] if isinstance(body.get("status"), dict) else {}
-    stalled, reconciling, ready = (condition(body, name) for name in ("Stalled", "Reconciling", "Ready"))
-    if not is_current(body, status):
-        return NOT_OBSERVED
-    is_stalled = _status_of(stalled) == "True"
-    if is_stalled and is_current(body, stalled):
-        return failed(f"is stalled{explain(stalled)}")
-    if not is_current(body, ready) or (is_stalled and not ready):
-        return NOT_OBSERVED
-    if _status_of(reconciling) == "True":
-        return waiting(f"is reconciling{explain(reconciling)}")
-    if ready and _status_of(ready) != "True":
-        return waiting(f"has Ready={_status_of(ready)}{explain(ready)}")
-    if surroundings.has_status and not ready and "observedGeneration" not in status:
-        return Verdict(State.UNREPORTED, "has not reported whether it is ready")
-    return Verdict(State.READY, may_flicker=bool(status))
-
-
-def _status_of(found: Json) -> str:
-    return str(found.get("status", "Unknown")).capitalize()
+def _custom(kind: Kind, body: Json, surroundings: Surroundings) -> Verdict:
+    # Flux keeps no status for a repository of this type.
+    is_static = kind == _HELM_REPOSITORY and dig(body, "spec", "type") == "oci"
+    if is_static or not (surroundings.has_status or body.get("status")):
+        return READY
+    return judge_custom(kind, body)
 
 
 def _has_condition(name: str) -> Callable[[Json], Verdict]:
     def rule(body: Json) -> Verdict:
         found = condition(body, name)
-        return READY if _status_of(found) == "True" else waiting(f"is not {name.lower()}{explain(found)}")
+        return READY if truth(found) == "True" else waiting(f"is not {name.lower()}{explain(found)}")
 
     return rule
 
@@ -97,7 +81,7 @@ def _claim(body: Json, surroundings: Surroundings) -> Verdict:
     if phase == "Bound":
         return READY
     if surroundings.binding_mode is None:
-        return Verdict(State.UNREPORTED, "is not bound, and its StorageClass cannot be read")
+        return unverified("is not bound, and its StorageClass cannot be read")
     has_consumer = objects.annotation(body, "volume.kubernetes.io/selected-node")
     return (
         READY if surroundings.binding_mode == "WaitForFirstConsumer" and not has_consumer else waiting("is not bound")
@@ -109,7 +93,7 @@ def _webhooks(body: Json, surroundings: Surroundings) -> Verdict:
         if surroundings.endpoints_ready.get(service) is False:
             return waiting(f"its Service {service.namespace}/{service.name} has no ready endpoint")
     if any(service not in surroundings.endpoints_ready for service in webhook_services(body)):
-        return Verdict(State.UNREPORTED, "has a Service whose endpoints cannot be read")
+        return unverified("has a Service whose endpoints cannot be read")
     return READY
 
 

@@ -26,6 +26,8 @@ class Verdict(NamedTuple):
 
 
 READY = Verdict(State.READY)
+REPORTS_READY = Verdict(State.READY, may_flicker=True)
+SILENT = Verdict(State.UNREPORTED, "has not reported whether it is ready")
 NOT_OBSERVED = Verdict(State.WAITING, "its controller has not seen the change yet")
 
 
@@ -35,6 +37,15 @@ def waiting(reason: str) -> Verdict:
 
 def failed(reason: str) -> Verdict:
     return Verdict(State.FAILED, reason)
+
+
+def unverified(reason: str) -> Verdict:
+    return Verdict(State.UNREPORTED, reason)
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """Of equally bad verdicts, the first counts."""
+    return max(verdicts, key=lambda verdict: verdict.state.value)
 
 
 def explain(found: Json) -> str:

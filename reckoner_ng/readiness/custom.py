@@ -1,0 +1,63 @@
+"""The verdict on a custom resource, by the conventions that most operators follow."""
+
+from reckoner_ng.model.objects import Json, dig
+from reckoner_ng.readiness import conditions, conventions, fields
+from reckoner_ng.readiness.status import conditions_in, is_current, status_of, truth
+from reckoner_ng.readiness.verdict import (
+    NOT_OBSERVED,
+    SILENT,
+    State,
+    Verdict,
+    explain,
+    failed,
+    unverified,
+    waiting,
+    worst,
+)
+
+
+def by_conventions(body: Json) -> Verdict:
+    """Reads the plainest evidence first. Weaker evidence counts only where that leaves the question open."""
+    status = status_of(body)
+    current = conditions.current_conditions(body, status)
+    true = {name for name, found in current.items() if truth(found) == "True"}
+    if not is_current(body, status):
+        return NOT_OBSERVED
+    if "Stalled" in true:
+        return failed(f"is stalled{explain(current['Stalled'])}")
+    if conditions.are_outdated(body, status):
+        return NOT_OBSERVED
+    if "Reconciling" in true:
+        return waiting(f"is reconciling{explain(current['Reconciling'])}")
+    verdicts = [
+        *conditions.of_the_whole(current),
+        *conditions.in_lists(body),
+        *fields.of_words(body, fields.main_words(body)),
+        *fields.of_flags(body),
+    ]
+    if not true & conventions.SUMMARY_CONDITIONS:
+        verdicts += [*conditions.of_the_parts(current), *fields.of_replicas(body)]
+    verdicts = verdicts or fields.of_words(body, fields.other_words(body)) or conditions.of_progress(current)
+    return worst(verdicts) if verdicts else SILENT
+
+
+def unless_paused(body: Json, verdict: Verdict) -> Verdict:
+    """A paused object will not become ready, and its chart may well want it so."""
+    if verdict.state is State.READY or not _is_paused(body):
+        return verdict
+    return unverified("is paused")
+
+
+def _is_paused(body: Json) -> bool:
+    found = conditions_in(status_of(body))
+    if any(dig(body, "spec", name) is True for name in conventions.PAUSE_SETTINGS):
+        return True
+    if not is_current(body, status_of(body)):
+        return False  # The change that it has not seen yet may be the one that resumes it.
+    current = {name: each for name, each in found.items() if is_current(body, each)}
+    reasons = (str(each.get("reason")) for name, each in current.items() if name in conventions.GOOD_CONDITIONS)
+    return (
+        any(truth(each) == "True" for name, each in current.items() if name.endswith(conventions.PAUSED_ENDINGS))
+        or any(reason in conventions.PAUSED_REASONS for reason in reasons)
+        or any(map(fields.is_paused_word, fields.main_words(body).values()))
+    )
