@@ -2,7 +2,7 @@
 
 from reckoner_ng.model.objects import Json, dig
 from reckoner_ng.readiness import conditions, conventions, fields
-from reckoner_ng.readiness.status import conditions_in, is_current, status_of, truth
+from reckoner_ng.readiness.status import conditions_in, count, is_current, status_of, truth
 from reckoner_ng.readiness.verdict import (
     NOT_OBSERVED,
     SILENT,
@@ -43,9 +43,11 @@ def by_conventions(body: Json) -> Verdict:
 
 def unless_paused(body: Json, verdict: Verdict) -> Verdict:
     """A paused object will not become ready, and its chart may well want it so."""
-    if verdict.state is State.READY or not _is_paused(body):
+    if verdict.state is State.READY:
         return verdict
-    return unverified("is paused")
+    if _is_paused(body):
+        return unverified("is paused")
+    return unverified("is scaled to 0") if count(body, "spec", "replicas") == 0 else verdict
 
 
 def _is_paused(body: Json) -> bool:

@@ -92,12 +92,6 @@ def _ceph_cluster(body: Json) -> Verdict:
     return _by_words(body, *fields.of_words(body, {"ceph.health": health} if isinstance(health, str) else {}))
 
 
-def _rabbitmq(body: Json) -> Verdict:
-    if count(body, "spec", "replicas") == 0:
-        return unverified("is scaled to 0")
-    return _requires("AllReplicasReady", "ClusterAvailable")(body)
-
-
 def _kafka_connector(body: Json) -> Verdict:
     connector = dig(body, "status", "connectorStatus")
     parts = entries([dig(connector, "connector")]) + entries(dig(connector, "tasks"))
@@ -143,7 +137,7 @@ _RULES: dict[str, Rule] = {
     "stackconfigpolicy.k8s.elastic.co/*": _by_words,
     "auto*.k8s.elastic.co/*": by_conventions,
     "*.k8s.elastic.co/*": _elastic,
-    "rabbitmq.com/RabbitmqCluster": _rabbitmq,
+    "rabbitmq.com/RabbitmqCluster": _requires("AllReplicasReady", "ClusterAvailable"),
     "ceph.rook.io/CephCluster": _ceph_cluster,
     "ceph.rook.io/*": _by_words,
     "pkg.crossplane.io/*Revision": by_conventions,

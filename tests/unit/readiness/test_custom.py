@@ -113,6 +113,7 @@ def test_conditions_together(status, state):
     {
         "suspended before it was ever seen": ({"suspend": True}, {"observedGeneration": -1}, UNVERIFIED),
         "suspended while ready": ({"suspend": True}, conditions(Ready="True"), READY),
+        "scaled to zero": ({"replicas": 0}, conditions(Available="False"), UNVERIFIED),
         "stopped": ({}, {"phase": "Stopped", **conditions(Ready="False")}, UNVERIFIED),
         "paused by an annotation": ({}, conditions(Ready="False", Paused="True"), UNVERIFIED),
         "not paused": ({"paused": False}, conditions(Ready="False", Paused="False"), WAITING),
