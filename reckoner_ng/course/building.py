@@ -29,13 +29,16 @@ class Document:
     top: Map
     releases: list[Map]
 
+    @property
+    def secret_names(self) -> set[str]:
+        return {entry.typed("name") for entry in self.top.maps("secrets")}
+
 
 def build_course(document: Document, variables: Mapping[str, str], overrides: Overrides, problems: Problems) -> Course:
     """The result means something only if `problems` has no errors afterwards."""
     top = document.top
     declared = top.map("vars")
-    secret_names = {entry.typed("name") for entry in top.maps("secrets")}
-    scope = Scope(problems, variables, secret_names).with_vars(declared)
+    scope = Scope(problems, variables, document.secret_names).with_vars(declared)
     repositories = named_repositories(top, document.releases)
     defaults = Defaults(top, document.folder, document.v1, overrides, repositories)
     drafts = [read_release(node, defaults, scope.fork()) for node in document.releases]
@@ -52,6 +55,7 @@ def build_course(document: Document, variables: Mapping[str, str], overrides: Ov
         "notifications": read_notifications(top, scope),
         "minimum_versions": read_minimum_versions(top, scope),
         "variables": {name: scope.variables[name] for name in declared.entries if name not in scope.incomplete},
+        "incomplete_variables": scope.incomplete,
     }
     all_fields = settings.read_course(fields, top, overrides, scope)
     return Course(**all_fields, warnings=problems.warnings, unset_variables=scope.unset_variables)

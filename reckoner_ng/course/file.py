@@ -1,7 +1,7 @@
 """This module is the way in: it reads a course file once, and builds a `Course` from it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,6 +34,7 @@ class CourseFile:
         self.path = document.path
         self.environments = tuple(base.top.map("environments").entries)
         self.is_v1 = document.v1
+        self.secret_names = document.secret_names
         self._document = document
         self._base = base
         self._problems = problems
@@ -67,6 +68,12 @@ class CourseFile:
             build_course(self._base, variables, overrides, without_it)
             problems.name_environment(self._document.environment, without_it)
         raise problems.failure()
+
+    def build_part(self, variables: Mapping[str, str], overrides: Overrides, part: Callable[[Map], Map]) -> Course:
+        """Build only a part of the top level and of each release, to learn which variables that part lacks."""
+        releases = [part(release) for release in self._document.releases]
+        document = replace(self._document, top=part(self._document.top), releases=releases)
+        return build_course(document, variables, overrides, self._problems.copy())
 
     @classmethod
     def _in_environment(cls, base: Document, environment: str, problems: Problems) -> "CourseFile":

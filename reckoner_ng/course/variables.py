@@ -152,13 +152,19 @@ class Scope:
     def strings(self, table: Map) -> dict[str, str]:
         return {name: self.text(node).value for name, node in table.entries.items() if isinstance(node, Scalar)}
 
+    def lacks(self, name: str, node: Scalar) -> tuple[Problem, ...]:
+        """Say why a command's shell would not get this secret or `vars` entry. It may set other variables itself."""
+        if name in self.secrets and name not in self.variables:
+            return (self._unset(name, node),)
+        return self.incomplete.get(name, ())
+
     def _substitute(self, text: str, missing: list[str]) -> str:
         def lookup(reference: re.Match[str]) -> str:
             name, default = reference[1] or reference[2], reference[3]
             if not name:
                 return "$"
             value = self.variables.get(name)
-            if name in self.incomplete or (value is None and default is None):
+            if name in self.incomplete or (value is None and (default is None or name in self.secrets)):
                 missing.append(name)
             elif not value and default is not None:
                 return self._substitute(default, missing)
@@ -178,4 +184,4 @@ class Scope:
 
     def _unset(self, name: str, node: Scalar) -> Problem:
         fix = f"Set it, give it a default with ${{{name}:-default}}, or write $$ for a literal $."
-        return Problem(node.location, f"variable {name} is not set. {fix}")
+        return Problem(node.location, f"variable {name} is not set. {fix}", name if name in self.secrets else "")

@@ -159,21 +159,12 @@ class Release:
 
 
 @dataclass(frozen=True, slots=True)
-class ShellSecret:
+class Secret:
     name: str
-    script: str | tuple[str, ...]  # a shell command, or a program and its arguments
+    backend: str
+    settings: Mapping[str, Any]  # These are the other keys that it sets. Each is a text, a boolean or a tuple of texts.
     location: Location
-
-
-@dataclass(frozen=True, slots=True)
-class ParameterStoreSecret:
-    name: str
-    parameter_name: str
-    region: str
-    location: Location
-
-
-Secret = ShellSecret | ParameterStoreSecret
+    unset_variables: tuple[Problem, ...] = ()  # They include the earlier secrets that it names.
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,6 +188,7 @@ class Course:
     notifications: tuple[Notification, ...] = ()
     minimum_versions: Mapping[str, str] = field(default_factory=dict)  # helm, reckoner, reckoner_ng: valid semver
     variables: Mapping[str, str] = field(default_factory=dict)  # the `vars` of the chosen environment
+    incomplete_variables: Mapping[str, tuple[Problem, ...]] = field(default_factory=dict)  # These `vars` lack another.
     warnings: tuple[Problem, ...] = ()
     unset_variables: tuple[Problem, ...] = ()  # of top-level keys that no release inherits
 

@@ -25,6 +25,7 @@ class Location:
 class Problem:
     location: Location
     message: str
+    secret: str = ""  # If the cause is only that a secret has not been fetched, this is its name.
 
     def __str__(self) -> str:
         return f"{self.location}: {self.message}"

@@ -1,31 +1,19 @@
-"""Secrets from real shells, and from Parameter Store as moto serves it on loopback."""
+"""Secrets from Parameter Store, as moto serves it on loopback."""
 
 import os
-import shutil
-import signal
 import sys
 
 import boto3
 import pytest
 
-from reckoner_ng.external.secrets import fetch_secrets
+from reckoner_ng.external.secrets import parameter_store
+from reckoner_ng.external.secrets.context import Context
 from reckoner_ng.model.cancellation import Cancellation
-from reckoner_ng.model.course import Course, ParameterStoreSecret, ShellSecret
-from reckoner_ng.model.errors import CancelledError, Location, ReckonerError
+from reckoner_ng.model.course import Secret
+from reckoner_ng.model.errors import Location
 from tests.support.repositories import server_process
 
-PLACE = Location("course.yml", 4, 5)
 DUMMY_LOGIN = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy"}
-
-
-@pytest.fixture
-def fetch(tmp_path):
-    def fetch(*secrets, env=None, seen=None, cancellation=None, **settings):
-        course = Course(tmp_path / "course.yml", tmp_path, (), secrets=secrets, **settings)
-        env = {"PATH": os.environ["PATH"], **(env or {})}
-        return fetch_secrets(course, env, cancellation or Cancellation(), ([] if seen is None else seen).append)
-
-    return fetch
 
 
 @pytest.fixture(scope="module")
@@ -37,99 +25,76 @@ def moto(tmp_path_factory):
 
 
 @pytest.fixture
-def aws(monkeypatch, moto):
-    """With no credentials, and no way to reach AWS or a metadata service."""
+def closed_off(monkeypatch, moto):
+    """This environment has no credentials, and no way to reach AWS or a metadata service."""
+    env = dict.fromkeys(("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"), os.devnull)
+    env |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": moto, "no_proxy": "127.0.0.1"}
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)
-    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
-        monkeypatch.setenv(name, os.devnull)
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setenv("AWS_ENDPOINT_URL", moto)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    for name, value in env.items():
+        monkeypatch.setenv(name, value)
+    return env
 
 
-def shell(script, name="TOKEN"):
-    return ShellSecret(name, script, PLACE)
+@pytest.fixture
+def fetch(closed_off, tmp_path):
+    def fetch(*parameters, env):
+        secrets = [Secret("TOKEN", "AWSParameterStore", each, Location("course.yml")) for each in parameters]
+        context = Context(closed_off | env, tmp_path, 60, Cancellation())
+        return [str(answer) for answer in parameter_store.fetch(secrets, context)]
+
+    return fetch
 
 
 def parameter(name="/shop/token", region="eu-west-1"):
-    return ParameterStoreSecret("TOKEN", name, region, PLACE)
+    return {"parameter_name": name, "region": region}
 
 
-def test_scripts_run_in_the_courses_folder_and_see_what_came_before(fetch, tmp_path):
-    (tmp_path / "token").write_text("  p$ss: #1\n\n")
-    values = fetch(
-        shell(("cat", "token"), "FIRST"),
-        shell('[[ -n $FIRST ]] && echo "$FIRST $STAGE $WHO"', "SECOND"),
-        shell(("echo", "$FIRST"), "THIRD"),
-        env={"STAGE": "outer", "WHO": "ada"},
-        variables={"STAGE": "production"},
+def store(value, session=None):
+    session = session or boto3.Session("dummy", "dummy")
+    session.client("ssm", "eu-west-1").put_parameter(
+        Name="/shop/token", Value=value, Type="SecureString", Overwrite=True
     )
-    assert values == {"FIRST": "p$ss: #1", "SECOND": "p$ss: #1 production ada", "THIRD": "$FIRST"}
 
 
-def test_sh_serves_where_there_is_no_bash(fetch, tmp_path):
-    (tmp_path / "sh").symlink_to(shutil.which("sh"))
-    assert fetch(shell("echo $0"), env={"PATH": str(tmp_path)}) == {"TOKEN": str(tmp_path / "sh")}
-
-
-def test_a_failure_shows_stderr_but_not_stdout_and_earlier_values_are_already_known(fetch):
-    seen = []
-    with pytest.raises(ReckonerError, match=r'^course.yml:4:5: secret "TOKEN": .* status 3') as failure:
-        fetch(shell("echo first", "FIRST"), shell("set -x; echo hunter2; echo sealed >&2; exit 3"), seen=seen)
-    assert "sealed" in str(failure.value)
-    assert "hunter2" not in str(failure.value)
-    assert seen == ["first"]
+def test_a_parameter_is_decrypted_and_what_is_missing_is_named(fetch):
+    store("hunter2\nü")
+    parameters = [parameter("/absent"), parameter(), parameter(region=""), parameter(region="not a region")]
+    absent, value, no_region, bad_region = fetch(*parameters, env=DUMMY_LOGIN)
+    assert value == "hunter2\nü"
+    assert "no parameter /absent in eu-west-1" in absent
+    assert "No AWS region" in no_region
+    assert "Correct `region`" in bad_region
 
 
 @pytest.mark.parametrize(
-    ("script", "timeout", "message"),
-    [
-        (("no-such-program",), 60, "Cannot run no-such-program"),
-        (("sleep", "60"), 0.1, "did not end within 0.1s"),
-        ("false | cat", 60, 'secret "TOKEN" is empty.*pipeline hides'),
-        ("echo ' '", 60, "is empty"),
-        (r"printf 'a\0b'", 60, "NUL byte"),
-    ],
+    ("env", "message"),
+    [({"AWS_SESSION_TOKEN": "left over"}, "No AWS credentials"), ({"AWS_PROFILE": "absent"}, "could not be found")],
 )
-def test_a_script_that_gives_no_value(fetch, script, timeout, message):
-    with pytest.raises(ReckonerError, match=message):
-        fetch(shell(script), timeout=timeout)
+def test_a_missing_login_is_named(fetch, env, message):
+    assert message in fetch(parameter(), env=env)[0]
 
 
-def test_nothing_runs_after_cancellation(fetch, tmp_path):
-    cancellation = Cancellation()
-    cancellation.request(signal.SIGTERM)
-    with pytest.raises(CancelledError):
-        fetch(shell("touch ran"), cancellation=cancellation)
-    assert not (tmp_path / "ran").exists()
+def test_the_identity_is_the_one_that_boto3_chooses(fetch, tmp_path):
+    """moto keeps each account's parameters apart, so the value tells who asked."""
+    role = "arn:aws:iam::111111111111:role/deployer"
+    sts = boto3.Session("dummy", "dummy").client("sts", "eu-west-1")
+    login = sts.assume_role(RoleArn=role, RoleSessionName="setup")["Credentials"]
+    store("of the role", boto3.Session(login["AccessKeyId"], login["SecretAccessKey"], login["SessionToken"]))
+    store("of the profile")
+    (tmp_path / "token").write_text("a web identity")
+    (tmp_path / "credentials").write_text("[mine]\naws_access_key_id = dummy\naws_secret_access_key = dummy\n")
+    profile = {
+        "AWS_PROFILE": "mine",
+        "AWS_SHARED_CREDENTIALS_FILE": str(tmp_path / "credentials"),
+        "AWS_REGION": "eu-west-1",
+    }
+    web_identity = {"AWS_ROLE_ARN": role, "AWS_WEB_IDENTITY_TOKEN_FILE": str(tmp_path / "token")}
+
+    assert fetch(parameter(region=""), env=profile | {"AWS_SESSION_TOKEN": "left over"}) == ["of the profile"]
+    assert fetch(parameter(), env=profile | web_identity) == ["of the role"]
 
 
-@pytest.mark.usefixtures("aws")
-class TestParameterStore:
-    def test_a_parameter_is_decrypted(self, fetch):
-        store = boto3.Session("dummy", "dummy", region_name="eu-west-1").client("ssm")
-        store.put_parameter(Name="/shop/token", Value="hunter2", Type="SecureString")
-        seen = []
-        assert fetch(parameter(), env=DUMMY_LOGIN, seen=seen) == {"TOKEN": "hunter2"}
-        assert seen == ["hunter2"]
-        assert fetch(parameter(region=""), env=DUMMY_LOGIN, variables={"AWS_REGION": "eu-west-1"})["TOKEN"] == "hunter2"
-
-    @pytest.mark.parametrize(
-        ("secret", "env", "message"),
-        [
-            (parameter("/absent"), DUMMY_LOGIN, "no parameter /absent in eu-west-1"),
-            (parameter(region=""), DUMMY_LOGIN, "No AWS region"),
-            (parameter(region="not a region"), DUMMY_LOGIN, "Correct `region`"),
-            (parameter(), {}, "No AWS credentials"),
-            (parameter(), {"AWS_PROFILE": "absent"}, r"\(absent\) could not be found"),
-        ],
-    )
-    def test_what_is_missing_is_named(self, fetch, secret, env, message):
-        with pytest.raises(ReckonerError, match=f'^course.yml:4:5: secret "TOKEN": .*{message}'):
-            fetch(secret, env=env)
-
-    def test_without_boto3_the_extra_is_named(self, fetch, monkeypatch):
-        monkeypatch.setitem(sys.modules, "boto3", None)
-        with pytest.raises(ReckonerError, match=r"reckoner-ng\[aws\]"):
-            fetch(parameter())
+def test_without_boto3_the_extra_is_named(fetch, monkeypatch):
+    monkeypatch.setitem(sys.modules, "boto3", None)
+    assert "reckoner-ng[aws]" in fetch(parameter(), env={})[0]

@@ -1,38 +1,69 @@
-"""This module reads `secrets`."""
+"""This module reads `secrets`. It knows no backend: the schema says which keys there are, and which each one needs."""
 
-from reckoner_ng.course.tree.nodes import Map
+from collections.abc import Collection
+from typing import Any
+
+from reckoner_ng.course.schema.rules import course_schema
+from reckoner_ng.course.tree.nodes import Map, Sequence
 from reckoner_ng.course.tree.problems import quoted
-from reckoner_ng.course.variables import Scope
-from reckoner_ng.model.course import ParameterStoreSecret, Secret, ShellSecret
+from reckoner_ng.course.variables import Scope, names_in
+from reckoner_ng.model.course import Secret
+from reckoner_ng.model.errors import Problem
+
+_BOOLEAN = "#/$defs/boolean"
 
 
 def read_secrets(course: Map, scope: Scope) -> tuple[Secret, ...]:
     secrets: dict[str, Secret] = {}
     for entry in course.maps("secrets"):
-        name, backend = entry.typed("name"), entry.typed("backend")
+        name = entry.typed("name")
         if name in secrets:
             first = secrets[name].location.seen_from(entry.location)
             scope.problems.error(entry, f"duplicate secret {quoted(name)}, first on {first}. Remove one.")
-        location = entry.location
-        if backend == "ShellExecutor":
-            secrets[name] = ShellSecret(name, _script(entry, scope), location)
-        elif backend == "AWSParameterStore":
-            parameter = scope.string("parameter_name", entry)
-            if not parameter and not entry.scalar("parameter_name"):
-                scope.problems.error(entry, f'secret {quoted(name)} names no parameter. Add "parameter_name".')
-            secrets[name] = ParameterStoreSecret(name, parameter, scope.string("region", entry), location)
+        secrets[name] = _read_secret(entry, scope.fork(), earlier=secrets.keys())
     return tuple(secrets.values())
 
 
-def _script(entry: Map, scope: Scope) -> str | tuple[str, ...]:
-    command, words = entry.typed("script"), tuple(node.text for node in entry.scalars("script"))
-    if not (words or entry.scalar("script")):
-        scope.problems.error(entry, f'secret {quoted(entry.typed("name"))} has nothing to run. Add "script".')
-    shell, folder = scope.string("executable", entry), scope.string("path", entry)
-    if command and scope.boolean("shell", entry) is False:
-        words = (command,)
-    elif command and (shell or folder):
-        words = (shell or "bash", "-c", command)
-    if folder:
-        return ("sh", "-c", 'CDPATH= cd -- "$0" && exec "$@"', folder, *words)
-    return words or command
+def _read_secret(entry: Map, scope: Scope, earlier: Collection[str]) -> Secret:
+    name = entry.typed("name")
+    backend = entry.typed("backend")
+    for key in _required_keys(backend):
+        if not (entry.scalar(key) or entry.scalars(key)):
+            scope.problems.error(entry, f'secret {quoted(name)} lacks a key that {backend} needs. Add "{key}".')
+    settings = {key: _setting(key, entry, scope) for key in _schema()["properties"] if key not in ("name", "backend")}
+    settings = {key: value for key, value in settings.items() if value is not None}
+    unset = [_if_too_late(problem, earlier) for problem in scope.unset]
+    unset += [problem for problem in _secrets_in_scripts(entry, scope) if problem.secret in earlier]
+    return Secret(name, backend, settings, entry.location, tuple(dict.fromkeys(unset)))
+
+
+def _setting(key: str, entry: Map, scope: Scope) -> Any:
+    if isinstance(entry.entries.get(key), Sequence):
+        return tuple(scope.text(node).value for node in entry.scalars(key))
+    if _schema()["properties"][key].get("$ref") == _BOOLEAN:
+        return scope.boolean(key, entry)
+    node = entry.scalar(key)
+    return scope.needed(node).value if node else None
+
+
+def _secrets_in_scripts(entry: Map, scope: Scope) -> list[Problem]:
+    """A script's variables are left for its shell to expand, so reading it has not noted them."""
+    nodes = [node for key in entry.entries for node in (entry.scalar(key), *entry.scalars(key)) if node]
+    return [problem for node in nodes for name in names_in(node.text) for problem in scope.lacks(name, node)]
+
+
+def _if_too_late(problem: Problem, earlier: Collection[str]) -> Problem:
+    if not problem.secret or problem.secret in earlier:
+        return problem
+    return Problem(problem.location, f"secret {quoted(problem.secret)} is not known yet here. Move it further up.")
+
+
+def _required_keys(backend: str) -> list[str]:
+    for rule in _schema()["allOf"]:
+        if rule["if"]["properties"]["backend"]["const"] == backend:
+            return list(rule["then"]["required"])
+    return []
+
+
+def _schema() -> Any:
+    return course_schema()["$defs"]["secret"]

@@ -1,5 +1,3 @@
-import subprocess
-
 import pytest
 
 from reckoner_ng.model.course import (
@@ -193,8 +191,12 @@ def test_the_other_keys_of_a_course(load):
         Notification("https://chat.example/a"),
         Notification("http://chat.example/b", "json", ("repair",)),
     )
-    assert [secret.script for secret in course.secrets[:3]] == ["echo $$ $X", ("cat", "a b"), ("zsh", "-c", "pwd")]
-    assert (course.secrets[3].parameter_name, course.secrets[3].region) == ("/dev/d", "eu-west-1")
+    assert [secret.settings for secret in course.secrets] == [
+        {"script": "echo $$ $X"},
+        {"script": ("cat", "a b")},
+        {"script": "pwd", "executable": "zsh"},
+        {"parameter_name": "/dev/d", "region": "eu-west-1"},
+    ]
 
 
 @pytest.mark.parametrize("key", ["charts", "releases"])
@@ -212,10 +214,3 @@ def test_releases_by_name_take_merge_keys(load, key):
         ("two", True),
         ("renamed", False),
     ]
-
-
-def test_a_secrets_script_runs_in_its_path(load, tmp_path):
-    (tmp_path / "my keys").mkdir()
-    (tmp_path / "my keys/token").write_text("found")
-    (secret,) = load("secrets: {name: A, backend: ShellExecutor, script: cat token, path: my keys}\nreleases:").secrets
-    assert subprocess.check_output(secret.script, cwd=tmp_path) == b"found"

@@ -1,0 +1,84 @@
+"""This module fetches the secrets that a command needs, in the course's order."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from reckoner_ng.course.file import CourseFile
+from reckoner_ng.external.secrets.backends import BACKENDS
+from reckoner_ng.external.secrets.context import Context
+from reckoner_ng.external.secrets.needs import Need, Purpose, needed_secrets
+from reckoner_ng.model.cancellation import Cancellation
+from reckoner_ng.model.course import Course, Overrides, Secret
+from reckoner_ng.model.errors import CourseError, ReckonerError
+
+
+class Fetched(NamedTuple):
+    course: Course  # Where it names a secret that was not needed, it has a problem whose `secret` is set.
+    values: dict[str, str]
+
+
+def fetch_secrets(
+    file: CourseFile,
+    env: Mapping[str, str],
+    overrides: Overrides,
+    purpose: Purpose,
+    cancellation: Cancellation,
+    *,
+    on_value: Callable[[str], None],
+    warn: Callable[[str], None],
+) -> Fetched:
+    """`on_value` gets each value as soon as it is known, so that no later message can show it."""
+    declared = file.secret_names
+    outer = {name: value for name, value in env.items() if name not in declared}
+    values: dict[str, str] = {}
+    failures: dict[str, ReckonerError] = {}
+    while True:
+        variables = outer | values
+        course = file.build(variables, overrides)
+        needs = needed_secrets(file, variables, overrides, purpose) if declared - values.keys() else {}
+        for name in failures:
+            if needs.pop(name, None) is Need.CERTAIN:
+                raise failures[name]
+        if not needs:
+            return Fetched(course, values)
+        due = [secret for secret in course.secrets if secret.name in needs]
+        for secret, result in _fetch_some(due, course, {**env, **course.variables, **values}, cancellation):
+            if isinstance(result, str):
+                on_value(result)
+                values[secret.name] = result
+            elif needs[secret.name] is Need.CERTAIN:
+                raise result
+            else:
+                failures[secret.name] = result
+                warn(f"The run goes on without a secret that nothing in it names: {result}")
+
+
+def _fetch_some(
+    due: Sequence[Secret], course: Course, env: dict[str, str], cancellation: Cancellation
+) -> Iterator[tuple[Secret, str | ReckonerError]]:
+    """Stop before a secret that names one of the others, because the course must first be built with that value."""
+    ready = list(itertools.takewhile(lambda secret: not secret.unset_variables, due))
+    if not ready:
+        yield due[0], CourseError(due[0].unset_variables)
+    context = Context(env, course.folder, course.timeout, cancellation)
+    for backend, group in itertools.groupby(ready, lambda secret: secret.backend):
+        cancellation.check()
+        secrets = list(group)
+        for secret, answer in zip(secrets, BACKENDS[backend](secrets, context), strict=True):
+            cancellation.check()
+            result = _checked(secret, answer)
+            if isinstance(result, str):
+                env[secret.name] = result
+            yield secret, result
+
+
+def _checked(secret: Secret, answer: str | ReckonerError) -> str | ReckonerError:
+    subject = f'{secret.location}: secret "{secret.name}"'
+    if isinstance(answer, ReckonerError):
+        return ReckonerError(f"{subject}: {answer}")
+    if not answer:
+        return ReckonerError(f"{subject} is empty. Give it a value.")
+    if "\0" in answer:
+        return ReckonerError(f"{subject} holds a NUL byte, which a variable cannot. Encode it as base64.")
+    return answer
