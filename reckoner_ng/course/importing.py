@@ -1,4 +1,4 @@
-"""An installed release as an item for a course's `releases`."""
+"""This module writes an installed release as an item for a course's `releases`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,8 +10,16 @@ from reckoner_ng.helm_yaml.writer import dump
 def release_as_yaml(
     name: str, namespace: str, chart: str, version: str, repository: str, values: Mapping[str, Any] | None
 ) -> str:
-    release = {"name": name, "namespace": namespace, "chart": chart, "version": version, "repository": repository}
-    return dump([_escaped({key: value for key, value in {**release, "values": values}.items() if value})])
+    release = {
+        "name": name,
+        "namespace": namespace,
+        "chart": chart,
+        "version": version,
+        "repository": repository,
+        "values": values,
+    }
+    filled = {key: value for key, value in release.items() if value}
+    return dump([_escaped(filled)])
 
 
 def _escaped(value: Any) -> Any:

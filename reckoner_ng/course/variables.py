@@ -1,4 +1,4 @@
-"""Expands the variables of a course, in scalars that have already been parsed."""
+"""This module expands the variables of a course, in scalars that have already been parsed."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -17,11 +17,11 @@ _NOT_UNICODE = re.compile("[\ud800-\udfff]")
 
 
 class Text(NamedTuple):
-    """A scalar after expansion. Messages quote only what was typed, since any variable may hold a secret."""
+    """This is a scalar after expansion. Messages quote only what was typed, since any variable may hold a secret."""
 
     value: str
     node: Scalar
-    known: bool = True  # if not, `value` is as typed and is not to be checked
+    known: bool = True  # If it is not, `value` is as typed and must not be checked.
     secret: bool = False
 
     @property
@@ -30,9 +30,11 @@ class Text(NamedTuple):
 
 
 def names_in(text: str) -> list[str]:
+    """List the variables that a text uses, those in defaults too."""
     names = []
     for bare, braced, default in _REFERENCE.findall(text):
-        names += [bare or braced, *names_in(default)] if bare or braced else []
+        if name := bare or braced:
+            names += [name, *names_in(default)]
     return names
 
 
@@ -47,13 +49,13 @@ def escape(text: str) -> str:
 
 @dataclass(slots=True)
 class Scope:
-    """Reads settings, and remembers which unset variables they needed."""
+    """It reads settings, and remembers which unset variables they needed."""
 
     problems: Problems
     variables: Mapping[str, str]
     secrets: Collection[str]
-    incomplete: Mapping[str, tuple[Problem, ...]] = field(default_factory=dict)  # `vars` that need an unset variable
-    left_empty: Collection[str] = ()  # `vars` that the course empties on purpose
+    incomplete: Mapping[str, tuple[Problem, ...]] = field(default_factory=dict)  # These `vars` need an unset variable.
+    left_empty: Collection[str] = ()  # The course empties these `vars` on purpose.
     unset: list[Problem] = field(default_factory=list)
 
     @property
@@ -66,7 +68,9 @@ class Scope:
 
     def with_vars(self, declared: Map) -> "Scope":
         """`vars` see the variables from outside, not each other, so that `TAG: ${TAG:-1.0}` is a default."""
-        variables, secrets, incomplete = dict(self.variables), set(self.secrets), {}
+        variables = dict(self.variables)
+        secrets = set(self.secrets)
+        incomplete = {}
         left_empty = set()
         for name, key in declared.keys.items():
             if name in self.secrets:
@@ -83,27 +87,28 @@ class Scope:
         return Scope(self.problems, variables, secrets, incomplete, left_empty)
 
     def expand(self, node: Scalar) -> Text:
+        """Expand a scalar that may hold any text."""
         if "$" not in node.text:
             return Text(node.text, node)
-        if start := next(filter(None, _SHELL_ONLY.findall(node.text)), None):
+        if shell_forms := [start for start in _SHELL_ONLY.findall(node.text) if start]:
             fix = "Only ${VAR} and ${VAR:-default} are. Write $$ for the $ to mean it literally."
-            self.problems.warn(node, f"{quoted(start + '...}')} is not expanded. {fix}")
+            self.problems.warn(node, f"{quoted(shell_forms[0] + '...}')} is not expanded. {fix}")
         secret = any(name in self.secrets for name in names_in(node.text))
         missing: list[str] = []
         value = self._substitute(node.text, missing)
         for name in missing:
             self.unset.extend(self.incomplete.get(name, [self._unset(name, node)]))
         if missing:
-            return Text(node.text, node, False, secret)
+            return Text(node.text, node, known=False, secret=secret)
         if _NOT_UNICODE.search(value):
             self.problems.error(node, "a variable here holds bytes that are not UTF-8. Encode them as base64.")
-            return Text(node.text, node, False, secret)
-        return Text(value, node, True, secret)
+            return Text(node.text, node, known=False, secret=secret)
+        return Text(value, node, secret=secret)
 
     def text(self, node: Scalar) -> Text:
-        """A scalar that the schema has a rule for."""
+        """Expand a scalar, and hold the result against its rule in the schema."""
         if not isinstance(node, Template):
-            return Text(node.text, node, not isinstance(node, Invalid))
+            return Text(node.text, node, known=not isinstance(node, Invalid))
         text = self.expand(node)
         if not text.known:
             return text
@@ -111,7 +116,7 @@ class Scope:
         if accepted is None:
             subject = "its text" if node.rule.sensitive else text.shown
             self.problems.error(node, f"{quoted(node.key)} is not valid once {subject} is expanded. {node.rule.fix}")
-            return Text(node.text, node, False, text.secret)
+            return Text(node.text, node, known=False, secret=text.secret)
         return text._replace(value=accepted)
 
     def needed(self, node: Scalar) -> Text:
@@ -122,7 +127,7 @@ class Scope:
         return self.text(node)
 
     def blame_empty(self, node: Scalar) -> Text | None:
-        """For a scalar that gave no value: an unknown text if an empty variable is the cause."""
+        """If an empty variable is why a scalar gave no value, note it and return an unknown text."""
         names = self._empty_in(node.text)
         for name in names:
             fix = f"Set it, or write ${{{name}:-}} if it may be empty."
@@ -130,10 +135,12 @@ class Scope:
         return Text(node.text, node, known=False) if names else None
 
     def setting(self, name: str, *places: Map) -> Text | None:
-        """From the first place where it is set and not empty."""
+        """Take a key from the first place where it is set and not empty."""
         for place in places:
-            if (node := place.scalar(name)) and ((text := self.needed(node)).value or not text.known):
-                return text
+            if node := place.scalar(name):
+                text = self.needed(node)
+                if text.value or not text.known:
+                    return text
         return None
 
     def string(self, name: str, *places: Map) -> str:
@@ -141,7 +148,7 @@ class Scope:
         return text.value if text else ""
 
     def known(self, name: str, *places: Map) -> str:
-        """Valid by the schema, or empty."""
+        """Return a setting that is valid by the schema, or else an empty text."""
         text = self.setting(name, *places)
         return text.value if text and text.known else ""
 
@@ -160,7 +167,8 @@ class Scope:
 
     def _substitute(self, text: str, missing: list[str]) -> str:
         def lookup(reference: re.Match[str]) -> str:
-            name, default = reference[1] or reference[2], reference[3]
+            name = reference[1] or reference[2]
+            default = reference[3]
             if not name:
                 return "$"
             value = self.variables.get(name)
@@ -175,7 +183,8 @@ class Scope:
     def _empty_in(self, text: str) -> list[str]:
         names = []
         for reference in _REFERENCE.finditer(text):
-            name, default = reference[1] or reference[2], reference[3]
+            name = reference[1] or reference[2]
+            default = reference[3]
             if default is not None:
                 names += self._empty_in(default)
             elif name and self.variables.get(name) == "" and name not in self.left_empty:

@@ -16,6 +16,8 @@ from reckoner_ng.helm_yaml import syntax_errors
 
 T = TypeVar("T")
 
+_GAPS_OF_THE_C_PARSER = ("unexpected ':'", "expected ',' or", "alphabetic or numeric", "escape", "node content")
+
 
 def parse(text: str, consume: Callable[[Iterator[Any]], T]) -> T:
     """Give the events of `text` to `consume`, which may be called twice.
@@ -24,20 +26,28 @@ def parse(text: str, consume: Callable[[Iterator[Any]], T]) -> T:
     `{image: nginx:1.2}`, `&a.b` and JSON's surrogate pairs.
     """
     syntax_errors.refuse_control_characters(text)
-    refusals = []
-    for events in (_events_from_c, _events_from_python):
+    try:
+        return consume(_events_from_c(text))
+    except YAMLError as refusal:
+        refusals = [refusal]
+    if _may_be_valid(refusals[0]):
         try:
-            return consume(events(text))
+            return consume(_events_from_python(text))
         except YAMLError as refusal:
             refusals.append(refusal)
     raise syntax_errors.explain(refusals, text)
+
+
+def _may_be_valid(refusal: YAMLError) -> bool:
+    """Spare a large file with a plain mistake the slow parser. The library's errors have no codes, only words."""
+    return any(words in str(refusal) for words in _GAPS_OF_THE_C_PARSER)
 
 
 def _events_from_c(text: str) -> Iterator[Any]:
     try:
         yield from iter(CParser(text).get_event, None)
     except UnicodeError:
-        raise YAMLError from None
+        raise YAMLError("an escape cannot be read") from None
 
 
 def _events_from_python(text: str) -> Iterator[Any]:

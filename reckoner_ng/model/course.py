@@ -1,4 +1,4 @@
-"""A validated course. Both schemas load into these types, with every default already applied."""
+"""This module describes a validated course. Both schemas load into these types, with every default already applied."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ class Remediation(StrEnum):
 
 
 class CrdPolicy(StrEnum):
-    """Says what happens to the CRDs in a chart's `crds` folder."""
+    """It says what happens to the CRDs in a chart's `crds` folder."""
 
     CREATE = "create"
     UPGRADE = "upgrade"
@@ -24,7 +24,7 @@ class CrdPolicy(StrEnum):
 
 
 class ReleaseId(NamedTuple):
-    context: str  # empty for the current one
+    context: str  # It is empty for the current context.
     namespace: str
     name: str
 
@@ -34,7 +34,7 @@ class ReleaseId(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class LocalSource:
-    """A chart folder or archive, by its absolute path."""
+    """This is a chart's folder or archive, by its absolute path."""
 
     path: Path
 
@@ -48,13 +48,13 @@ class HttpSource:
 
 @dataclass(frozen=True, slots=True)
 class OciSource:
-    reference: str  # oci://host/path/chart
+    reference: str  # It has the form oci://HOST/PATH/CHART.
     version: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class NamedSource:
-    """A repository that only the user's Helm knows."""
+    """This is a chart in a repository that only the user's Helm knows."""
 
     repository: str
     chart: str
@@ -64,9 +64,9 @@ class NamedSource:
 @dataclass(frozen=True, slots=True)
 class GitSource:
     url: str
-    path: str  # inside the repository; empty for its root
-    chart: str  # the folder under `path`, unless `path` is itself the chart
-    ref: str = ""  # empty for the remote's HEAD
+    path: str  # This is a folder inside the repository, or empty for its root.
+    chart: str  # This is the folder under `path`, unless `path` is itself the chart.
+    ref: str = ""  # It is empty for the remote's HEAD.
 
 
 ChartSource = LocalSource | HttpSource | OciSource | NamedSource | GitSource
@@ -74,7 +74,7 @@ ChartSource = LocalSource | HttpSource | OciSource | NamedSource | GitSource
 
 @dataclass(frozen=True, slots=True)
 class ValuesFile:
-    path: str  # absolute, or a URL for Helm to fetch
+    path: str  # It is absolute, or an address for Helm to fetch.
     location: Location
 
     @property
@@ -84,9 +84,9 @@ class ValuesFile:
 
 @dataclass(frozen=True, slots=True)
 class SetValue:
-    """One leaf of `set-values` or `values-strings`, already typed. The only containers are empty ones."""
+    """This is one leaf of `set-values` or `values-strings`, already typed. The only containers are empty ones."""
 
-    path: str  # as --set spells it
+    path: str  # It is spelt as for --set.
     value: str | int | bool | list[Any] | dict[str, Any] | None
 
 
@@ -96,12 +96,12 @@ class Values:
     inline: Mapping[str, Any] = field(default_factory=dict)
     files_win: bool = False
     precedence_is_explicit: bool = False
-    assignments: tuple[SetValue, ...] = ()  # win over both; one for each path
+    assignments: tuple[SetValue, ...] = ()  # These win over `files` and `inline`, and no path comes twice.
 
 
 @dataclass(frozen=True, slots=True)
 class Hooks:
-    init: tuple[str, ...] = ()  # at the top level only
+    init: tuple[str, ...] = ()  # Only the top level has this hook.
     pre_install: tuple[str, ...] = ()
     post_install: tuple[str, ...] = ()
     post_ready: tuple[str, ...] = ()
@@ -110,15 +110,15 @@ class Hooks:
 
 @dataclass(frozen=True, slots=True)
 class ReadyGate:
-    """One entry of `ready_when`. With neither a condition nor a field, the object only has to exist."""
+    """This is one entry of `ready_when`. With neither a condition nor a field, the object only has to exist."""
 
     kind: str
     name: str
-    namespace: str  # ignored for a kind that has none
-    api_version: str = ""  # empty: whichever group serves the kind
+    namespace: str  # It is ignored for a kind that has none.
+    api_version: str = ""  # If it is empty, any group that serves the kind will do.
     condition: str = ""
-    field: tuple[str | int, ...] = ()  # keys and list positions
-    equals: str | None = None  # None: a condition must be "True", a field must be set
+    field: tuple[str | int, ...] = ()  # The steps are keys and list positions.
+    equals: str | None = None  # With None, a condition must be "True" and a field must be set.
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +130,8 @@ class NamespaceSettings:
 
 @dataclass(frozen=True, slots=True)
 class Release:
+    """A field that is named like a key of the schema is filled from that key: see `course/keys/settings.py`."""
+
     id: ReleaseId
     source: ChartSource
     location: Location
@@ -151,11 +153,12 @@ class Release:
     enabled: bool = True
     hooks: Hooks = Hooks()
     labels: Mapping[str, str] = field(default_factory=dict)
-    helm_args: tuple[str, ...] = ()  # the course's, then its own; one word each
-    plugin: tuple[str, ...] = ()  # the words between `helm` and `upgrade`
+    helm_args: tuple[str, ...] = ()  # Each is one word. The course's come before its own.
+    plugin: tuple[str, ...] = ()  # These words stand between `helm` and `upgrade`.
     namespace_settings: NamespaceSettings = NamespaceSettings()
-    argocd: Mapping[str, Any] | None = None  # its own merged over the course's
-    unset_variables: tuple[Problem, ...] = ()  # and a name that Helm refuses: errors only if it is selected
+    argocd: Mapping[str, Any] | None = None  # Its own fields are merged over the course's.
+    # These are errors only if the release is selected. A name that Helm refuses is among them.
+    unset_variables: tuple[Problem, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,31 +179,31 @@ class Notification:
 
 @dataclass(frozen=True, slots=True)
 class Course:
-    path: Path  # as the user gave it
-    folder: Path  # absolute
-    releases: tuple[Release, ...]  # in file order, disabled ones included
+    path: Path  # It is spelt as the user gave it.
+    folder: Path  # It is absolute.
+    releases: tuple[Release, ...]  # They are in file order, and include the disabled ones.
     environment: str = ""
     context: str = ""
     concurrency: int = 1
-    timeout: float = 300  # for the course's own hooks and secrets
+    timeout: float = 300  # This limits the course's own hooks and secrets.
     hooks: Hooks = Hooks()
     secrets: tuple[Secret, ...] = ()
     notifications: tuple[Notification, ...] = ()
-    minimum_versions: Mapping[str, str] = field(default_factory=dict)  # helm, reckoner, reckoner_ng: valid semver
-    variables: Mapping[str, str] = field(default_factory=dict)  # the `vars` of the chosen environment
+    minimum_versions: Mapping[str, str] = field(default_factory=dict)  # Each is valid semver.
+    variables: Mapping[str, str] = field(default_factory=dict)  # These are the `vars` of the chosen environment.
     incomplete_variables: Mapping[str, tuple[Problem, ...]] = field(default_factory=dict)  # These `vars` lack another.
     warnings: tuple[Problem, ...] = ()
-    unset_variables: tuple[Problem, ...] = ()  # of top-level keys that no release inherits
+    unset_variables: tuple[Problem, ...] = ()  # These belong to top-level keys that no release inherits.
 
 
 @dataclass(frozen=True, slots=True)
 class Overrides:
-    """Flags. They replace the course's top level, and the own settings of the releases in `named`."""
+    """These flags replace the course's top level, and the own settings of the releases in `named`."""
 
     remediation: Remediation | None = None
     concurrency: int | None = None
     timeout: float | None = None
     stale_after: float | None = None
     context: str | None = None
-    helm_args: tuple[str, ...] | None = None  # replaces the course's; a release's own are still added
-    named: tuple[str, ...] = ()  # as given to --only
+    helm_args: tuple[str, ...] | None = None  # These replace the course's. A release's own are still added.
+    named: tuple[str, ...] = ()  # These are the words given to --only.

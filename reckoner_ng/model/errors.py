@@ -1,4 +1,4 @@
-"""Every expected failure. Each message names the place, the cause and the fix."""
+"""This module holds the expected failures. Each message names the place, the cause and the fix."""
 
 import logging
 from collections.abc import Iterable
@@ -32,23 +32,25 @@ class Problem:
 
 
 class ReckonerError(Exception):
-    """A failure that is shown as its message, with no traceback."""
+    """This failure is shown as its message, with no traceback."""
 
 
 class CourseError(ReckonerError):
-    """Everything that is wrong with a course, at once."""
+    """It lists everything that is wrong with a course."""
 
     def __init__(self, problems: Iterable[Problem], heading: str = "") -> None:
         self.problems = tuple(dict.fromkeys(problems))
-        super().__init__("\n".join(filter(None, [heading, *map(str, self.problems)])))
+        lines = [heading] if heading else []
+        lines += map(str, self.problems)
+        super().__init__("\n".join(lines))
 
 
 class TransientError(ReckonerError):
-    """A fault that may be gone on the next attempt."""
+    """This fault may be gone on the next attempt."""
 
 
 class InternalError(ReckonerError):
-    """A bug of ours, reported like any other failure so that the run can end in order."""
+    """This is a bug of ours. It is reported like any other failure so that the run can end in order."""
 
     def __init__(self, cause: Exception) -> None:
         logging.getLogger(__name__).debug("Internal error", exc_info=cause)
@@ -56,7 +58,7 @@ class InternalError(ReckonerError):
 
 
 def as_failure(error: Exception) -> ReckonerError:
-    if isinstance(error, OSError) and error.strerror:  # such as a full disk
+    if isinstance(error, OSError) and error.strerror:  # A full disk is no bug of ours.
         return ReckonerError(f"{error.filename or 'Cannot read or write'}: {error.strerror}.")
     return error if isinstance(error, ReckonerError) else InternalError(error)
 

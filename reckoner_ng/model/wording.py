@@ -1,4 +1,4 @@
-"""Small helpers for sentences."""
+"""This module helps to make sentences."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,9 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     words = [str(item) for item in items]
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} and {words[-1]}"
 
 
 def sentence(text: str) -> str:

@@ -1,24 +1,23 @@
-"""The order of releases."""
+"""This module puts releases in the order that their dependencies demand."""
 
 import heapq
 from collections.abc import Mapping, Sequence
 
 from reckoner_ng.model.course import Release, ReleaseId
 
-Graph = Mapping[ReleaseId, Sequence[ReleaseId]]  # each release, in order, and those that it must come after
+# A graph holds the releases in order, each with those that it must come after.
+Graph = Mapping[ReleaseId, Sequence[ReleaseId]]
 
 
 def ordered_graph(everything: Sequence[Release], selected: Sequence[Release]) -> Graph:
-    """File order, changed only as far as depends_on demands. An unselected release still passes order on."""
+    """Keep the file order as far as depends_on allows. An unselected release still passes order on."""
     chosen = {release.id for release in selected}
     whole = {release.id: release.depends_on for release in everything}
     after: dict[ReleaseId, list[ReleaseId]] = {}
     for release in _stable_order(whole):
-        reached = (
-            each
-            for dependency in whole[release]
-            for each in ([dependency] if dependency in chosen else after[dependency])
-        )
+        reached = []
+        for dependency in whole[release]:
+            reached += [dependency] if dependency in chosen else after[dependency]
         after[release] = list(dict.fromkeys(reached))
     part = {release.id: after[release.id] for release in selected}
     return {release: part[release] for release in _stable_order(part)}
@@ -33,7 +32,7 @@ def reverse(graph: Graph) -> Graph:
 
 
 def chain_lengths(graph: Graph) -> dict[ReleaseId, int]:
-    """For each release, the longest chain of releases that starts with it."""
+    """Return, for each release, the length of the longest chain of releases that starts with it."""
     lengths: dict[ReleaseId, int] = {}
     for release, followers in reverse(graph).items():
         lengths[release] = 1 + max((lengths[follower] for follower in followers), default=0)
@@ -41,14 +40,17 @@ def chain_lengths(graph: Graph) -> dict[ReleaseId, int]:
 
 
 def _stable_order(graph: Graph) -> list[ReleaseId]:
-    releases, followers = list(graph), reverse(graph)
+    """Of the releases that are free to go, take the earliest. `graphlib` does not keep that order."""
+    releases = list(graph)
+    followers = reverse(graph)
     position = {release: index for index, release in enumerate(releases)}
     unmet = {release: len(dependencies) for release, dependencies in graph.items()}
     free = [position[release] for release in releases if not unmet[release]]
     order = []
     while free:
-        order.append(releases[heapq.heappop(free)])
-        for follower in followers[order[-1]]:
+        earliest = releases[heapq.heappop(free)]
+        order.append(earliest)
+        for follower in followers[earliest]:
             unmet[follower] -= 1
             if not unmet[follower]:
                 heapq.heappush(free, position[follower])
@@ -56,7 +58,7 @@ def _stable_order(graph: Graph) -> list[ReleaseId]:
 
 
 def waves(releases: Sequence[Release]) -> dict[ReleaseId, int]:
-    """For each release, how many others must come before it in a row. Empty if none depends on another."""
+    """Count, for each release, the longest chain before it. The result is empty if none depends on another."""
     graph = ordered_graph(releases, releases)
     lengths = chain_lengths(reverse(graph)) if any(graph.values()) else {}
     return {release: length - 1 for release, length in lengths.items()}

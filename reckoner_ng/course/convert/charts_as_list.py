@@ -1,4 +1,4 @@
-"""Rewrites the `charts` map of a v1 course as a `releases` list."""
+"""This module rewrites the `charts` map of a v1 course as a `releases` list."""
 
 import re
 
@@ -11,18 +11,21 @@ def rewrite_charts(rewriter: Rewriter, key: Span, value: Span, charts: Map, *, i
     rewriter.replace_within(key, "charts", "releases")
     editor = _ChartsEditor(rewriter, charts, as_json=in_flow and rewriter.text[key.start] == '"')
     if value.is_alias:
-        rewriter.replace(value.start, value.end, f"[{', '.join(editor.borrowed(list(charts.entries), flow=True))}]")
+        items = editor.items_by_alias(list(charts.entries), flow=True)
+        rewriter.replace(value.start, value.end, f"[{', '.join(items)}]")
     elif value.is_map:
         editor.rewrite(value)
 
 
 class _ChartsEditor:
     def __init__(self, rewriter: Rewriter, charts: Map, *, as_json: bool) -> None:
-        self._rewriter, self._charts = rewriter, charts
+        self._rewriter = rewriter
+        self._charts = charts
         self._name_key = '"name"' if as_json else "name"
 
     def rewrite(self, charts: Span) -> None:
-        rewriter, pairs = self._rewriter, charts.pairs()
+        rewriter = self._rewriter
+        pairs = charts.pairs()
         own = {getattr(key.event, "value", None) for key, _ in pairs}
         merged = [name for name in self._charts.entries if name not in own]
         if charts.is_flow:
@@ -32,7 +35,7 @@ class _ChartsEditor:
             name = getattr(key.event, "value", "")
             if name == "<<":
                 separator = ", " if charts.is_flow else "\n" + " " * key.column
-                items = self.borrowed(merged, flow=charts.is_flow, column=key.column)
+                items = self.items_by_alias(merged, flow=charts.is_flow, column=key.column)
                 rewriter.replace(key.start, body.end, separator.join(items))
                 merged = []
             elif charts.is_flow or (body.is_map and body.is_flow and body.children):
@@ -40,12 +43,12 @@ class _ChartsEditor:
             elif body.is_map and body.children:
                 self._block_item(key, body, name)
             else:
-                lines = self._lines(key, name) + ([f"<<: *{body.anchor}"] if self._is_merged(body, name) else [])
+                lines = self._name_lines(key, name) + ([f"<<: *{body.anchor}"] if self._is_merged(body, name) else [])
                 anchor = [f"&{body.anchor}"] if body.anchor and not body.is_alias else []
                 rewriter.replace(key.start, body.end, "- " + f"\n{' ' * key.column}  ".join(anchor + lines))
 
-    def borrowed(self, names: list[str], *, flow: bool, column: int = 0) -> list[str]:
-        """Items for releases that are written elsewhere: each merges its text through an anchor of its own."""
+    def items_by_alias(self, names: list[str], *, flow: bool, column: int = 0) -> list[str]:
+        """Make items for releases that are written elsewhere. Each merges its text through an anchor of its own."""
         items = []
         for name in names:
             body = self._charts.map(name)
@@ -70,10 +73,13 @@ class _ChartsEditor:
         return anchor
 
     def _block_item(self, key: Span, body: Span, name: str) -> None:
-        rewriter, column = self._rewriter, key.column + 2
-        head, end = self._lines(key, name), self._after_colon(key)
+        rewriter = self._rewriter
+        column = key.column + 2
+        head = self._name_lines(key, name)
+        end = self._after_colon(key)
         if body.anchor:
-            head, end = [f"&{body.anchor}", *head], body.start + len(body.anchor) + 1
+            head = [f"&{body.anchor}", *head]
+            end = body.start + len(body.anchor) + 1
         first = body.children[0]
         if not head and rewriter.text[end : first.start].isspace():
             rewriter.replace(key.start, first.start, "- ")
@@ -83,7 +89,8 @@ class _ChartsEditor:
         rewriter.shift(end, body.end, first.column, column - first.column)
 
     def _flow_item(self, key: Span, body: Span, name: str, dash: str) -> None:
-        parts, anchor = self._lines(key, name), f"&{body.anchor} " if body.anchor and not body.is_alias else ""
+        parts = self._name_lines(key, name)
+        anchor = f"&{body.anchor} " if body.anchor and not body.is_alias else ""
         if body.is_map and body.children:
             gap = re.match(r"\s*", self._rewriter.text[body.inside : body.children[0].start])
             spacing = gap[0] if gap else ""
@@ -93,8 +100,8 @@ class _ChartsEditor:
             parts += [f"<<: *{body.anchor}"] if self._is_merged(body, name) else []
             self._rewriter.replace(key.start, body.end, f"{dash}{anchor}{{{', '.join(parts)}}}")
 
-    def _lines(self, key: Span, name: str) -> list[str]:
-        """The name, unless the release has its own."""
+    def _name_lines(self, key: Span, name: str) -> list[str]:
+        """Return the line that names the release, unless it has a name of its own."""
         if self._charts.map(name).typed("name"):
             return []
         return [f"{self._name_key}: {quote(name) if key.event.style else _spelled(name)}"]

@@ -1,4 +1,4 @@
-"""A v1 course as v2. The text is edited, not generated, and the result is loaded to prove that it means the same."""
+"""This module converts v1 to v2. It edits the text, and loads the result to prove that it means the same."""
 
 import dataclasses
 import os
@@ -29,7 +29,7 @@ def convert(path: Path) -> str:
 
 
 def convert_in_place(path: Path) -> bool:
-    """False if the course was v2 already."""
+    """Return False if the course was v2 already."""
     if descriptor_of(path) is not None:
         raise ReckonerError(f"{path}: -i cannot rewrite a course that is piped in. Leave out -i and save the output.")
     converted = _convert(read_text(path), path)
@@ -44,7 +44,7 @@ def convert_in_place(path: Path) -> bool:
 
 
 def meaning(part: Any) -> Any:
-    """What a course, or a part of one, makes happen: without places, and with true distinct from 1."""
+    """Return what a course, or a part of one, makes happen: without places, and with true distinct from 1."""
     if isinstance(part, Values):
         files_win = part.files_win if part.files and part.inline else None
         return meaning((part.files, part.inline, files_win, part.assignments))
@@ -113,9 +113,8 @@ def _rewrite(text: str, path: Path, keep_precedence: bool) -> str:
 
 def _set(rewriter: Rewriter, top: Span, key: str, value: str) -> None:
     first = top.children[0]
-    gap = (
-        "\n" + " " * first.column if first.event.start_mark.line > top.event.start_mark.line or not top.is_flow else " "
-    )
+    is_on_one_line = top.is_flow and first.event.start_mark.line == top.event.start_mark.line
+    gap = " " if is_on_one_line else "\n" + " " * first.column
     if pair := top.pair(key):
         rewriter.replace(pair[0].end, pair[1].end, f': "{value}"' if top.is_flow else f": {value}")
     else:
@@ -128,7 +127,7 @@ def _releases(place: Map) -> list[Map]:
 
 
 def _scalars(node: Node, seen: set[Node]) -> Iterator[tuple[Scalar, bool]]:
-    """Each with whether it is a key."""
+    """Yield each scalar once, with whether it is a key."""
     if node in seen:
         return
     seen.add(node)

@@ -1,4 +1,4 @@
-"""Edits YAML text in place, so that what is not edited stays as typed, comments and anchors included."""
+"""This module edits YAML text in place. The library's round trip keeps comments, but it indents every line anew."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ _COLON_OR_DASH = re.compile(r"(?:\s|#.*\n)*[:-]")
 
 @dataclass(slots=True)
 class Span:
-    """A node's place in the text. An alias is not followed."""
+    """This is a node's place in the text. An alias is not followed."""
 
     event: Any
     start: int
@@ -36,7 +36,7 @@ class Span:
 
     @property
     def anchor(self) -> str:
-        """The one that it defines or, for an alias, uses."""
+        """Return the anchor that it defines or, for an alias, uses."""
         return str(self.event.anchor or "")
 
     @property
@@ -45,7 +45,7 @@ class Span:
 
     @property
     def inside(self) -> int:
-        """Of a flow map: the position after its brace."""
+        """Return the position after the opening brace of a flow map."""
         return int(self.event.end_mark.index)
 
     def pairs(self) -> list[tuple["Span", "Span"]]:
@@ -56,7 +56,7 @@ class Span:
 
 
 class Rewriter:
-    """For text that has been composed before, and so keeps the limits."""
+    """It takes only text that has been composed before, and so keeps the limits."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -89,13 +89,14 @@ class Rewriter:
         return len(self.text) if end < 0 else end
 
     def shift(self, start: int, end: int, indent: int, by: int) -> None:
-        """Moves the lines that begin between `start` and `end`, and are indented that far."""
+        """Move the lines that begin between `start` and `end`, and are indented that far."""
         while by and (start := self.line_end(start) + 1) < end:
             if self.text.startswith(" " * indent, start):
                 self.replace(start, start + indent, " " * (indent + by))
 
     def result(self) -> str:
-        parts, position = [], 0
+        parts = []
+        position = 0
         for (start, end), text in sorted(self._edits.items()):
             parts += [self.text[position:start], text]
             position = max(position, end)
@@ -121,7 +122,7 @@ class Rewriter:
                     open_spans.append(span)
 
     def _after_last_key(self, open_spans: list[Span]) -> int:
-        """Where an empty value stands. The pure parser says that it is at the next token."""
+        """Find where an empty value stands. The pure parser says that it is at the next token."""
         if not open_spans:
             return 0
         parent = open_spans[-1]

@@ -1,4 +1,4 @@
-"""A release's `ready_when`."""
+"""This module reads a release's `ready_when`."""
 
 import re
 
@@ -12,8 +12,10 @@ _PATH = re.compile(rf"\.?{_STEP}(?:\.{_STEP})*")
 
 
 def read_gate(gate: Map, namespace: str, scope: Scope) -> ReadyGate:
-    condition, field = scope.string("condition", gate), scope.setting("field", gate)
-    status, equals = gate.scalar("status"), gate.scalar("equals")
+    condition = scope.string("condition", gate)
+    field = scope.setting("field", gate)
+    status = gate.scalar("status")
+    equals = gate.scalar("equals")
     if condition and field:
         scope.problems.error(field.node, 'a gate has "condition" or "field", not both. Make two gates of it.')
     if status and "condition" not in gate.entries:
@@ -35,7 +37,7 @@ def read_gate(gate: Map, namespace: str, scope: Scope) -> ReadyGate:
 def _read_path(field: Text, scope: Scope) -> tuple[str | int, ...]:
     if not field.known:
         return (field.value,)
-    path = re.sub(r"^\{(.*)\}$", r"\1", field.value)  # as kubectl's jsonpath spells it
+    path = re.sub(r"^\{(.*)\}$", r"\1", field.value)  # kubectl's jsonpath puts braces around it.
     if not _PATH.fullmatch(path):
         fix = "Write one such as status.phase or status.items[0].ip, with \\. for a dot inside a key."
         scope.problems.error(field.node, f"{field.shown} is not a path to a field. {fix}")

@@ -1,4 +1,4 @@
-"""`helm_args` as single words, without the flags that say where a release goes."""
+"""This module reads `helm_args` as single words, without the flags that say where a release goes."""
 
 import re
 from collections.abc import Iterable
@@ -10,6 +10,7 @@ from reckoner_ng.course.variables import Scope, Text
 
 _QUOTED_OR_GAP = re.compile(r"""("[^"]*"|'[^']*'|\$\{[^{}]*\})|(?<!\s)\s+(?=--?[A-Za-z])""")
 _FLAG_AND_VALUE = re.compile(r"(-[^\s=]*)(=|\s+)(.*)", re.DOTALL)
+_IN_QUOTES = re.compile(r"""\A(?:"([^"]*)"|'([^']*)')\Z""")
 _COMMA_BEFORE_FLAG = re.compile(r",(?=--?[A-Za-z])")
 _COMMA_AFTER_FLAG = re.compile(r"(--?[A-Za-z][\w-]*),(.*)", re.DOTALL)
 
@@ -22,42 +23,50 @@ class HelmArgs(NamedTuple):
 def read_helm_args(place: Map, scope: Scope) -> HelmArgs:
     words: list[Text] = []
     for node in place.scalars("helm_args"):
-        if node.text.lstrip().startswith("-"):  # split first, so that a variable's value stays one word
+        if node.text.lstrip().startswith("-"):  # Splitting first keeps a variable's value one word.
             words += [scope.text(replace(node, text=word)) for word in split(node.text)]
         elif words and words[-1].value == "--kube-context":
             words.append(scope.needed(node))
         elif (text := scope.text(node)).value:
-            words += [text] if text.secret else [text._replace(value=word) for word in split(text.value)]
-    return _lift(words, scope)
+            parts = [text.value] if text.secret else split(text.value)
+            words += [text._replace(value=part) for part in parts]
+    return _take_out_destination(words, scope)
 
 
 def given_helm_args(entries: Iterable[str], scope: Scope) -> HelmArgs:
-    """From the command line, where the shell has already expanded them."""
+    """Read those of the command line, where the shell has already expanded them."""
     nowhere = Scalar(NOWHERE, "--helm-args")
     words: list[str] = []
     # Reckoner 6 splits at every comma. Those inside a value, as in --set a=1,b=2, stay.
-    for part in (part for entry in entries for part in _COMMA_BEFORE_FLAG.split(entry)):
-        found = _COMMA_AFTER_FLAG.fullmatch(part)
-        words += filter(None, found.groups()) if found else split(part) if part else ()
-    return _lift([Text(word, nowhere) for word in words], scope)
+    for entry in entries:
+        for part in _COMMA_BEFORE_FLAG.split(entry):
+            if found := _COMMA_AFTER_FLAG.fullmatch(part):
+                words += filter(None, found.groups())
+            elif part:
+                words += split(part)
+    return _take_out_destination([Text(word, nowhere) for word in words], scope)
 
 
 def split(entry: str) -> list[str]:
-    """An entry may hold several flags, each with a value that runs up to the next flag."""
+    """An entry may hold several flags, and a value runs up to the next flag. `shlex` would end it at a space."""
     if not entry.lstrip().startswith("-"):
         return [entry]
     words: list[str] = []
-    for part in _QUOTED_OR_GAP.sub(lambda found: found[1] or "\0", entry.strip()).split("\0"):
+    with_marks = _QUOTED_OR_GAP.sub(lambda found: found[1] or "\0", entry.strip())
+    for part in with_marks.split("\0"):
         if found := _FLAG_AND_VALUE.fullmatch(part):
-            flag, value = found[1], re.sub(r"""\A(?:"([^"]*)"|'([^']*)')\Z""", r"\1\2", found[3])
-            words += [f"{flag}={value}"] if found[2] == "=" else [flag, value]
+            flag, separator, value = found.groups()
+            value = _IN_QUOTES.sub(r"\1\2", value)
+            words += [f"{flag}={value}"] if separator == "=" else [flag, value]
         else:
             words.append(part)
     return words
 
 
-def _lift(words: list[Text], scope: Scope) -> HelmArgs:
-    kept, context, remaining = [], None, iter(words)
+def _take_out_destination(words: list[Text], scope: Scope) -> HelmArgs:
+    kept = []
+    context = None
+    remaining = iter(words)
     for word in remaining:
         flag, equals, attached = word.value.partition("=")
         if flag not in ("--kube-context", "--namespace", "-n"):
@@ -68,6 +77,6 @@ def _lift(words: list[Text], scope: Scope) -> HelmArgs:
             scope.problems.error(word.node, f'{flag} in "helm_args" has no name after it. Add one.')
         elif flag == "--kube-context":
             context = value if value.value else scope.blame_empty(value.node)
-        else:  # Reckoner put its own --namespace after it, and Helm takes the last
+        else:  # Reckoner put its own --namespace after it, and Helm takes the last.
             scope.problems.warn(word.node, f'{flag} in "helm_args" has no effect. Set "namespace" instead.')
     return HelmArgs(tuple(kept), context)

@@ -1,4 +1,4 @@
-"""A release's `namespace_management`, held to Kubernetes' rules for labels and annotations."""
+"""This module reads `namespace_management`, and holds it to Kubernetes' rules for labels and annotations."""
 
 import re
 
@@ -30,7 +30,8 @@ def _read(table: Map, scope: Scope, *, is_label: bool) -> dict[str, str]:
     for name, place in table.keys.items():
         if (node := table.scalar(name)) is None:
             continue
-        key, value = scope.expand(place), scope.text(node)
+        key = scope.expand(place)
+        value = scope.text(node)
         if key.known and not _KEY.fullmatch(key.value if is_label else key.value.lower()):
             cause = f"Kubernetes refuses {key.shown} as the key of {'a label' if is_label else 'an annotation'}"
             scope.problems.error(place, f"{cause}. {_FIX}, after an optional prefix such as example.com/.")

@@ -1,4 +1,4 @@
-"""A release's `values`, `files`, `set-values` and `values-strings`."""
+"""This module reads a release's `values`, `files`, `set-values` and `values-strings`."""
 
 import os
 import re
@@ -20,7 +20,7 @@ from reckoner_ng.helm_yaml.scalars import (
 )
 from reckoner_ng.model.course import SetValue, ValuesFile
 
-_SET_STEP = r"(?:[^\\.\[]|\\.)+(?:\[(?:[0-9]{1,4}|[0-5][0-9]{4})\])*"  # Helm's lists end near 65,000
+_SET_STEP = r"(?:[^\\.\[]|\\.)+(?:\[(?:[0-9]{1,4}|[0-5][0-9]{4})\])*"  # Helm's lists end near 65,000.
 _SET_PATH = re.compile(rf"{_SET_STEP}(?:\.{_SET_STEP})*")
 _SET_LIST = re.compile(r"""\{[^{}"'$]+\}""")
 _SET_WORDS = {"true": True, "false": False, "null": None}
@@ -66,7 +66,9 @@ def read_files(release: Map, scope: Scope, folder: Path) -> tuple[ValuesFile, ..
 
 
 def local_path(folder: Path, path: str) -> str:
-    return os.path.normpath(os.path.join(folder, os.path.expanduser("~") + path[1:] if path.startswith("~/") else path))
+    if path.startswith("~/"):
+        path = os.path.expanduser("~") + path[1:]
+    return os.path.normpath(os.path.join(folder, path))
 
 
 def read_assignments(release: Map, scope: Scope) -> tuple[SetValue, ...]:
@@ -111,7 +113,8 @@ def _assign(path: str, node: Node, scope: Scope, *, as_text: bool) -> list[SetVa
         return [SetValue(path, text.value if keep or text.secret else _as_set_reads(text.value))]
     texts = {path: node.text}
     if _SET_LIST.fullmatch(node.text):
-        texts = {f"{path}[{index}]": item for index, item in enumerate(re.split(r"(?<!\\),", node.text[1:-1]))}
+        items = re.split(r"(?<!\\),", node.text[1:-1])
+        texts = {f"{path}[{index}]": item for index, item in enumerate(items)}
     unescaped = {place: re.sub(r"\\([,.])", r"\1", item) for place, item in texts.items()}
     return [SetValue(place, item if keep else _as_set_reads(item)) for place, item in unescaped.items()]
 

@@ -1,4 +1,7 @@
-"""The course's JSON Schema, compiled into rules that are quick to follow."""
+"""This module compiles the course's JSON Schema into rules for the walk over its tree.
+
+jsonschema cannot make that walk: a scalar has no type until its key is known, and no value until its variables are.
+"""
 
 import functools
 import json
@@ -17,24 +20,25 @@ _OTHER_KEYWORDS = frozenset(
 
 
 class TextRule:
-    """What a scalar's text must look like."""
+    """It says what a scalar's text must look like."""
 
     def __init__(self, schema: Mapping[str, Any]) -> None:
         self.literal = bool(schema.get("x-literal"))
         self.sensitive = bool(schema.get("writeOnly"))
         self._choices = {choice.lower(): choice for choice in schema.get("enum", ()) if isinstance(choice, str)}
         self._keywords = {name: value for name, value in schema.items() if name not in _OTHER_KEYWORDS}
-        if "pattern" in schema:  # Python's $ also matches before a last newline
+        if "pattern" in schema:  # Python's $ also matches before a last newline.
             self._keywords["pattern"] = re.sub(r"\$$", r"\\Z", schema["pattern"])
         choices = ", ".join(self._choices.values())
         self.fix: str = schema.get("errorMessage") or (f"Write one of: {choices}." if choices else "Correct it.")
 
     def accept(self, text: str) -> str | None:
-        """The text, a choice in its proper case, or None if it is not valid."""
+        """Return the text, a choice in its proper case, or None if it is not valid."""
         text = self._choices.get(text.lower(), text) if self._choices else text
         return text if self._is_plainly_valid(text) or self._is_valid(text) else None
 
     def _is_plainly_valid(self, text: str) -> bool:
+        """Spare a correct course the import of jsonschema, which takes as long as loading some hundred releases."""
         keywords = self._keywords
         return (
             keywords.keys() <= _QUICK_KEYWORDS
@@ -44,7 +48,7 @@ class TextRule:
         )
 
     def _is_valid(self, text: str) -> bool:
-        # Importing it takes longer than loading a hundred releases, so it is asked only when in doubt.
+        """Only jsonschema refuses a text."""
         from jsonschema import Draft202012Validator
 
         return Draft202012Validator(self._keywords).is_valid(text)
@@ -62,7 +66,7 @@ class MapRule:
 
 @dataclass(slots=True)
 class Rule:
-    """The forms that a node may take. With none of them, it is not read."""
+    """It lists the forms that a node may take. With none of them, it is not read."""
 
     text: TextRule | None = None
     map: MapRule | None = None
@@ -113,7 +117,8 @@ def _compile(schema: Mapping[str, Any]) -> Rule:
 
 
 def _compile_map(schema: Mapping[str, Any]) -> MapRule:
-    others, names = schema.get("additionalProperties"), schema.get("propertyNames")
+    others = schema.get("additionalProperties")
+    names = schema.get("propertyNames")
     return MapRule(
         known={name: _compile(part) for name, part in schema.get("properties", {}).items()},
         others=_compile(others) if others else None,
@@ -127,13 +132,19 @@ def _forms(schema: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     if "anyOf" not in schema:
         return [schema]
     shared = {"writeOnly": schema["writeOnly"]} if "writeOnly" in schema else {}
-    return [form for part in schema["anyOf"] if part != _VARIABLE for form in _forms({**_follow(part), **shared})]
+    forms = []
+    for alternative in schema["anyOf"]:
+        if alternative != _VARIABLE:
+            forms += _forms({**_follow(alternative), **shared})
+    return forms
 
 
 def _follow(schema: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Replace a `$ref` with its target. The keywords beside it win."""
     if "$ref" not in schema:
         return schema
     target = course_schema()
     for step in schema["$ref"].split("/")[1:]:
         target = target[step]
-    return {**_follow(target), **{name: value for name, value in schema.items() if name != "$ref"}}
+    own = {name: value for name, value in schema.items() if name != "$ref"}
+    return {**_follow(target), **own}

@@ -1,4 +1,4 @@
-"""What the user probably meant."""
+"""This module guesses what the user meant."""
 
 import difflib
 import functools
@@ -9,7 +9,7 @@ from reckoner_ng.course.tree.problems import quoted
 
 MOST_SUGGESTIONS = 20  # Each guess at a release reads every name, so a large course gets only this many.
 
-# What helmfile, Flux, Compose and habit call our keys, in lower case and without separators.
+# This is what helmfile, Flux, Compose and habit call our keys, in lower case and without separators.
 _SYNONYMS = {
     "after": "depends_on",
     "dependencies": "depends_on",
@@ -32,7 +32,7 @@ _SYNONYMS = {
     "valuesfiles": "files",
     "variables": "vars",
 }
-# Harmless beside the key that they stand for, where old courses have them.
+# These are harmless beside the key that they stand for, where old courses have them.
 _ABBREVIATIONS = {"env": "environments", "ns": "namespace", "repo": "repository", "repos": "repositories"}
 
 
@@ -47,18 +47,21 @@ def is_abbreviation(key: str) -> bool:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence, or nothing."""
+    """Return a question, or an empty text if no choice is close."""
     match = _closest(word, choices, 0.7)
     return f"Did you mean {quoted(match)}?" if match else ""
 
 
 @functools.lru_cache(maxsize=1024)
 def _lookalike(key: str, known: tuple[str, ...]) -> str | None:
-    bare, by_bare = _bare(key), {_bare(name): name for name in reversed(known)}
+    bare = _bare(key)
     if _SYNONYMS.get(bare) in known:
         return _SYNONYMS[bare]
-    swapped = (name for name in by_bare if sorted(name) == sorted(bare))
-    return by_bare.get(next(swapped, "") or _closest(bare, by_bare, 0.8))
+    by_bare = {_bare(name): name for name in reversed(known)}
+    for candidate, name in by_bare.items():
+        if sorted(candidate) == sorted(bare):  # The letters are the same, in another order.
+            return name
+    return by_bare.get(_closest(bare, by_bare, 0.8))
 
 
 def _bare(key: str) -> str:

@@ -1,9 +1,10 @@
-"""Holds a course against its schema, and leaves a tree with one spelling for everything.
+"""This module holds a course against its schema, and leaves a tree with one spelling for everything.
 
 Empty keys are gone from that tree, one item has become a list of one, and what is invalid is marked or missing.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from reckoner_ng.course.schema.rules import MapRule, Rule, TextRule, course_rule, defined_rule
 from reckoner_ng.course.schema.suggestions import is_abbreviation, key_meant
@@ -12,30 +13,43 @@ from reckoner_ng.course.tree.problems import Problems, quoted
 
 _SINGULAR = {"charts": "release", "releases": "release", "environments": "environment", "repositories": "repository"}
 _VALUE_SECTIONS = ("values", "set-values", "values-strings")
+_FORM_NAMES = {Scalar: "a single value", Map: "a map", Sequence: "a list"}
 _CREDENTIALS = ("username", "user", "password", "token")
+
+
+class _Where(NamedTuple):
+    """It names what holds a key, from the inside out, as in: in "hooks" of release "web"."""
+
+    holders: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f" in {' of '.join(self.holders)}" if self.holders else ""
+
+
+_TOP = _Where()
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class Template(Scalar):
-    """A scalar that can be checked only once its variables are expanded."""
+    """This scalar can be checked only once its variables are expanded."""
 
     rule: TextRule
     key: str
 
 
 class Invalid(Scalar):
-    """Stands in for what has been reported, so that one mistake does not cause more errors."""
+    """It stands in for what has been reported, so that one mistake does not cause more errors."""
 
     __slots__ = ()
 
 
 def validate(root: Map, problems: Problems) -> Map:
-    checked = _Validator(problems).check(root, course_rule(), "", "")
+    checked = _Validator(problems).check(root, course_rule(), "", _TOP)
     assert isinstance(checked, Map)
     return checked
 
 
-def check_text(node: Scalar, rule: TextRule, key: str, problems: Problems, where: str = "") -> Scalar:
+def check_text(node: Scalar, rule: TextRule, key: str, problems: Problems, where: _Where = _TOP) -> Scalar:
     if "$" in node.text and not rule.literal:
         return Template(node.location, node.text, node.plain, rule=rule, key=key)
     accepted = rule.accept(node.text)
@@ -52,7 +66,7 @@ class _Validator:
     def __init__(self, problems: Problems) -> None:
         self._problems = problems
 
-    def check(self, node: Node, rule: Rule, key: str, where: str) -> Node | None:
+    def check(self, node: Node, rule: Rule, key: str, where: _Where) -> Node | None:
         if isinstance(node, Scalar) and node.is_null:
             return None
         if isinstance(node, Sequence) and rule.items:
@@ -68,15 +82,12 @@ class _Validator:
             return self._refuse(node, rule, key, where)
         return Sequence(node.location, [single]) if rule.items and not rule.keep_single else single
 
-    def _refuse(self, node: Node, rule: Rule, key: str, where: str) -> Node | None:
-        is_empty = not (
-            node.text if isinstance(node, Scalar) else node.items if isinstance(node, Sequence) else node.keys
-        )
-        if is_empty or not (rule.text or rule.map or rule.items):
+    def _refuse(self, node: Node, rule: Rule, key: str, where: _Where) -> Node | None:
+        if node.is_empty or not (rule.text or rule.map or rule.items):
             return None
-        forms = (("a single value", rule.text), ("a map", rule.map), ("a list", rule.items))
-        wanted = " or ".join(name for name, form in forms if form)
-        found = "a map" if isinstance(node, Map) else "a list" if isinstance(node, Sequence) else "a single value"
+        allowed = {Scalar: rule.text, Map: rule.map, Sequence: rule.items}
+        wanted = " or ".join(name for form, name in _FORM_NAMES.items() if allowed[form])
+        found = _FORM_NAMES[type(node)]
         if isinstance(node, Map):
             fix = 'Put quotes around a text that holds ": ".' if rule.text else 'Start each item with "- ".'
         elif key == "releases" and isinstance(node, Scalar):
@@ -86,17 +97,17 @@ class _Validator:
         self._problems.error(node, f"{quoted(key)}{where} has {found} where {wanted} belongs. {fix}")
         return Invalid(node.location, "")
 
-    def _map(self, node: Map, rule: MapRule, key: str, where: str) -> Map:
+    def _map(self, node: Map, rule: MapRule, key: str, where: _Where) -> Map:
         if rule.others:
             return self._table(node, rule, rule.others, key, where)
         if not rule.known:
             return node
         if key == "releases" and node.typed("name"):
-            where = f" in release {quoted(node.typed('name'))}"
+            where = _Where((f"release {quoted(node.typed('name'))}",))
         elif key:
-            where = f" in {quoted(key)}{where.replace(' in ', ' of ', 1)}"
+            where = _inside(key, where)
         checked = Map(node.location)
-        bare: Scalar | None = None  # a section of values with nothing under it
+        bare: Scalar | None = None  # This is the key of a section of values with nothing under it.
         for name, child in node.entries.items():
             if name in rule.known:
                 self._put(checked, node.keys[name], child, rule.known[name], where)
@@ -113,7 +124,7 @@ class _Validator:
             self._problems.error(node, f"{' and '.join(missing)} must be set{where}. Add what is missing.")
         return checked
 
-    def _put(self, checked: Map, key: Scalar, child: Node, rule: Rule, where: str) -> None:
+    def _put(self, checked: Map, key: Scalar, child: Node, rule: Rule, where: _Where) -> None:
         name = rule.same_as or key.text
         result = self.check(child, rule, key.text, where)
         if result is None:
@@ -123,23 +134,25 @@ class _Validator:
             self._problems.error(key, f"{quoted(key.text)} and {other}{where} mean the same. Remove one.")
         checked.put(name, key, result)
 
-    def _table(self, node: Map, rule: MapRule, others: Rule, key: str, where: str) -> Map:
-        """A map whose keys the user chooses. An empty entry is there, and empty."""
+    def _table(self, node: Map, rule: MapRule, others: Rule, key: str, where: _Where) -> Map:
+        """Check a map whose keys the user chooses. An empty entry is there, and empty."""
         checked = Map(node.location)
         for name, child in node.entries.items():
             place = node.keys[name]
             if rule.names and rule.names.accept(name) is None:
                 self._problems.error(place, f"{quoted(name)} cannot be a name in {quoted(key)}. {rule.names.fix}")
             if isinstance(child, Map) and others.map and key in _SINGULAR:
-                result: Node | None = self._map(child, others.map, "", f" in {_SINGULAR[key]} {quoted(name)}")
+                holder = f"{_SINGULAR[key]} {quoted(name)}"
+                result: Node | None = self._map(child, others.map, "", _Where((holder,)))
             else:
-                result = self.check(child, others, name, f" in {quoted(key)}{where.replace(' in ', ' of ', 1)}")
+                result = self.check(child, others, name, _inside(key, where))
             empty = Map(place.location) if others.map else Scalar(place.location, "")
             checked.put(name, place, result or empty)
         return checked
 
-    def _unknown(self, checked: Map, node: Map, name: str, rule: MapRule, where: str) -> None:
-        key, start = node.keys[name], f"unknown key {quoted(name)}{where}"
+    def _unknown(self, checked: Map, node: Map, name: str, rule: MapRule, where: _Where) -> None:
+        key = node.keys[name]
+        start = f"unknown key {quoted(name)}{where}"
         if meant := key_meant(name, rule.known, node.entries):
             is_opposite = meant == "enabled" and name.lower().startswith("dis")
             fix = 'To leave it out, write "enabled: false".' if is_opposite else f"Did you mean {quoted(meant)}?"
@@ -148,6 +161,10 @@ class _Validator:
                 checked.put(meant, key, Invalid(key.location, ""))
         else:
             self._problems.warn(key, f"{start} is ignored. {_advice(name, rule)}")
+
+
+def _inside(key: str, where: _Where) -> _Where:
+    return _Where((quoted(key), *where.holders))
 
 
 def _advice(name: str, holder: MapRule) -> str:
