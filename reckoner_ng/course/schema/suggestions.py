@@ -3,6 +3,7 @@
 import difflib
 import functools
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 
 from reckoner_ng.course.tree.problems import quoted
@@ -47,8 +48,9 @@ def is_abbreviation(key: str) -> bool:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """Return a question, or an empty text if no choice is close."""
-    match = _closest(word, choices, 0.7)
+    """Return a question, or an empty text if no choice is close. Letter case and letter width do not count."""
+    by_folded = {_folded(choice): choice for choice in choices}
+    match = by_folded.get(_closest(_folded(word), by_folded, 0.7))
     return f"Did you mean {quoted(match)}?" if match else ""
 
 
@@ -64,8 +66,12 @@ def _lookalike(key: str, known: tuple[str, ...]) -> str | None:
     return by_bare.get(_closest(bare, by_bare, 0.8))
 
 
+def _folded(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).lower()
+
+
 def _bare(key: str) -> str:
-    return re.sub(r"[-_\s]", "", key.lower())
+    return re.sub(r"[-_\s]", "", _folded(key))
 
 
 def _closest(word: str, choices: Iterable[str], cutoff: float) -> str:

@@ -111,6 +111,9 @@ def test_nothing_becomes_an_option_or_leaves_its_repository(release, errors, bod
     ("repository", "warnings"),
     [
         ("vendr", ['Did you mean "vendor"?']),
+        ("VENDOR", ['Did you mean "vendor"?']),
+        ("\uff56\uff45\uff4e\uff44\uff4f\uff52", ['Did you mean "vendor"?']),
+        ("not an address", ["taken for a name"]),
         ("{name: vendr}", ['Did you mean "vendor"?']),
         ("charts.example/stable", ["no scheme"]),
         ("vendor", []),
