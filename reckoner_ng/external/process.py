@@ -56,16 +56,19 @@ def run(
     on_line: Callable[[str], None] | None = None,
     shorten: Shortener = show_nothing,
     foreground: bool = False,
+    interactive: bool = False,
 ) -> Completed:
     """Run a program to its end.
 
     `stop` is asked often, and returns a signal to send. With `on_line`, stderr joins stdout, each line is handed over
     as it comes, and only the last lines are kept. `shorten` then says what may be shown of a line that is too long.
-    A `foreground` program can prompt on the terminal, but is not killed if we are.
+    A `foreground` program can prompt on the terminal, but is not killed if we are. An `interactive` one also gets our
+    own stdin and stderr.
     """
     stdout = bytearray()
     stderr = bytearray()
     tail = OutputTail(on_line, shorten) if on_line else None
+    errors = subprocess.STDOUT if on_line else subprocess.PIPE
     with contextlib.ExitStack() as stack:
         group = None if foreground else stack.enter_context(_guarded_group())
         try:
@@ -73,9 +76,9 @@ def run(
                 argv,
                 env=env,
                 cwd=cwd,
-                stdin=stack.enter_context(anonymous_file(stdin)),
+                stdin=None if interactive else stack.enter_context(anonymous_file(stdin)),
                 stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT if on_line else subprocess.PIPE,
+                stderr=None if interactive else errors,
                 pass_fds=pass_fds,
                 process_group=group,
             )

@@ -12,11 +12,28 @@ import semver
 
 from reckoner_ng.external import process
 from reckoner_ng.helm import arguments
+from reckoner_ng.kube import kubeconfig
+from reckoner_ng.kube.masking import masked
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.errors import ReckonerError
 
 _OLDEST = semver.Version(3, 13)  # the first with --labels and --dry-run=server
-_TUNING = {"GOGC": "200"}  # Helm is short-lived, and spends much of its CPU time on collecting garbage
+_TUNING = {
+    "GOGC": "200",  # Helm is short-lived, and spends much of its CPU time on collecting garbage.
+    # By default, client-go takes 45 s to notice that a connection has gone silent.
+    "HTTP2_READ_IDLE_TIMEOUT_SECONDS": "2",
+    "HTTP2_PING_TIMEOUT_SECONDS": "4",
+}
+# After these words, Helm quotes a plugin's output, an identity provider's answer or a part of the kubeconfig.
+_QUOTING = re.compile(
+    r"(getting credentials: decoding stdout|failed to refresh token|error loading config file).*", re.S
+)
+# Helm calls the cluster unreachable when a login fails, but trying again does not cure that.
+_FAILED_LOGIN = re.compile(
+    r'": (?:getting credentials: |failed to refresh token|No valid id-token)'
+    r"|cluster unreachable: .*(?:to provide credentials|Unauthorized|invalid configuration|error loading config file"
+    r"|tls: failed to verify certificate|remote error: tls: |Proxy Authentication Required)"
+)
 _log = logging.getLogger(__name__)
 
 
@@ -29,7 +46,9 @@ class Helm:
             raise ReckonerError(
                 "Helm was not found on PATH. Install Helm 3.13 or later, or try the course with --sandbox."
             )
-        self.path, self.env, self.cancellation = str(Path(path).absolute()), env, cancellation
+        self.path = str(Path(path).absolute())
+        self.env = kubeconfig.with_absolute_paths(env)
+        self.cancellation = cancellation
         self._answers: dict[tuple[str, ...], str] = {}
         self._asking = threading.Lock()
 
@@ -58,6 +77,8 @@ class Helm:
         )
         if not completed.ok:
             self.cancellation.check()
+            if _FAILED_LOGIN.search(cause := error_text(completed)):
+                raise ReckonerError(f"Helm cannot log in: {cause.rstrip('.')}. Log in again, or repair the kubeconfig.")
         return completed
 
     def check_version(self) -> semver.Version:
@@ -100,6 +121,13 @@ def error_text(completed: process.Completed) -> str:
     start = re.search(r"^Error: ", completed.stderr, re.MULTILINE)
     text = completed.stderr[start.end() :] if start else completed.stderr
     text = re.split(r"^(?:helm\.go:\d+: |Use --debug flag)", text, flags=re.MULTILINE)[0].strip()
+    text = _without_credentials(text)
     if completed.timed_out:
         return f"Helm was stopped at the timeout. {text}".strip()
     return text or f"Helm ended with status {completed.code} and no message."
+
+
+def _without_credentials(text: str) -> str:
+    text = _QUOTING.sub(r"\1", text)
+    # A plugin that fails writes to Helm's stderr.
+    return masked(text) if "getting credentials: " in text else text

@@ -1,58 +1,75 @@
-"""HTTP to one API server: credentials that renew, and patience with a server that restarts."""
+"""This module makes requests of one API server, and decides how long to wait and when to try again."""
 
+import contextlib
 import json
 import logging
-import re
 import threading
 import time
 from collections.abc import Callable, Mapping
-from email.utils import parsedate_to_datetime
-from typing import Any
-from urllib.parse import urlencode, urlsplit
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 import urllib3
 
+from reckoner_ng.kube import deadline
 from reckoner_ng.kube.credentials import Credentials
-from reckoner_ng.kube.errors import api_error
+from reckoner_ng.kube.errors import BusyError, LoginError, SilenceError, refusal
+from reckoner_ng.kube.session import SHORTEST_SILENCE, Session
+from reckoner_ng.kube.transport import Request, Transport
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.errors import ReckonerError, TransientError
 from reckoner_ng.model.objects import Json
 from reckoner_ng.model.version import VERSION
 
 JSON = "application/json"
-PATIENCE = 60.0  # seconds for which a server that has answered before may be away
-_PASSING_FAULT = re.compile(r"etcdserver: (?!request is too)|deadline exceeded|connection re(fused|set)|shutting down")
+PATIENCE = 60.0  # A server that has answered before may be away for this many seconds.
+
+_FIRST_CONTACT = 10.0  # One that has never answered gets this long, which is also the least patience.
+_WINDING_UP = SHORTEST_SILENCE + 1  # After a signal or a deadline there is still time to try a new connection.
+_LAST_CHANCE = 0.5  # Every request gets this long, since the server may be back.
+_TICK = 0.05
+
+_T = TypeVar("_T")
 _log = logging.getLogger(__name__)
 
 
 class Client:
     def __init__(
-        self, name: str, load: Callable[[], Credentials], env: Mapping[str, str], cancellation: Cancellation
+        self,
+        name: str,
+        load: Callable[[], Credentials],
+        env: Mapping[str, str],
+        cancellation: Cancellation,
+        patience: float = PATIENCE,
     ) -> None:
-        self._name, self._load, self._env, self._cancellation = name, load, env, cancellation
-        self._renewing = threading.Lock()
-        self._has_answered = False
-        self._clock_offset = 0.0
-        self._connect()
+        self._session = Session(name, load, env)
+        self._cancellation = cancellation
+        self._patience = min(max(patience, _FIRST_CONTACT), PATIENCE)
 
     @property
     def server(self) -> str:
-        return self._credentials.server
+        return self._session.transport.credentials.server
+
+    @property
+    def has_given_up(self) -> bool:
+        """Return whether the server has been away for as long as we wait for it."""
+        now = time.monotonic()
+        return self._session.outage.length(now, now) > self._longest_outage()
 
     def now(self) -> float:
-        """The server's time, to a second or so. Our own clock may be wrong."""
-        return time.time() + self._clock_offset
+        """Return the server's time, to a second or so. Our own clock may be wrong."""
+        return time.time() + self._session.clock_offset
 
     def close(self) -> None:
-        self._pool.clear()
+        self._session.drop_connections()
 
     def json(self, method: str, path: str, **options: Any) -> Json:
-        try:
-            answer: Json = json.loads(self.request(method, path, **options).data)
-        except ValueError:
-            raise ReckonerError(f"{self.server} does not answer as Kubernetes does. Check {self._name}.") from None
-        return answer
+        data = self.request(method, path, **options).data
+        with contextlib.suppress(ValueError):
+            if isinstance(answer := json.loads(data), dict):
+                return answer
+        raise ReckonerError(f"{self.server} does not answer as Kubernetes does. Check {self._session.name}.")
 
     def request(
         self,
@@ -66,124 +83,97 @@ class Client:
         patience: float = PATIENCE,
         timeout: float = 60,
         stream: bool = False,
+        before_attempt: Callable[[], None] = lambda: None,
     ) -> urllib3.BaseHTTPResponse:
+        """Make a request, and try again after a passing fault. `before_attempt` may raise to prevent an attempt.
+
+        `patience` is how long to wait for a server that is away or failing. Whatever it is, a silent connection is
+        replaced and Retry-After is obeyed until `timeout` is up. A stream may be silent for `timeout` once it is open.
+        """
         url = f"{path}?{urlencode(query)}" if query else path
         payload = None if body is None else json.dumps(body).encode()
         headers = {"Accept": accept, "Content-Type": content_type, "User-Agent": f"reckoner-ng/{VERSION}"}
-        give_up, pause = time.monotonic() + patience, 0.1
+        request = Request(method, url, payload, headers, timeout if stream else None)
+        began = time.monotonic()
+        silence = self._session.silence
+        pause = 0.1
         while True:
             try:
-                return self._attempt(method, url, payload, headers, timeout, stream)
-            except TransientError:
-                if not self._has_answered or self._cancellation.requested or time.monotonic() + pause > give_up:
+                time_left = max(began + timeout - time.monotonic(), _LAST_CHANCE)
+                return self._attempt(request, min(silence, time_left), before_attempt)
+            except SilenceError:
+                if time.monotonic() > began + timeout or self.has_given_up:
                     raise
-            time.sleep(pause)
-            pause = min(pause * 2, 1)
+                silence *= 4  # The server may only be slow, as with a slow webhook.
+            except TransientError as error:
+                asked = error.retry_after if isinstance(error, BusyError) else None
+                seconds = max(pause, asked or 0)
+                limit = min(patience if asked is None else timeout, self._patience)
+                if time.monotonic() + seconds > began + limit or not self._may_pause(seconds):
+                    raise
+                self._cancellation.sleep(seconds)
+                pause = min(pause * 2, 1)
 
-    def _attempt(
-        self, method: str, url: str, payload: bytes | None, headers: dict[str, str], timeout: float, stream: bool
+    def _attempt(self, request: Request, silence: float, before: Callable[[], None]) -> urllib3.BaseHTTPResponse:
+        transport = self._session.transport
+        if transport.credentials.expires_at < time.time():
+            transport = self._renewed(transport)
+        response = self._send(transport, request, silence, before)
+        if response.status == 401:
+            response = self._send(self._renewed(transport), request, silence, before)
+        if response.status == 401:
+            raise LoginError(self.server, self._session.name)
+        if response.status >= 300:
+            raise refusal(response.status, response.data, response.headers.get("Retry-After", ""))
+        return response
+
+    def _send(
+        self, transport: Transport, request: Request, silence: float, before: Callable[[], None]
     ) -> urllib3.BaseHTTPResponse:
-        for is_renewed in (False, True):
-            credentials = self._credentials
-            try:
-                response = self._pool.urlopen(
-                    method,
-                    credentials.server + url,
-                    body=payload,
-                    headers=urllib3.HTTPHeaderDict([*headers.items(), *credentials.headers]),
-                    timeout=urllib3.Timeout(connect=min(timeout, 10), read=timeout),
-                    retries=False,
-                    redirect=False,
-                    preload_content=not stream,
-                )
-            except (urllib3.exceptions.HTTPError, OSError) as error:
-                raise self._unreachable(error) from None
-            _log.debug("%s %s: %s", method, url, response.status)
-            if response.status != 401:
-                self._note_answer(response)
-                if response.status >= 300:
-                    raise _refusal(response)
-                return response
-            with self._renewing:
-                if not is_renewed and credentials is self._credentials:
-                    self._connect()
-        raise self._not_accepted()
+        before()
+        sent_at = time.monotonic()
+        answer = _in_background(lambda: self._session.send(transport, request, silence))
+        while not wait([answer], _TICK).done:
+            now = time.monotonic()
+            is_late = self._session.outage.length(sent_at, now) > self._longest_outage()
+            is_too_slow = self._cancellation.requested and now - sent_at > self._longest_outage()
+            if now - sent_at > _LAST_CHANCE and (is_late or is_too_slow):
+                self._session.outage.note_failure(sent_at, now)
+                self._cancellation.check()
+                raise SilenceError(transport.unreachable("it does not answer"))
+        _log.debug("%s %s: %s", request.method, request.url, answer.exception() or answer.result().status)
+        return answer.result()
 
-    def _connect(self) -> None:
-        self._credentials = credentials = self._load()
-        options: dict[str, Any] = {"maxsize": 64}
-        if credentials.server.startswith("https"):
-            options |= {
-                "ssl_context": credentials.tls,
-                "cert_reqs": credentials.tls.verify_mode,
-                "server_hostname": credentials.server_name,
-            }
-            if not credentials.tls.check_hostname:  # the kubeconfig asks for it
-                urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-        self._pool = _pool(_proxy_for(credentials, self._env), options)
+    def _renewed(self, stale: Transport) -> Transport:
+        """A signal kills the plugin, so only the deadline needs watching here."""
+        began = time.monotonic()
+        renewal = _in_background(lambda: self._session.renew(stale))
+        while not wait([renewal], _TICK).done:
+            if deadline.seconds_left() <= 0 and time.monotonic() - began > _WINDING_UP:
+                raise ReckonerError(f"The login of {self._session.name} did not end within the timeout. Log in again.")
+        return renewal.result()
 
-    def _note_answer(self, response: urllib3.BaseHTTPResponse) -> None:
-        if not self._has_answered and (date := response.headers.get("Date")):
-            offset = parsedate_to_datetime(date).timestamp() + 0.5 - time.time()
-            self._clock_offset = offset if abs(offset) > 2 else 0
-        self._has_answered = True
+    def _longest_outage(self) -> float:
+        if self._cancellation.is_urgent:
+            return _LAST_CHANCE
+        if self._cancellation.requested or deadline.seconds_left() <= 0:
+            return _WINDING_UP
+        return self._patience if self._session.has_answered else _FIRST_CONTACT
 
-    def _not_accepted(self) -> ReckonerError:
-        return ReckonerError(
-            f"{self.server} does not accept the credentials of {self._name}: they are wrong or have expired. "
-            "Log in again."
-        )
-
-    def _unreachable(self, error: Exception) -> ReckonerError:
-        text = str(error)
-        if re.search("ALERT_(CERTIFICATE|BAD_CERTIFICATE|UNKNOWN_CA)", text):
-            return self._not_accepted()
-        if "CERTIFICATE_VERIFY_FAILED" in text:
-            return ReckonerError(
-                f"The certificate of {self.server} is not one that {self._name} trusts. Fetch the kubeconfig again."
-            )
-        known = re.search(r"\[Errno -?\d+\] ([\w ]+)|(timed out)", text)
-        cause = (known[1] or known[2]).lower() if known else "the connection was lost"
-        return TransientError(
-            f"Cannot reach the cluster of {self._name} at {self.server}: {cause}. "
-            "Check that it is up and that this is the context you mean."
-        )
+    def _may_pause(self, seconds: float) -> bool:
+        is_stopping = self._cancellation.requested or seconds > deadline.seconds_left() + _WINDING_UP
+        return self._session.has_answered and not is_stopping and not self.has_given_up
 
 
-def _refusal(response: urllib3.BaseHTTPResponse) -> ReckonerError:
-    try:
-        answer = json.loads(response.data)
-    except ValueError:
-        answer = None
-    if not isinstance(answer, dict):
-        answer = {"message": response.data[:300].decode(errors="replace").strip()}
-    error = api_error(response.status, answer)
-    if response.status in (429, 502, 503, 504) or (response.status == 500 and _PASSING_FAULT.search(error.message)):
-        return TransientError(f"The API server cannot serve a request just now: {error.message}")
-    return error
+def _in_background(work: Callable[[], _T]) -> Future[_T]:
+    """Nothing can interrupt a name lookup or a read, so the caller waits for a thread that it can leave behind."""
+    result: Future[_T] = Future()
 
-
-def _proxy_for(credentials: Credentials, env: Mapping[str, str]) -> str | None:
-    """As Go chooses it, so that we and Helm take the same route."""
-    server = urlsplit(credentials.server)
-    settings = {name.lower(): value for name, value in env.items() if name.lower().endswith("_proxy")}
-    host = server.hostname or ""
-    if host in ("localhost", "::1") or host.startswith("127."):
-        return None if credentials.proxy in settings.values() else credentials.proxy
-    if proxy_bypass_environment(server.netloc, {"no": settings.get("no_proxy", "")}):
-        return None
-    return credentials.proxy or settings.get(f"{server.scheme}_proxy")
-
-
-def _pool(proxy: str | None, options: dict[str, Any]) -> urllib3.PoolManager:
-    if not proxy:
-        return urllib3.PoolManager(**options)
-    if proxy.startswith("socks"):
+    def run() -> None:
         try:
-            from urllib3.contrib.socks import SOCKSProxyManager
-        except ImportError:
-            raise ReckonerError("This context uses a SOCKS proxy. Install the PySocks package.") from None
-        return SOCKSProxyManager(proxy, **options)
-    address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
-    headers = urllib3.make_headers(proxy_basic_auth=address.auth) if address.auth else None
-    return urllib3.ProxyManager(address.url, proxy_headers=headers, **options)
+            result.set_result(work())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return result

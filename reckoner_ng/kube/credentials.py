@@ -1,80 +1,146 @@
-"""A context's address and credentials. The only module that imports the Kubernetes client, and it does so late."""
+"""This module turns a context into an address and credentials, by the rules of client-go, which Helm follows."""
 
-import logging
-import logging.handlers
-import os
+import re
 import ssl
-import tempfile
-from dataclasses import dataclass, field
-from typing import Any
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import quote
 
+from reckoner_ng.external.process import anonymous_file
+from reckoner_ng.kube import endpoint as endpoints
+from reckoner_ng.kube import exec_plugin, oidc
+from reckoner_ng.kube.config_entries import Entry
+from reckoner_ng.kube.endpoint import Endpoint
 from reckoner_ng.kube.kubeconfig import Kubeconfig
-from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.kube.login import Login, LoginRequest
+from reckoner_ng.model.cancellation import Cancellation
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+_REREAD = 60  # A token's file is read again after this many seconds, since the kubelet replaces it.
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_SAFE_IN_HEADER_NAME = "!#$&'*+^`|"
 
 
 @dataclass(frozen=True, slots=True)
 class Credentials:
     server: str
     tls: ssl.SSLContext
-    server_name: str | None
-    proxy: str | None
+    server_name: str
+    proxy: str = field(repr=False)
     headers: tuple[tuple[str, str], ...] = field(repr=False)
+    expires_at: float
 
 
-def load(kubeconfig: Kubeconfig, context: str) -> Credentials:
-    # The library logs a failed credential plugin instead of raising.
-    complaints = logging.handlers.BufferingHandler(100)
-    complaints.setLevel(logging.ERROR)
-    logging.getLogger().addHandler(complaints)
+def load(
+    kubeconfig: Kubeconfig, context: str, cancellation: Cancellation | None = None, timeout: float = 300
+) -> Credentials:
+    """The files are read again, since the user may have logged in anew. `timeout` limits a program that logs in."""
+    kubeconfig = kubeconfig.read_again()
+    request = LoginRequest(context, kubeconfig.env, kubeconfig.folder, cancellation or Cancellation(), timeout)
+    cluster, user, user_name = _entries(kubeconfig, context) if context else _service_account(kubeconfig)
+    # In a pod, Helm ignores its variables for TLS, except the one that names an authority.
+    overrides = kubeconfig.env if context else {"HELM_KUBECAFILE": kubeconfig.env.get("HELM_KUBECAFILE", "")}
+    endpoint = endpoints.read(cluster, overrides)
     try:
-        # It also writes private keys to files. They go as soon as OpenSSL has read them.
-        with tempfile.TemporaryDirectory(prefix="reckoner-ng-") as folder:
-            credentials = _load(kubeconfig, context, folder)
-        if complaints.buffer:
-            raise ReckonerError(complaints.buffer[0].getMessage().strip())
-    except Exception as error:
-        raise ReckonerError(
-            f'Cannot load the credentials of context "{context}": {error}. Log in again, or repair the kubeconfig.'
-        ) from None
-    finally:
-        logging.getLogger().removeHandler(complaints)
-    return credentials
+        tls = endpoints.tls_context(endpoint, kubeconfig.env)
+    except (ssl.SSLError, ValueError):
+        raise cluster.error("its authority is not a certificate in PEM. Fetch the kubeconfig again.") from None
+    headers = _impersonation(user)
+    # Credentials are never sent in clear.
+    login = _log_in(user, user_name, endpoint, request) if endpoint.is_https else Login()
+    if login.certificate:
+        _present_certificate(tls, login, user)
+    if authorization := endpoint.basic_login or login.authorization:
+        headers.append(("Authorization", authorization))
+    encoded = tuple((name, _header_value(name, value, user)) for name, value in headers)
+    return Credentials(endpoint.server, tls, endpoint.server_name, endpoint.proxy, encoded, login.expires_at)
 
 
-def _load(kubeconfig: Kubeconfig, context: str, folder: str) -> Credentials:
-    from kubernetes import client, config
-
-    settings, headers = client.Configuration(), []
-    if context:
-        paths = os.pathsep.join(str(path) for path in kubeconfig.files if path.exists() and path.stat().st_size)
-        merged = config.kube_config.KubeConfigMerger(paths)
-        loader = config.kube_config.KubeConfigLoader(
-            merged.config, context, config_base_path=None, config_persister=merged.save_changes, temp_file_path=folder
-        )
-        loader.load_and_set(settings)
-        headers = _impersonation(merged.config, loader.current_context["context"].get("user"))
-    else:
-        config.load_incluster_config(settings)
-    headers += [("Authorization", token.strip()) for token in settings.api_key.values()][:1]
-    return Credentials(settings.host, _tls(settings), settings.tls_server_name, settings.proxy, tuple(headers))
+def _entries(kubeconfig: Kubeconfig, name: str) -> tuple[Entry, Entry, str]:
+    context = kubeconfig.contexts[kubeconfig.resolve(name)]
+    cluster_name = context.text("cluster")
+    if cluster_name not in kubeconfig.clusters:
+        raise context.error(f'there is no cluster "{cluster_name}". Correct the name, or add its file to KUBECONFIG.')
+    user_name = context.text("user")
+    return kubeconfig.clusters[cluster_name], kubeconfig.users.get(user_name, Entry(context.file)), user_name
 
 
-def _impersonation(config: Any, user_name: str | None) -> list[tuple[str, str]]:
-    entry = config["users"].get_with_name(user_name, safe=True) if user_name else None
-    user = (entry.value.get("user") or {}) if entry else {}
-    headers = [("Impersonate-Group", group) for group in user.get("as-groups") or ()]
-    return [("Impersonate-User", user["as"]), *headers] if user.get("as") else []
+def _service_account(kubeconfig: Kubeconfig) -> tuple[Entry, Entry, str]:
+    host = kubeconfig.env["KUBERNETES_SERVICE_HOST"]
+    port = kubeconfig.env["KUBERNETES_SERVICE_PORT"]
+    token = SERVICE_ACCOUNT / "token"
+    if not token.is_file():
+        raise kubeconfig.no_cluster(f", and this pod has no {token}")
+    cluster = {"server": f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"}
+    if (SERVICE_ACCOUNT / "ca.crt").is_file():
+        cluster["certificate-authority"] = "ca.crt"
+    return Entry(token, fields=cluster), Entry(token, fields={"tokenFile": token.name}), ""
 
 
-def _tls(settings: Any) -> ssl.SSLContext:
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as Go, trust an intermediate authority
-    if not settings.verify_ssl:
-        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-    elif settings.ssl_ca_cert:
-        tls.load_verify_locations(settings.ssl_ca_cert)
-    else:
-        tls.load_default_certs()
-    if settings.cert_file:
-        tls.load_cert_chain(settings.cert_file, settings.key_file)
-    return tls
+def _log_in(user: Entry, user_name: str, endpoint: Endpoint, request: LoginRequest) -> Login:
+    """A token, a password or a certificate in the kubeconfig wins over a plugin, which is then not run."""
+    user.refuse_both("exec", "auth-provider")
+    login = _token(user) or _password(user) or Login()
+    if user.has("auth-provider") and not login.authorization:
+        login = oidc.log_in(user.child("auth-provider"), user_name, request)
+    if certificate := user.content("client-certificate"):
+        return replace(login, certificate=certificate, key=user.content("client-key"))
+    if user.has("exec") and not login.authorization:
+        return exec_plugin.log_in(user.child("exec"), endpoint, request)
+    return login
+
+
+def _token(user: Entry) -> Login | None:
+    """The file wins. The token beside it is used only while the file is missing or empty."""
+    user.refuse_both("token", "username")
+    user.refuse_both("tokenFile", "username")
+    token = user.text("token")
+    if not user.text("tokenFile"):
+        return Login(f"Bearer {token}") if token else None
+    if not token or user.path("tokenFile").is_file():
+        token = user.read("tokenFile").decode(errors="surrogateescape").strip() or token
+    if not token:
+        raise user.error("the file that tokenFile names is empty. Log in again.")
+    return Login(f"Bearer {token}", expires_at=time.time() + _REREAD)
+
+
+def _password(user: Entry) -> Login | None:
+    if not user.text("username"):
+        return None
+    return Login(endpoints.basic_header(user.text("username").encode(), user.text("password").encode()))
+
+
+def _impersonation(user: Entry) -> list[tuple[str, str]]:
+    headers = [("Impersonate-Uid", user.text("as-uid"))] if user.text("as-uid") else []
+    headers += [("Impersonate-Group", group) for group in user.texts("as-groups")]
+    extra = user.child("as-user-extra")
+    for key in extra.fields:
+        headers += [(f"Impersonate-Extra-{quote(key, _SAFE_IN_HEADER_NAME)}", value) for value in extra.texts(key)]
+    if user.text("as"):
+        return [("Impersonate-User", user.text("as")), *headers]
+    if headers:
+        raise user.error("as-uid, as-groups and as-user-extra need a user to act as. Name one with `as`.")
+    return []
+
+
+def _header_value(name: str, value: str, user: Entry) -> str:
+    """Go sends a header as UTF-8, and Python as Latin-1. Python's own error for a bad header would quote it."""
+    if _CONTROL_CHARACTER.search(value):
+        subject = "the token" if name == "Authorization" else "a name to act as"
+        raise user.error(f"{subject} has a line break or another control character in it. Remove that.")
+    return value.strip(" \t").encode(errors="surrogateescape").decode("latin-1")
+
+
+def _present_certificate(tls: ssl.SSLContext, login: Login, user: Entry) -> None:
+    """OpenSSL reads only files. These have no name, so the key cannot be left behind."""
+    with (
+        anonymous_file(login.certificate.decode(errors="surrogateescape")) as certificate,
+        anonymous_file(login.key.decode(errors="surrogateescape")) as key,
+    ):
+        try:
+            tls.load_cert_chain(f"/dev/fd/{certificate}", f"/dev/fd/{key}", password="")
+        except OSError:
+            cause = "the client certificate and its key are not a matching pair in PEM, or the key has a password"
+            raise user.error(f"{cause}. Log in again.") from None

@@ -1,60 +1,115 @@
-"""Which kubeconfig files and which context are in force, by the rules of kubectl and Helm."""
+"""This module finds and merges the kubeconfig files, and chooses the context, by the rules of kubectl and Helm."""
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from reckoner_ng import helm_yaml
+from reckoner_ng.helm_yaml.files import decode, read_bytes
+from reckoner_ng.kube.config_entries import Entry
 from reckoner_ng.model.errors import ReckonerError
-from reckoner_ng.model.objects import dig
 from reckoner_ng.model.wording import listing
 
-# Helm would follow these to another cluster or user than the one that we observe.
+# Helm would follow these to another cluster or user than the one that hooks and kubectl reach.
 _REDIRECTING = ("HELM_KUBEAPISERVER", "HELM_KUBETOKEN", "HELM_KUBEASUSER", "HELM_KUBEASGROUPS")
+_PATH_VARIABLES = ("KUBECONFIG", "HELM_KUBECAFILE", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
 @dataclass(frozen=True, slots=True)
 class Kubeconfig:
     files: tuple[Path, ...]
     current: str
-    contexts: tuple[str, ...]
-    in_cluster: bool
+    contexts: Mapping[str, Entry]
+    clusters: Mapping[str, Entry]
+    users: Mapping[str, Entry]
+    env: Mapping[str, str] = field(repr=False)
+    folder: Path | None = None  # Helm runs here, and so do credential plugins.
 
     def resolve(self, context: str) -> str:
-        """The name of the context to use. It is empty for the service account of the pod that we run in."""
+        """Give the name of the context to use. It is empty for the service account of the pod that we run in."""
         name = context or self.current
-        if name in self.contexts or (not name and self.in_cluster):
+        is_in_pod = self.env.get("KUBERNETES_SERVICE_HOST") and self.env.get("KUBERNETES_SERVICE_PORT")
+        if name in self.contexts or (not name and is_in_pod):
             return name
         if not self.contexts:
-            raise ReckonerError(
-                f"No cluster is configured: found no context in {listing(self.files)}. "
-                "Set KUBECONFIG, or try the course with --sandbox."
-            )
+            raise self.no_cluster()
         cause = f'has no context "{name}"' if name else "has no current context"
         raise ReckonerError(
-            f"The kubeconfig {listing(self.files)} {cause}. It has {listing(self.contexts, 12)}. "
+            f"The kubeconfig {listing(self.files)} {cause}. It has {listing(tuple(self.contexts), 12)}. "
             "Choose one with `context` in the course, or with --context."
+        )
+
+    def read_again(self) -> "Kubeconfig":
+        return read(self.env, self.folder)
+
+    def no_cluster(self, detail: str = "") -> ReckonerError:
+        return ReckonerError(
+            f"No cluster is configured: found no context in {listing(self.files) or 'KUBECONFIG'}{detail}. "
+            "Set KUBECONFIG, or try the course with --sandbox."
         )
 
 
 def files(env: Mapping[str, str]) -> tuple[Path, ...]:
-    named = filter(None, env.get("KUBECONFIG", "").split(os.pathsep))
-    return tuple(Path(name).absolute() for name in named) or (Path(env.get("HOME") or Path.home(), ".kube/config"),)
+    if env.get("KUBECONFIG"):
+        return _paths_in(env["KUBECONFIG"])
+    return (Path(env.get("HOME") or Path.home(), ".kube/config"),)
 
 
-def read(env: Mapping[str, str]) -> Kubeconfig:
+def with_absolute_paths(env: Mapping[str, str]) -> dict[str, str]:
+    """Helm and hooks run in the course's folder, where a relative path would name another file than it does for us."""
+    paths = {name: _paths_in(env.get(name, "")) for name in _PATH_VARIABLES}
+    return {**env, **{name: os.pathsep.join(map(str, each)) for name, each in paths.items() if each}}
+
+
+def read(env: Mapping[str, str], folder: Path | None = None) -> Kubeconfig:
     if name := next(filter(env.get, _REDIRECTING), None):
         raise ReckonerError(f"{name} is set, which only Helm would follow. Unset it, and use a kubeconfig context.")
-    current, contexts = env.get("HELM_KUBECONTEXT", ""), []
-    for path in filter(Path.exists, files(env)):
-        try:
-            config = helm_yaml.load(path.read_text(encoding="utf-8-sig"))
-        except (OSError, UnicodeError, ReckonerError) as error:
-            # The parser's own words could quote a credential.
-            cause = error.strerror if isinstance(error, OSError) else "it is not valid YAML"
-            raise ReckonerError(f"Cannot read the kubeconfig {path}: {cause}. Repair it, or set KUBECONFIG.") from None
-        current = current or str(dig(config, "current-context", default=""))
-        entries = dig(config, "contexts")
-        contexts += [str(dig(each, "name")) for each in entries] if isinstance(entries, list) else []
-    return Kubeconfig(files(env), current, tuple(dict.fromkeys(contexts)), "KUBERNETES_SERVICE_HOST" in env)
+    documents = [_document(path) for path in files(env)]
+    choices = [env.get("HELM_KUBECONTEXT", ""), *(document.text("current-context") for document in documents)]
+    return Kubeconfig(
+        files=files(env),
+        current=next(filter(None, choices), ""),
+        contexts=_merged(documents, "context"),
+        clusters=_merged(documents, "cluster"),
+        users=_merged(documents, "user"),
+        env=with_absolute_paths(env),
+        folder=folder,
+    )
+
+
+def _paths_in(variable: str) -> tuple[Path, ...]:
+    return tuple(Path(name).absolute() for name in variable.split(os.pathsep) if name)
+
+
+def _document(path: Path) -> Entry:
+    empty = Entry(path)
+    try:
+        if path.is_fifo():
+            raise empty.error("it is a pipe, and each run of Helm must read it again. Save it to a file.")
+        fields = helm_yaml.load(decode(read_bytes(path)))
+    except FileNotFoundError:
+        return empty
+    except OSError as error:
+        raise empty.error(f"{error.strerror}. Repair it, or set KUBECONFIG.") from None
+    except helm_yaml.YamlError as error:
+        # The parser's own words can quote an alias, a tag or a character, which may be part of a credential.
+        where = f" at line {error.line}, column {error.column}" if error.line else ""
+        raise empty.error(f"it is not valid YAML{where}. Repair it, or set KUBECONFIG.") from None
+    if not isinstance(fields, dict | None):
+        raise empty.error("it is not a YAML mapping. If it is in base64, decode it.")
+    return Entry(path, fields=fields or {})
+
+
+def _merged(documents: list[Entry], kind: str) -> dict[str, Entry]:
+    """The first file that has a name gives the whole entry."""
+    merged: dict[str, Entry] = {}
+    for document in documents:
+        own: dict[str, Entry] = {}
+        for item in document.children(f"{kind}s"):
+            name = item.text("name")
+            if name in own:
+                raise document.error(f'it has two {kind}s named "{name}", which Helm refuses. Remove one of them.')
+            own[name] = Entry(document.file, f'{kind} "{name}": ', item.child(kind).fields)
+        merged |= {name: entry for name, entry in own.items() if name not in merged}
+    return merged

@@ -82,7 +82,7 @@ class Watches:
             selector = {"fieldSelector": f"metadata.name={scope.name}"}
         query = {"watch": "true", "timeoutSeconds": str(_SECONDS), **selector}
         path = self._cluster.path(scope.kind, scope.namespace)
-        response = self._cluster.client.request("GET", path, query=query, stream=True, patience=0)
+        response = self._cluster.client.request("GET", path, query=query, stream=True, patience=0, timeout=_SECONDS + 5)
         self._responses[scope] = response
         try:
             rest = b""

@@ -23,6 +23,11 @@ class Cancellation:
     def requested(self) -> bool:
         return self.first_signal is not None
 
+    @property
+    def is_urgent(self) -> bool:
+        """A second signal has come, so nothing is waited for any more."""
+        return self._for_children == signal.SIGKILL
+
     def signal_for_children(self) -> int | None:
         return self._for_children
 

@@ -1,0 +1,94 @@
+"""This module holds what all requests to one cluster share: the login, the connections and the server's clock."""
+
+import contextlib
+import threading
+import time
+import weakref
+from collections.abc import Callable, Mapping
+from email.utils import parsedate_to_datetime
+
+import urllib3
+
+from reckoner_ng.kube.credentials import Credentials
+from reckoner_ng.kube.errors import SilenceError
+from reckoner_ng.kube.outage import Outage
+from reckoner_ng.kube.transport import Request, Transport
+from reckoner_ng.model.errors import ReckonerError, TransientError
+
+SHORTEST_SILENCE = 3.0  # A connection that is silent for this many seconds is taken for dead.
+_LONGEST_SILENCE = 12.0
+
+
+class Session:
+    def __init__(self, name: str, load: Callable[[], Credentials], env: Mapping[str, str]) -> None:
+        self.name = name
+        self.outage = Outage()
+        self.silence = SHORTEST_SILENCE
+        self.has_answered = False
+        self.clock_offset = 0.0
+        self.transport = Transport(name, load(), env)
+        self._load = load
+        self._env = env
+        self._renewing = threading.Lock()
+        self._failed_renewal: tuple[float, ReckonerError] | None = None
+        self._streams: weakref.WeakSet[urllib3.BaseHTTPResponse] = weakref.WeakSet()
+        self._streams_lock = threading.Lock()
+
+    def renew(self, stale: Transport) -> Transport:
+        """Log in again. Of the requests that find the same credentials stale, only one runs the plugin."""
+        asked_at = time.monotonic()
+        with self._renewing:
+            if self._failed_renewal and self._failed_renewal[0] > asked_at:
+                raise self._failed_renewal[1]
+            if stale is self.transport:
+                try:
+                    self.transport = self._log_in()
+                except ReckonerError as error:
+                    self._failed_renewal = (time.monotonic(), error)
+                    raise
+                stale.drop_connections()
+            return self.transport
+
+    def send(self, transport: Transport, request: Request, silence: float) -> urllib3.BaseHTTPResponse:
+        sent_at = time.monotonic()
+        try:
+            response = transport.send(request, silence)
+        except TransientError as error:
+            self.outage.note_failure(sent_at, time.monotonic())
+            if isinstance(error, SilenceError):
+                self.drop_connections()  # What has silenced one has most likely silenced them all.
+            raise
+        self._note_answer(response, time.monotonic() - sent_at)
+        if request.stream_silence:
+            with self._streams_lock:
+                self._streams.add(response)
+        return response
+
+    def drop_connections(self) -> None:
+        """This also ends the watches, which then open again."""
+        self.transport.drop_connections()
+        with self._streams_lock:
+            streams = list(self._streams)
+            self._streams.clear()
+        for stream in streams:
+            with contextlib.suppress(OSError, ValueError, RuntimeError):
+                stream.shutdown()
+
+    def _log_in(self) -> Transport:
+        credentials = self._load()
+        if credentials.server != self.transport.credentials.server:
+            raise ReckonerError(
+                f"The kubeconfig was changed during the run: {self.name} now names {credentials.server}. "
+                "Run the command again."
+            )
+        return Transport(self.name, credentials, self._env)
+
+    def _note_answer(self, response: urllib3.BaseHTTPResponse, seconds: float) -> None:
+        self.outage.note_answer(time.monotonic())
+        if seconds > self.silence:  # The server is slow, so silence says less than we thought.
+            self.silence = min(2 * seconds, _LONGEST_SILENCE)
+        if not self.has_answered:
+            with contextlib.suppress(ValueError):
+                offset = parsedate_to_datetime(response.headers.get("Date", "")).timestamp() + 0.5 - time.time()
+                self.clock_offset = offset if abs(offset) > 2 else 0
+        self.has_answered = True
