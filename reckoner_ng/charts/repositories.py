@@ -1,4 +1,4 @@
-"""The repositories that the user's Helm knows, and the entry that we hand to Helm for one of them."""
+"""This module looks a repository up among those that the user's Helm knows, with its login."""
 
 import sys
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from reckoner_ng.charts.options import PullOptions
 from reckoner_ng.charts.urls import Address, without_final_slash
 from reckoner_ng.model.errors import ReckonerError
 
-Entry = Mapping[str, Any]  # as in Helm's repositories.yaml, with no credentials in its `url`
+Entry = Mapping[str, Any]  # It is as in Helm's repositories.yaml, but has no credentials in its `url`.
 
 
 class Repositories:
@@ -41,7 +41,7 @@ class Repositories:
 
 
 def _usual_file(env: Mapping[str, str]) -> Path:
-    """Where `helm env` would say that it is."""
+    """Return the path that `helm env` would give."""
     home = Path(env.get("HOME") or Path.home())
     settings = env.get("XDG_CONFIG_HOME") or home / ("Library/Preferences" if sys.platform == "darwin" else ".config")
     folder = env.get("HELM_CONFIG_HOME") or Path(settings, "helm")

@@ -25,6 +25,7 @@ from reckoner_ng.cli import (
     version,
 )
 from reckoner_ng.cli.spellings import normalised
+from reckoner_ng.model.printable import printable
 from reckoner_ng.model.version import VERSION
 from reckoner_ng.output.streams import StandardStreams
 
@@ -107,7 +108,7 @@ def run(args: Sequence[str]) -> int:
     except Exception as error:
         from reckoner_ng.model.errors import as_failure
 
-        message = str(as_failure(error))
+        message = printable(str(as_failure(error)))
         click.echo(message, err=True)
     if "--json" in words:
         _print_failure_as_json(words, message)

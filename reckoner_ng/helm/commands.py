@@ -1,4 +1,4 @@
-"""The Helm commands that we run for one release."""
+"""These are the Helm commands that we run for one release."""
 
 import dataclasses
 import json
@@ -19,11 +19,11 @@ from reckoner_ng.model.objects import Json
 from reckoner_ng.model.records import Record
 
 ATOMIC_FLAGS = ("--atomic", "--rollback-on-failure")
-_GRACE = 10  # lets Helm report its own timeout before we stop it
+_GRACE = 10  # These seconds let Helm report its own timeout before we stop it.
 
 
 class HelmError(ReckonerError):
-    """What Helm said."""
+    """Helm failed, and the message is what it said."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,9 +73,9 @@ class Commands:
         return _release_in(completed)
 
     def apply(self, chart: Chart, limits: Limits, extra: Sequence[str], *, replace: bool, guard_data: bool) -> Json:
-        """Returns the new release. `replace` installs over a history that has no live revision."""
+        """Return the new release. `replace` installs over a history that has no live revision."""
         args = self.helm.arguments_for("install", self.release.helm_args) if replace else self._upgrade_args()
-        if guard_data and arguments.is_on(args, *ATOMIC_FLAGS):  # after a failure it deletes what it adopted
+        if guard_data and arguments.is_on(args, *ATOMIC_FLAGS):  # After a failure, that deletes what it adopted.
             args = [*(word for word in args if word.partition("=")[0] not in ATOMIC_FLAGS), "--wait"]
         command = ["install", "--replace"] if replace else ["upgrade", "--install"]
         args = [_timeout(limits), *extra, *args, "--output=json"]
@@ -142,7 +142,7 @@ class Commands:
             stop=limits.stop,
         )
         if not completed.ok:
-            self.helm.check_version()  # only now, since an old Helm refuses our flags before it does anything
+            self.helm.check_version()  # An old Helm refuses our flags before it does anything, so this can wait.
             raise HelmError(error_text(completed))
         return completed
 

@@ -1,1 +1,1 @@
-"""Events and reports as terminal views, JSON, JUnit and Markdown."""
+"""This package shows events and reports: on a terminal, in a pipe and in files."""

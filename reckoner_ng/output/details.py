@@ -1,4 +1,4 @@
-"""A release's diagnoses, repairs and warnings, as every text view shows them."""
+"""This module shows a release's diagnoses, repairs and warnings, in the same way for every text view."""
 
 from reckoner_ng.model.report import Diagnosis, ReleaseReport
 from reckoner_ng.model.wording import listing
@@ -11,9 +11,8 @@ def diagnosis_lines(diagnosis: Diagnosis, indent: int, width: int | None, *, wit
         lines += paragraph(line, indent + 2, width, "dim")
     if diagnosis.force:
         lines += paragraph(diagnosis.force, indent, width, label="force  ")
-        lines += paragraph(
-            "the same" if diagnosis.purge == diagnosis.force else diagnosis.purge, indent, width, label="purge  "
-        )
+        purge = "the same" if diagnosis.purge == diagnosis.force else diagnosis.purge
+        lines += paragraph(purge, indent, width, label="purge  ")
     if diagnosis.fix and with_fix:
         is_command = diagnosis.fix.startswith("Run: ")  # not folded, so that it can be copied
         lines += paragraph(diagnosis.fix, indent, None if is_command else width, "cyan")
@@ -22,12 +21,13 @@ def diagnosis_lines(diagnosis: Diagnosis, indent: int, width: int | None, *, wit
 
 def failure_lines(release: ReleaseReport, indent: int, width: int | None, *, with_codes: bool = False) -> list[Line]:
     faults = [each for each in release.diagnoses if not each.resolved]
+    text_indent = indent + 2 if with_codes else indent
     lines: list[Line] = []
     for index, diagnosis in enumerate(faults):
         if with_codes:
             lines.append([(" " * indent + f"✗ {diagnosis.code}", "red")])
         is_last_with_this_fix = all(later.fix != diagnosis.fix for later in faults[index + 1 :])
-        lines += diagnosis_lines(diagnosis, indent + 2 * with_codes, width, with_fix=is_last_with_this_fix)
+        lines += diagnosis_lines(diagnosis, text_indent, width, with_fix=is_last_with_this_fix)
     return lines
 
 
@@ -44,9 +44,13 @@ def warning_lines(release: ReleaseReport, indent: int, width: int | None) -> lis
 
 
 def all_lines(release: ReleaseReport) -> list[Line]:
-    """For a report file."""
-    lines = [*failure_lines(release, 0, None, with_codes=True), *repair_lines(release, 0, None, "repaired")]
-    return [*lines, *warning_lines(release, 0, None), *kept_lines(release, 0, None)]
+    """Return every detail, unfolded, for a report file."""
+    return [
+        *failure_lines(release, 0, None, with_codes=True),
+        *repair_lines(release, 0, None, "repaired"),
+        *warning_lines(release, 0, None),
+        *kept_lines(release, 0, None),
+    ]
 
 
 def kept_lines(release: ReleaseReport, indent: int, width: int | None) -> list[Line]:

@@ -1,4 +1,4 @@
-"""The views of the commands that write nothing: `plan`, `diff` and `status`."""
+"""These are the views of the commands that write nothing: `plan`, `diff` and `status`."""
 
 from reckoner_ng.model import names
 from reckoner_ng.model.report import Action, Change, ReleaseReport, Report
@@ -11,6 +11,7 @@ _ACTION_MARKS: dict[Action, tuple[str, Style]] = {
     Action.UPGRADE: ("~", "yellow"),
     Action.REINSTALL: ("±", "red"),
     Action.UNINSTALL: ("-", "red"),
+    Action.NONE: ("=", "dim"),
 }
 _HEALTHY: tuple[str, Style] = ("✓", "green")
 _DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red", "@": "cyan"}
@@ -21,7 +22,7 @@ def plan(report: Report, width: int | None) -> list[Line]:
     digits = len(str(len(report.releases)))
     lines = _clusters(report, width)
     for number, release in enumerate(report.releases, 1):
-        symbol, style = _ACTION_MARKS.get(release.action, ("=", "dim")) if release.ok else phrases.mark(release)
+        symbol, style = _ACTION_MARKS[release.action] if release.ok else phrases.mark(release)
         heading: Line = [
             (f"{number:>{digits}}. ", "dim"),
             (f"{symbol} {titles[release.id]}", style),
@@ -56,7 +57,8 @@ def diff(report: Report, width: int | None) -> list[Line]:
             lines.append(_change(change, 0))
             lines += ([(row, _DIFF_STYLES.get(row[:1], ""))] for row in change.diff.splitlines())
             lines.append([])
-        lines += details.failure_lines(release, 0, width, with_codes=True) + details.warning_lines(release, 0, width)
+        lines += details.failure_lines(release, 0, width, with_codes=True)
+        lines += details.warning_lines(release, 0, width)
     return lines
 
 
@@ -80,12 +82,15 @@ def status(report: Report, width: int | None) -> list[Line]:
         if release.action is not Action.NONE and release.ok:
             lines += paragraph(f"update would {release.action} it: {release.reason}", 2, width, "dim")
         lines += [_change(change, 2) for change in release.changes if change.change == "drift"]
-        lines += details.failure_lines(release, 2, width, with_codes=True) + details.warning_lines(release, 2, width)
+        lines += details.failure_lines(release, 2, width, with_codes=True)
+        lines += details.warning_lines(release, 2, width)
     return [*lines, [], [(phrases.totals(report), "green" if report.ok else "red")]]
 
 
 def _clusters(report: Report, width: int | None) -> list[Line]:
-    return [*paragraph(listing(report.clusters, 20), 0, width, label="Cluster: "), []] if report.clusters else []
+    if not report.clusters:
+        return []
+    return [*paragraph(listing(report.clusters, 20), 0, width, label="Cluster: "), []]
 
 
 def _change(change: Change, indent: int) -> Line:

@@ -1,15 +1,20 @@
-"""The order of a course as text, Graphviz or Mermaid."""
+"""This module shows the order of a course as text, Graphviz or Mermaid."""
 
 import json
 import re
 
+from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.names import titles
 from reckoner_ng.planner.order import Graph
+
+_WIDEST_NAME_COLUMN = 40
 
 
 def as_text(graph: Graph) -> str:
     names = titles(graph)
-    digits, room = len(str(len(graph))), min(max(map(len, names.values()), default=0), 40)
+    digits = len(str(len(graph)))
+    longest = max(map(len, names.values()), default=0)
+    room = min(longest, _WIDEST_NAME_COLUMN)
     lines = []
     for number, (release, dependencies) in enumerate(graph.items(), 1):
         after = f"  after {', '.join(names[each] for each in dependencies)}" if dependencies else ""
@@ -19,28 +24,22 @@ def as_text(graph: Graph) -> str:
 
 def as_dot(graph: Graph) -> str:
     names = {release: json.dumps(title, ensure_ascii=False) for release, title in titles(graph).items()}
-    edges = (
-        f"  {names[each]} -> {names[release]};" for release, dependencies in graph.items() for each in dependencies
-    )
-    return "\n".join(
-        [
-            "digraph course {",
-            "  rankdir=LR;",
-            "  node [shape=box];",
-            *(f"  {name};" for name in names.values()),
-            *edges,
-            "}",
-        ]
-    )
+    lines = ["digraph course {", "  rankdir=LR;", "  node [shape=box];"]
+    lines += [f"  {name};" for name in names.values()]
+    lines += [f"  {names[first]} -> {names[then]};" for first, then in _edges(graph)]
+    return "\n".join([*lines, "}"])
 
 
 def as_mermaid(graph: Graph) -> str:
     nodes = {release: f"r{index}" for index, release in enumerate(graph)}
-    labels = (f'  {nodes[release]}["{_as_entities(title)}"]' for release, title in titles(graph).items())
-    edges = (
-        f"  {nodes[each]} --> {nodes[release]}" for release, dependencies in graph.items() for each in dependencies
-    )
-    return "\n".join(["flowchart LR", *labels, *edges])
+    lines = ["flowchart LR"]
+    lines += [f'  {nodes[release]}["{_as_entities(title)}"]' for release, title in titles(graph).items()]
+    lines += [f"  {nodes[first]} --> {nodes[then]}" for first, then in _edges(graph)]
+    return "\n".join(lines)
+
+
+def _edges(graph: Graph) -> list[tuple[ReleaseId, ReleaseId]]:
+    return [(dependency, release) for release, dependencies in graph.items() for dependency in dependencies]
 
 
 def _as_entities(text: str) -> str:

@@ -1,39 +1,48 @@
-"""A report as JUnit XML: one test case for each release."""
+"""This module writes a report as JUnit XML, with one test case for each release."""
 
 from xml.etree import ElementTree
 
 from reckoner_ng.model.printable import printable
-from reckoner_ng.model.report import Report
+from reckoner_ng.model.report import ReleaseReport, Report
 from reckoner_ng.output import details, forecasts, phrases
 from reckoner_ng.output.lines import plain
+
+_COUNTED = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
 
 
 def as_junit(report: Report) -> str:
     root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(root, "testsuite", name=printable(f"reckoner-ng {report.command} {report.course}"))
+    suite = _add(root, "testsuite", name=f"reckoner-ng {report.command} {report.course}")
     for error in report.errors:
-        case = ElementTree.SubElement(suite, "testcase", classname="reckoner-ng", name=report.command)
-        ElementTree.SubElement(case, "error", message=printable(error.partition("\n")[0])).text = printable(error)
+        case = _add(suite, "testcase", classname="reckoner-ng", name=report.command)
+        _add(case, "error", error, message=error.partition("\n")[0])
     for release in report.releases:
-        took = release.timing.finished - release.timing.started if release.timing else 0
-        group = printable("/".join(filter(None, (release.context, release.namespace))))
-        case = ElementTree.SubElement(
-            suite, "testcase", classname=group, name=printable(release.name), time=f"{took:.3f}"
-        )
-        lines = forecasts.plan_details(release, 0, None) if report.dry_run else details.all_lines(release)
-        text = "\n".join(map(plain, lines))
-        if fault := next((each for each in release.diagnoses if not each.resolved), None):
-            ElementTree.SubElement(case, "failure", type=fault.code.value, message=printable(fault.message)).text = text
-        elif not release.ok:
-            tag = "failure" if report.command == "status" else "skipped"
-            ElementTree.SubElement(case, tag, message=printable(release.reason or phrases.verdict(release)))
-        elif text:
-            ElementTree.SubElement(case, "system-out").text = text
-    counts = {name: len(suite.findall(path)) for name, path in _COUNTED.items()}
-    for element in (root, suite):
-        element.attrib |= {**{name: str(number) for name, number in counts.items()}, "time": f"{report.seconds:.3f}"}
+        _add_release(suite, release, report)
+    totals = {name: str(len(suite.findall(path))) for name, path in _COUNTED.items()}
+    totals["time"] = f"{report.seconds:.3f}"
+    root.attrib |= totals
+    suite.attrib |= totals
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-_COUNTED = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
+def _add_release(suite: ElementTree.Element, release: ReleaseReport, report: Report) -> None:
+    group = "/".join(filter(None, (release.context, release.namespace)))
+    case = _add(suite, "testcase", classname=group, name=release.name, time=f"{phrases.seconds_taken(release):.3f}")
+    lines = forecasts.plan_details(release, 0, None) if report.dry_run else details.all_lines(release)
+    text = "\n".join(map(plain, lines))
+    faults = [each for each in release.diagnoses if not each.resolved]
+    if faults:
+        _add(case, "failure", text, type=faults[0].code.value, message=faults[0].message)
+    elif not release.ok:
+        tag = "failure" if report.command == "status" else "skipped"
+        _add(case, tag, message=release.reason or phrases.verdict(release))
+    elif text:
+        _add(case, "system-out", text)
+
+
+def _add(parent: ElementTree.Element, tag: str, text: str = "", **attributes: str) -> ElementTree.Element:
+    """Every text passes here, because XML cannot hold control characters."""
+    element = ElementTree.SubElement(parent, tag, {name: printable(value) for name, value in attributes.items()})
+    element.text = printable(text) or None
+    return element

@@ -1,6 +1,5 @@
-"""Lines of styled text, and a stream to show them on."""
+"""This module holds lines of styled text, and the screen that shows them."""
 
-import contextlib
 import shutil
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,6 +10,7 @@ from reckoner_ng.model.printable import printable
 Style = Literal["", "bold", "dim", "red", "green", "yellow", "cyan"]
 Line = Sequence[tuple[str, Style]]
 
+_NARROWEST_PARAGRAPH = 30
 _CODES: dict[Style, int] = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 
 
@@ -19,18 +19,17 @@ def plain(line: Line) -> str:
 
 
 def paragraph(text: str, indent: int, width: int | None, style: Style = "", label: str = "") -> list[Line]:
-    """Folded under its label on a terminal. In a pipe each sentence stays on one line, for grep."""
-    room = max(width - indent - len(label), 30) if width else 0
-    parts = text.splitlines() or [""]
-    if room:
-        parts = [
-            row for part in parts for row in textwrap.wrap(part, room, break_on_hyphens=False, break_long_words=False)
-        ]
-    labels = [label, *[" " * len(label)] * len(parts)]
-    return [
-        [(" " * indent + lead, "bold" if label else ""), (part, style)]
-        for lead, part in zip(labels, parts, strict=False)
-    ]
+    """Fold a text under its label on a terminal. In a pipe each sentence stays on one line, for grep."""
+    rows = text.splitlines() or [""]
+    if width:
+        room = max(width - indent - len(label), _NARROWEST_PARAGRAPH)
+        wrapper = textwrap.TextWrapper(room, break_on_hyphens=False, break_long_words=False)
+        rows = [folded for row in rows for folded in wrapper.wrap(row)]
+    lines: list[Line] = []
+    for index, row in enumerate(rows):
+        lead = label if index == 0 else " " * len(label)
+        lines.append([(" " * indent + lead, "bold" if label else ""), (row, style)])
+    return lines
 
 
 class Screen:
@@ -44,16 +43,16 @@ class Screen:
         return shutil.get_terminal_size().columns if self.is_terminal else None
 
     def show(self, lines: Iterable[Line]) -> None:
-        text = "".join(f"{self._styled(line) if self.has_color else plain(line)}\n" for line in lines)
-        with contextlib.suppress(OSError):  # a closed pipe must not break off a deployment
-            self.stream.write(text)
-            self.stream.flush()
+        render = _coloured if self.has_color else plain
+        self.stream.write("".join(f"{render(line)}\n" for line in lines))
+        self.stream.flush()
 
     def say(self, text: str, style: Style = "") -> None:
         self.show([[(text, style)]])
 
-    @staticmethod
-    def _styled(line: Line) -> str:
-        return "".join(
-            f"\x1b[{_CODES[style]}m{printable(text)}\x1b[0m" if style else printable(text) for text, style in line
-        )
+
+def _coloured(line: Line) -> str:
+    pieces = []
+    for text, style in line:
+        pieces.append(f"\x1b[{_CODES[style]}m{printable(text)}\x1b[0m" if style else printable(text))
+    return "".join(pieces)

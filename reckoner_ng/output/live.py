@@ -1,4 +1,4 @@
-"""Events as a view that keeps itself up to date on a terminal."""
+"""This module shows events on a terminal, in a view that keeps itself up to date."""
 
 import re
 import time

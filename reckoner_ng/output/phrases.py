@@ -1,4 +1,4 @@
-"""The words and marks that all views share."""
+"""These are the words and marks that all views share."""
 
 from collections import Counter
 
@@ -14,6 +14,8 @@ CHANGE_MARKS: dict[str, tuple[str, Style]] = {
     "remove": ("-", "red"),
     "keep": ("=", "cyan"),
 }
+_IMPACTS = {"restarts-pods": "restarts pods", "recreated": "recreated", "data": "holds data"}
+_NOTABLE_CHANGES = {"keep": "kept", "drift": "drifted"}
 
 
 def mark(release: ReleaseReport) -> tuple[str, Style]:
@@ -21,17 +23,17 @@ def mark(release: ReleaseReport) -> tuple[str, Style]:
         return "–", "yellow"
     if not release.ok:
         return "✗", "red"
-    return (
-        ("=", "dim")
-        if release.action is Action.NONE and release.outcome in (None, Outcome.UNCHANGED)
-        else ("✓", "green")
-    )
+    if release.action is Action.NONE and release.outcome in (None, Outcome.UNCHANGED):
+        return "=", "dim"
+    return "✓", "green"
 
 
 def verdict(release: ReleaseReport) -> str:
-    """How it ended, in a few words."""
-    if release.outcome in (Outcome.BLOCKED, Outcome.SKIPPED):
-        return release.reason if release.outcome is Outcome.BLOCKED else f"skipped: {release.reason}"
+    """Say how it ended, in a few words."""
+    if release.outcome is Outcome.BLOCKED:
+        return release.reason
+    if release.outcome is Outcome.SKIPPED:
+        return f"skipped: {release.reason}"
     codes = ", ".join(dict.fromkeys(each.code for each in release.diagnoses if not each.resolved))
     if codes:
         return f"{codes}; {release.reason}" if release.outcome is Outcome.ROLLED_BACK else codes
@@ -39,28 +41,33 @@ def verdict(release: ReleaseReport) -> str:
 
 
 def intent(release: ReleaseReport) -> str:
-    """The action, with the chart's versions."""
+    """Name the action, with the chart's versions."""
+    if release.action is Action.NONE and not release.ok:
+        return "no action"
     if release.action is Action.NONE:
-        return "no action" if not release.ok else "run its tests" if release.tests_due else "no change"
+        return "run its tests" if release.tests_due else "no change"
     versions = dict.fromkeys(filter(None, (release.from_version, release.to_version)))
     return f"{release.action} {release.chart} {' → '.join(versions)}".strip()
 
 
 def remarks(change: Change) -> list[str]:
-    words = {"restarts-pods": "restarts pods", "recreated": "recreated", "data": "holds data"}
-    said = [words.get(impact, impact) for impact in change.impacts]
-    return [*said, *{"keep": ["kept"], "drift": ["drifted"]}.get(change.change, [])]
+    words = [_IMPACTS.get(impact, impact) for impact in change.impacts]
+    if change.change in _NOTABLE_CHANGES:
+        words.append(_NOTABLE_CHANGES[change.change])
+    return words
+
+
+def seconds_taken(release: ReleaseReport) -> float:
+    return release.timing.finished - release.timing.started if release.timing else 0
 
 
 def duration(release: ReleaseReport) -> str:
-    return format_duration(release.timing.finished - release.timing.started) if release.timing else ""
+    return format_duration(seconds_taken(release)) if release.timing else ""
 
 
 def totals(report: Report) -> str:
     if report.command == "status":
-        counts = Counter(
-            "healthy" if each.ok else "absent" if each.health == "absent" else "unhealthy" for each in report.releases
-        )
+        counts = Counter(_health(release) for release in report.releases)
     elif report.dry_run:
         counts = Counter(_planned(release) for release in report.releases)
     else:
@@ -72,6 +79,12 @@ def totals(report: Report) -> str:
     repairs = sum(len(release.repairs) for release in report.releases)
     after = f", after {count(repairs, 'repair')}," if repairs else ""
     return f"{text}{after} in {format_duration(report.seconds)}{ending}"
+
+
+def _health(release: ReleaseReport) -> str:
+    if release.ok:
+        return "healthy"
+    return "absent" if release.health == "absent" else "unhealthy"
 
 
 def _planned(release: ReleaseReport) -> str:

@@ -1,4 +1,4 @@
-"""Events as plain lines, for a pipe or a CI log."""
+"""This module shows events as plain lines, for a pipe or a CI log."""
 
 import time
 
@@ -18,7 +18,9 @@ _LEADS: dict[Topic, tuple[str, Style]] = {
 
 class Progress:
     def __init__(self, screen: Screen, *, quiet: bool = False, shows_results: bool = True) -> None:
-        self._screen, self._quiet, self._shows_results = screen, quiet, shows_results
+        self._screen = screen
+        self._quiet = quiet
+        self._shows_results = shows_results
         self._titles: dict[ReleaseId, str] = {}
         self._began = time.monotonic()
 

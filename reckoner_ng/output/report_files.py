@@ -1,4 +1,4 @@
-"""Writing a report to a file, in the format that its extension names."""
+"""This module writes a report to a file, in the format that its extension names."""
 
 import json
 import os
@@ -6,28 +6,29 @@ from pathlib import Path
 
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.report import Report
-
-_EXTENSIONS = (".json", ".xml", ".md", ".markdown")
+from reckoner_ng.output.junit import as_junit
+from reckoner_ng.output.markdown import as_markdown
 
 
 def as_json(report: Report) -> str:
     return json.dumps(report.to_dict(), indent=2) + "\n"
 
 
+_FORMATS = {".json": as_json, ".xml": as_junit, ".md": as_markdown, ".markdown": as_markdown}
+
+
 def check_report_path(path: Path) -> None:
-    """Before the run, so that it does not end with nowhere to put its report."""
-    if path.suffix.lower() not in _EXTENSIONS:
+    """Check this before the run, so that the run does not end with nowhere to put its report."""
+    if path.suffix.lower() not in _FORMATS:
         raise ReckonerError(f"--report {path}: the format is not known. End the name in .json, .xml (JUnit) or .md.")
     existing = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))
-    if existing.is_dir() == (existing == path) or not os.access(existing, os.W_OK):
+    is_right_kind = not existing.is_dir() if existing == path else existing.is_dir()
+    if not is_right_kind or not os.access(existing, os.W_OK):
         raise ReckonerError(f"--report {path}: cannot write there. Name a file in a folder of yours.")
 
 
 def write_report(report: Report, path: Path) -> None:
-    from reckoner_ng.output.junit import as_junit
-    from reckoner_ng.output.markdown import as_markdown
-
-    render = {".json": as_json, ".xml": as_junit}.get(path.suffix.lower(), as_markdown)
+    render = _FORMATS[path.suffix.lower()]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(render(report), encoding="utf-8")

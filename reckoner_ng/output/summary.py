@@ -1,4 +1,4 @@
-"""The closing summary of a run that wrote."""
+"""This module shows the closing summary of a run that wrote."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,8 +9,10 @@ from reckoner_ng.output import details, phrases, timeline
 from reckoner_ng.output.lines import Line, paragraph
 from reckoner_ng.planner.timeline import critical_path
 
-_MOST_ROWS = 30  # on a terminal
+_MOST_ROWS = 30  # A pipe gets them all.
 _NARROWEST_BAR = 12
+_WIDEST_BAR = 60
+_GAPS = 11  # The mark and the spaces between the columns take this many characters.
 
 
 def summary(report: Report, width: int | None) -> list[Line]:
@@ -19,18 +21,29 @@ def summary(report: Report, width: int | None) -> list[Line]:
     if path := timeline.critical_path_text(report.releases, titles):
         lines += paragraph(path, 0, width, label="Critical path: ")
     for release in report.releases:
-        remarks = [*details.repair_lines(release, 2, width, "repaired"), *details.warning_lines(release, 2, width)]
-        remarks += details.kept_lines(release, 2, width)
-        if release.ok and remarks:
-            lines += [[], [(f"✓ {titles[release.id]}", "green")], *remarks]
-        elif not release.ok and release.diagnoses:
-            lines += [[], _heading(release, titles), *details.failure_lines(release, 2, width), *remarks]
-    unstarted = [each for each in report.releases if not each.ok and not each.diagnoses]
-    lines += [_heading(release, titles) for release in unstarted[: _MOST_ROWS if width else None]]
-    lines += (
-        [[(f"– and {len(unstarted) - _MOST_ROWS} more", "yellow")]] if width and len(unstarted) > _MOST_ROWS else []
-    )
+        lines += _remarks(release, titles, width)
+    lines += _unstarted(report.releases, titles, width)
     return [*lines, [], [(phrases.totals(report), "green" if report.ok else "red")]]
+
+
+def _remarks(release: ReleaseReport, titles: Mapping[ReleaseId, str], width: int | None) -> list[Line]:
+    remarks = [
+        *details.repair_lines(release, 2, width, "repaired"),
+        *details.warning_lines(release, 2, width),
+        *details.kept_lines(release, 2, width),
+    ]
+    if release.ok and remarks:
+        return [[], [(f"✓ {titles[release.id]}", "green")], *remarks]
+    if not release.ok and release.diagnoses:
+        return [[], _heading(release, titles), *details.failure_lines(release, 2, width), *remarks]
+    return []
+
+
+def _unstarted(releases: Sequence[ReleaseReport], titles: Mapping[ReleaseId, str], width: int | None) -> list[Line]:
+    lines = [_heading(each, titles) for each in releases if not each.ok and not each.diagnoses]
+    if width and len(lines) > _MOST_ROWS:
+        return [*lines[:_MOST_ROWS], [(f"– and {len(lines) - _MOST_ROWS} more", "yellow")]]
+    return lines
 
 
 def _heading(release: ReleaseReport, titles: Mapping[ReleaseId, str]) -> Line:
@@ -43,13 +56,13 @@ def _heading(release: ReleaseReport, titles: Mapping[ReleaseId, str]) -> Line:
 
 def _table(releases: Sequence[ReleaseReport], titles: Mapping[ReleaseId, str], width: int | None) -> list[Line]:
     ran = [release for release in releases if release.timing]
-    shown = _most_telling(ran) if width and len(ran) > _MOST_ROWS else ran
+    shown = _most_important(ran) if width and len(ran) > _MOST_ROWS else ran
     cells = [
         (titles[each.id], str(each.outcome), f"rev {each.revision}" if each.revision else "", phrases.duration(each))
         for each in shown
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    room = min((width or 0) - sum(widths) - 11, 60)
+    room = min((width or 0) - sum(widths) - _GAPS, _WIDEST_BAR)
     bars = timeline.bars(ran, room) if room >= _NARROWEST_BAR else {}
     critical = {each.id for each in critical_path(ran)}
     lines: list[Line] = [[]] if width else []
@@ -63,20 +76,17 @@ def _table(releases: Sequence[ReleaseReport], titles: Mapping[ReleaseId, str], w
                 (bars.get(release.id, ""), "cyan" if release.id in critical else "dim"),
             ]
         )
-    hidden = f"and {len(ran) - len(shown)} more; a pipe or --report lists them all" if len(shown) < len(ran) else ""
-    return lines + [[(f"  {note}", "dim")] for note in (hidden, timeline.LEGEND if bars else "") if note]
+    if len(shown) < len(ran):
+        lines.append([(f"  and {len(ran) - len(shown)} more; a pipe or --report lists them all", "dim")])
+    if bars:
+        lines.append([(f"  {timeline.LEGEND}", "dim")])
+    return lines
 
 
-def _most_telling(releases: Sequence[ReleaseReport]) -> list[ReleaseReport]:
-    """Failures, then the critical path, then the slowest."""
+def _most_important(releases: Sequence[ReleaseReport]) -> list[ReleaseReport]:
+    """Choose the failures, then the critical path, then the slowest."""
     critical = {each.id for each in critical_path(releases)}
     changed = [each for each in releases if each.outcome is not Outcome.UNCHANGED]
-    changed.sort(
-        key=lambda each: (
-            each.ok,
-            each.id not in critical,
-            each.timing.started - each.timing.finished if each.timing else 0,
-        )
-    )
+    changed.sort(key=lambda each: (each.ok, each.id not in critical, -phrases.seconds_taken(each)))
     chosen = {each.id for each in changed[: _MOST_ROWS // 2]}
     return [each for each in releases if each.id in chosen]

@@ -1,4 +1,4 @@
-"""Where the time went, in characters."""
+"""This module shows where the time went, as bars and as the critical path."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,20 +10,22 @@ from reckoner_ng.planner.timeline import critical_path
 
 LEGEND = "█ Helm and hooks  ░ readiness and tests"
 _LONGEST_PATH = 8
-_NOTICEABLE = 0.2  # seconds
+_NOTICEABLE_SECONDS = 0.2
 
 
 def bars(releases: Sequence[ReleaseReport], width: int) -> dict[ReleaseId, str]:
     timings = _timings(releases)
     start = min((each.started for each in timings.values()), default=0)
     span = max((each.finished - start for each in timings.values()), default=0) or 1
+
+    def column(seconds: float) -> int:
+        return round((seconds - start) / span * width)
+
     drawn = {}
     for release, timing in timings.items():
-        began, applied, ended = (
-            round((each - start) / span * width) for each in (timing.started, timing.applied, timing.finished)
-        )
-        began = min(began, width - 1)
-        applied = max(applied, began + 1)
+        began = min(column(timing.started), width - 1)
+        applied = max(column(timing.applied), began + 1)
+        ended = column(timing.finished)
         drawn[release] = " " * began + "█" * (applied - began) + "░" * (ended - applied)
     return drawn
 
@@ -34,7 +36,7 @@ def critical_path_text(releases: Sequence[ReleaseReport], titles: Mapping[Releas
     steps = []
     free_at = min((each.started for each in timings.values()), default=0)
     for each in path:
-        if (queued := timings[each.id].started - free_at) > _NOTICEABLE:
+        if (queued := timings[each.id].started - free_at) > _NOTICEABLE_SECONDS:
             steps.append(f"queued {format_duration(queued)}")
         steps.append(f"{titles[each.id]} {phrases.duration(each)}")
         free_at = timings[each.id].finished
@@ -44,6 +46,6 @@ def critical_path_text(releases: Sequence[ReleaseReport], titles: Mapping[Releas
 
 
 def _timings(releases: Sequence[ReleaseReport]) -> dict[ReleaseId, Timing]:
-    """Of those that did any work. With only one there is nothing to compare."""
+    """Return those of the releases that did any work. With only one, there is nothing to compare."""
     timings = {each.id: each.timing for each in releases if each.timing and each.outcome is not Outcome.UNCHANGED}
     return timings if len(timings) > 1 else {}

@@ -14,6 +14,7 @@ from reckoner_ng.model.report import Action, Change, Code, Diagnosis, Outcome, R
 from reckoner_ng.output import graph, phrases
 from reckoner_ng.output.junit import as_junit
 from reckoner_ng.output.markdown import as_markdown
+from reckoner_ng.output.report_files import as_json
 from reckoner_ng.remediation.findings import Step
 from tests.unit.builders import named, table
 
@@ -102,6 +103,14 @@ def test_junit_is_xml_with_the_right_counts(dry_run):
     assert [root.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["4", "1", "1", "1"]
     assert root.find(".//failure").get("type") == "not-ready"
     assert "<img src=x> ]]> &amp;" in root.find(".//failure").text
+
+
+@RUN_AND_PLAN
+@pytest.mark.parametrize("render", [as_json, as_junit, as_markdown])
+def test_no_report_holds_a_bidirectional_control(render, dry_run):
+    text = render(full_report("a\u202eb", dry_run))
+    assert "\u202e" not in text
+    assert "202e" in text.lower()
 
 
 def structure(markdown):
