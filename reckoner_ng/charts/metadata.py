@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from reckoner_ng import helm_yaml
 from reckoner_ng.model.errors import ReckonerError
 
+# Helm takes versions that the semver library refuses, such as v1 and 2024.01.5.
 _VERSION = re.compile(r"v?\d+(\.\d+){0,2}(-[\w.-]+)?(\+[\w.-]+)?", re.ASCII)
 
 

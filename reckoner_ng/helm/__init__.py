@@ -1,1 +1,1 @@
-"""The Helm program and the records that it keeps."""
+"""This package runs Helm, and reads and writes its records."""

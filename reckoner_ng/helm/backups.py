@@ -1,4 +1,4 @@
-"""Copies, kept in the cluster, of what a repair is about to change or delete."""
+"""This module keeps a copy in the cluster of what a repair is about to change or delete."""
 
 import contextlib
 import hashlib
@@ -12,14 +12,16 @@ from reckoner_ng.model.objects import SECRET, Json, ObjectRef
 BACKUP_OF = "reckoner-ng/backup-of"
 _FORMAT = "reckoner-ng/backup-format"
 _ORIGINAL = "reckoner-ng/original"
-_KEPT = 30  # for each release; more than the ten records that one purge copies
+_KEPT = 30  # Each release keeps this many, which is more than the ten records that one purge copies.
 
 
 def back_up(cluster: Cluster, release: ReleaseId, ref: ObjectRef, body: Json) -> str:
     """Copy a Secret or a ConfigMap. Its labels go into an annotation, so that Helm does not take it for a record."""
     metadata = body["metadata"]
     original = {key: metadata[key] for key in ("name", "labels", "annotations") if key in metadata}
-    described = json.dumps({"metadata": original, **({"type": body["type"]} if "type" in body else {})})
+    described = {"metadata": original}
+    if "type" in body:
+        described["type"] = body["type"]
     suffix = hashlib.sha256(f"{metadata['uid']}/{metadata['resourceVersion']}".encode()).hexdigest()[:8]
     name = ref.name.removeprefix("sh.helm.release.v1.")[:200].rstrip(".-")
     copy = ref._replace(name=f"reckoner-ng.backup.{name}.{suffix}")
@@ -29,12 +31,12 @@ def back_up(cluster: Cluster, release: ReleaseId, ref: ObjectRef, body: Json) ->
         "metadata": {
             "name": copy.name,
             "labels": {BACKUP_OF: release.name, _FORMAT: "1"},
-            "annotations": {_ORIGINAL: described},
+            "annotations": {_ORIGINAL: json.dumps(described)},
         },
         "data": body.get("data") or {},
         **({"type": "reckoner-ng/backup"} if ref.kind == SECRET else {}),
     }
-    with contextlib.suppress(ConflictError):  # this very version has been copied before
+    with contextlib.suppress(ConflictError):  # This very version has been copied before.
         cluster.create(copy, backup)
     others = cluster.find(ref.kind, ref.namespace, labels=f"{BACKUP_OF}={release.name}", metadata_only=True)
     others.sort(key=lambda each: (each["metadata"]["creationTimestamp"], each["metadata"]["name"] == copy.name))

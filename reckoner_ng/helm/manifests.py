@@ -1,4 +1,4 @@
-"""Helm's JSON for a release, and the manifests in it, as our own types."""
+"""This module turns Helm's JSON for a release, and the manifests in it, into our own types."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -44,7 +44,7 @@ def read_manifest(text: str, namespace: str, catalog: Catalog) -> Iterator[Docum
     for part in _SEPARATOR.split(text):
         part = part.removeprefix("\n")
         if len(part) > _LARGE and (head := _head_of_crd(part)):
-            yield _document(head, part, namespace, catalog, _later(part))
+            yield _document(head, part, namespace, catalog, _parse_on_demand(part))
             continue
         body = helm_yaml.load(part)
         for item in _objects_in(body):
@@ -56,7 +56,7 @@ def write_manifest(documents: Iterable[Document]) -> str:
 
 
 def set_aside(documents: Iterable[Document]) -> str:
-    """As comments, which Helm passes over and keeps, so that an uninstall that fails or is killed can be undone."""
+    """Turn objects into comments, which Helm passes over and keeps, so that an unfinished uninstall can be undone."""
     return "".join(
         f"---\n{_ASIDE}" + each.text.removesuffix("\n").replace("\n", f"\n{_ASIDE}") + "\n" for each in documents
     )
@@ -67,7 +67,7 @@ def restored(manifest: str) -> str:
 
 
 def in_served_version(documents: Iterable[Document], catalog: Catalog) -> list[Document]:
-    """Each in a version that the cluster serves. Those whose kind is gone altogether are left out."""
+    """Return each in a version that the cluster serves. Those whose kind is gone altogether are left out."""
     served = []
     for document in documents:
         ref = document.ref
@@ -79,7 +79,7 @@ def in_served_version(documents: Iterable[Document], catalog: Catalog) -> list[D
     return served
 
 
-def _later(text: str) -> Callable[[], Json]:
+def _parse_on_demand(text: str) -> Callable[[], Json]:
     return lambda: dict(helm_yaml.load(text))
 
 
@@ -95,7 +95,7 @@ def _objects_in(body: Any) -> Iterator[Json]:
 
 
 def _head_of_crd(text: str) -> Json | None:
-    """All but `spec`, which is nearly all of a CRD."""
+    """Read all but `spec`, which is nearly all of a CRD."""
     keys = list(_TOP_LEVEL_KEY.finditer(text))
     ends = [*(key.start() for key in keys[1:]), len(text)]
     rest = "".join(text[key.start() : end] for key, end in zip(keys, ends, strict=False) if key[0] != "spec:")
@@ -112,7 +112,7 @@ def _document(head: Json, text: str, namespace: str, catalog: Catalog, parse: Ca
     api_version = str(head.get("apiVersion") or "")
     kind = kind_of(api_version, str(head.get("kind") or ""))
     resource = catalog.find(kind) or catalog.successor(api_version, kind.name)
-    kind = resource.kind if resource else kind  # an Ingress of `extensions` is the same object in its new group
+    kind = resource.kind if resource else kind  # An Ingress of `extensions` is the same object in its new group.
     is_namespaced = resource is None or resource.namespaced
     namespace = str(dig(head, "metadata", "namespace") or namespace) if is_namespaced else ""
     ref = ObjectRef(kind, namespace, str(dig(head, "metadata", "name", default="")))

@@ -1,4 +1,4 @@
-"""The encoding of a record: JSON, gzipped, in base64."""
+"""This module encodes and decodes a record, which is JSON, gzipped, in base64."""
 
 import base64
 import gzip
@@ -19,7 +19,7 @@ def encode(release: Json) -> bytes:
 
 
 def size_if_large(release: Json) -> int:
-    """0 for a release that would fit even uncompressed."""
+    """Return 0 for a release that would fit even uncompressed."""
     return len(encode(release)) if len(json.dumps(release)) > RECORD_LIMIT * 0.7 else 0
 
 

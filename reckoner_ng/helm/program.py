@@ -1,4 +1,4 @@
-"""Finding and running the `helm` program."""
+"""This module finds and runs the `helm` program."""
 
 import logging
 import re
@@ -17,7 +17,7 @@ from reckoner_ng.kube.masking import masked
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.errors import ReckonerError
 
-_OLDEST = semver.Version(3, 13)  # the first with --labels and --dry-run=server
+_OLDEST = semver.Version(3, 13)  # This is the first with --labels and --dry-run=server.
 _TUNING = {
     "GOGC": "200",  # Helm is short-lived, and spends much of its CPU time on collecting garbage.
     # By default, client-go takes 45 s to notice that a connection has gone silent.
@@ -83,14 +83,15 @@ class Helm:
 
     def check_version(self) -> semver.Version:
         answer = self._ask("version", "--short")
-        found = re.search(r"v?(\d+)\.(\d+)(?:\.(\d+))?", answer)
-        version = semver.Version(*(int(part or 0) for part in found.groups())) if found else None
+        # Builds of Helm put their own text around the number, and a release candidate counts as its release.
+        number = re.search(r"[1-9][0-9]*(\.(0|[1-9][0-9]*)){1,2}", answer)
+        version = semver.Version.parse(number[0], optional_minor_and_patch=True) if number else None
         if version is None or version < _OLDEST:
             raise ReckonerError(f'{self.path} reports version "{answer.strip()}". Install Helm 3.13 or later.')
         return version
 
     def arguments_for(self, command: str, helm_args: Sequence[str]) -> list[str]:
-        """Those of the user's arguments that `command` knows, spelt for this Helm."""
+        """Return those of the user's arguments that `command` knows, spelt for this Helm."""
         if not helm_args:
             return []
         flags = arguments.parse(helm_args, self._flags("upgrade"), self._all_flags)
@@ -117,7 +118,7 @@ class Helm:
 
 
 def error_text(completed: process.Completed) -> str:
-    """Helm's error, without the warnings and debug lines that come before it."""
+    """Return Helm's error, without the warnings and debug lines that come before it."""
     start = re.search(r"^Error: ", completed.stderr, re.MULTILINE)
     text = completed.stderr[start.end() :] if start else completed.stderr
     text = re.split(r"^(?:helm\.go:\d+: |Use --debug flag)", text, flags=re.MULTILINE)[0].strip()

@@ -1,4 +1,4 @@
-"""Keeping secrets off Helm's command line, where other users of the machine could read them."""
+"""This module keeps secrets off Helm's command line, where other users of the machine could read them."""
 
 import re
 from collections.abc import Iterable
@@ -8,9 +8,9 @@ from reckoner_ng.model.course import Release, SetValue
 from reckoner_ng.model.errors import ReckonerError
 
 _SETTERS = ("--set", "--set-string", "--set-literal")
-_CREDENTIALS = ("--username", "--password")  # these reach Helm in a file
+_CREDENTIALS = ("--username", "--password")  # These reach Helm in a file.
 _ASSIGNMENT = re.compile(r"((?:[^=,\\]|\\.)+)=(.*)", re.DOTALL)
-_SHORTEST = 4  # anything shorter turns up in arguments by chance
+_SHORTEST = 4  # Anything shorter turns up in arguments by chance.
 
 
 def off_the_command_line(release: Release, secrets: Iterable[str]) -> Release:

@@ -1,7 +1,13 @@
 """This module reads `minimum_versions`."""
 
+import re
+
+import semver
+
 from reckoner_ng.course.tree.nodes import Map
 from reckoner_ng.course.variables import Scope
+
+_LEADING_ZEROS = re.compile(r"(?<![^.])0+(?=[0-9]+(?![^.]))")  # It matches only in a part that is all digits.
 
 
 def read_minimum_versions(course: Map, scope: Scope) -> dict[str, str]:
@@ -16,13 +22,8 @@ def read_minimum_versions(course: Map, scope: Scope) -> dict[str, str]:
 
 
 def _as_semver(text: str) -> str:
-    """Complete a version such as v3.014, since the semver library refuses a v and leading zeros."""
+    """The semver library completes a version such as 3.14. It refuses a v and leading zeros, so those go first."""
     without_build = text.lstrip("vV").partition("+")[0]
     core, dash, prerelease = without_build.partition("-")
-    major, minor, patch, *_ = [*core.split("."), "0", "0"]
-    return _without_leading_zeros(f"{major}.{minor}.{patch}") + dash + _without_leading_zeros(prerelease)
-
-
-def _without_leading_zeros(dotted: str) -> str:
-    parts = [(part.lstrip("0") or "0") if part.isdigit() else part for part in dotted.split(".")]
-    return ".".join(parts)
+    strict = _LEADING_ZEROS.sub("", core) + dash + _LEADING_ZEROS.sub("", prerelease)
+    return str(semver.Version.parse(strict, optional_minor_and_patch=True))
