@@ -30,6 +30,8 @@ def parse(text: str, consume: Callable[[Iterator[Any]], T]) -> T:
         return consume(_events_from_c(text))
     except YAMLError as refusal:
         refusals = [refusal]
+    except UnicodeError:
+        refusals = [YAMLError("an escape cannot be read")]
     if _may_be_valid(refusals[0]):
         try:
             return consume(_events_from_python(text))
@@ -44,10 +46,7 @@ def _may_be_valid(refusal: YAMLError) -> bool:
 
 
 def _events_from_c(text: str) -> Iterator[Any]:
-    try:
-        yield from iter(CParser(text).get_event, None)
-    except UnicodeError:
-        raise YAMLError("an escape cannot be read") from None
+    return iter(CParser(text).get_event, None)
 
 
 def _events_from_python(text: str) -> Iterator[Any]:

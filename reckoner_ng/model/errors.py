@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True, slots=True, order=True)
+# It never changes. Freezing it would slow the loading of a course, which makes one for each node.
+@dataclass(slots=True, order=True, unsafe_hash=True)
 class Location:
     """This is a place in a file. Lines and columns count from 1, and 0 means the whole file."""
 
