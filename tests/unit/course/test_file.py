@@ -6,9 +6,8 @@ import pytest
 from reckoner_ng import helm_yaml
 from reckoner_ng.course import file
 from reckoner_ng.course.convert.conversion import meaning
-from reckoner_ng.course.file import CourseFile, find_course, release_names
+from reckoner_ng.course.file import CourseFile, release_names
 from reckoner_ng.helm_yaml import files
-from reckoner_ng.model.errors import ReckonerError
 
 CLEAN = """\
 namespace: shop
@@ -98,18 +97,6 @@ def test_limits_on_shape(load, errors, text, cause):
 def test_limits_on_size(tmp_path, errors, monkeypatch, module, limit, cause):
     monkeypatch.setattr(module, limit, 1)
     assert cause in errors(read, tmp_path / "c.yml", CLEAN.encode())[0]
-
-
-def test_finding_the_course(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with pytest.raises(ReckonerError, match="RECKONER_COURSE_FILE"):
-        find_course(None, {})
-    for name in ("course.yml", "course.yaml"):
-        (tmp_path / name).touch()
-        assert find_course(None, {"RECKONER_COURSE_FILE": ""}) == Path(name)
-    assert find_course(None, {"RECKONER_COURSE_FILE": "a.yml"}) == Path("a.yml")
-    assert find_course("b.yml", {"RECKONER_COURSE_FILE": "a.yml"}) == Path("b.yml")
-    assert find_course(str(tmp_path), {}) == tmp_path / "course.yaml"
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from reckoner_ng.course.convert.conversion import convert, convert_in_place
-from reckoner_ng.course.file import CourseFile, find_course
+from reckoner_ng.course.file import CourseFile
+from reckoner_ng.course.paths import find_course
 from reckoner_ng.model.errors import ReckonerError
 
 COURSE = "namespace: a\ncharts:\n  web: {repository: ./charts}\nenvironments: {prod: {namespace: b}}\n"
@@ -39,12 +40,3 @@ def test_standard_input(name):
     argv = [sys.executable, "-m", "reckoner_ng", "lint", name]
     completed = subprocess.run(argv, input=COURSE, capture_output=True, text=True, check=False)
     assert (completed.returncode, completed.stderr) == (0, "No schema validation errors found.\n")
-
-
-@pytest.mark.parametrize("argument", [None, "course.yml", "-"])
-def test_a_working_directory_that_is_gone(tmp_path, monkeypatch, argument):
-    (tmp_path / "gone").mkdir()
-    monkeypatch.chdir(tmp_path / "gone")
-    (tmp_path / "gone").rmdir()
-    with pytest.raises(ReckonerError, match="working directory no longer exists"):
-        find_course(argument, {})
