@@ -2,15 +2,16 @@
 
 import os
 import signal
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
 from reckoner_ng.course.file import CourseFile
-from reckoner_ng.executor.conductor import conduct
-from reckoner_ng.executor.options import Options
-from reckoner_ng.executor.run import Voice
+from reckoner_ng.executor.commands import deploy as deploy_commands
+from reckoner_ng.executor.commands import plan as plan_commands
+from reckoner_ng.executor.context.events import unheard
+from reckoner_ng.executor.context.options import Options, Request
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.course import Overrides, Remediation
 from reckoner_ng.model.course import ReleaseId as ReleaseId
@@ -58,27 +59,28 @@ def load(path: str | os.PathLike[str], *, environment: str = "", env: Mapping[st
 
 def plan(course: Course, *, drift: bool = False, **settings: Unpack[_Settings]) -> Report:
     """What `update` would do. Writes nothing."""
-    return _run(course, "plan", drift, settings)
+    return _run(plan_commands.plan, course, drift, settings)
 
 
 def plot(course: Course, **settings: Unpack[_Settings]) -> Report:
     """Deploy every selected release; by default, all."""
-    return _run(course, "plot", False, settings)
+    return _run(deploy_commands.plot, course, False, settings)
 
 
 def update(course: Course, *, drift: bool = False, **settings: Unpack[_Settings]) -> Report:
     """As `plot`, but skip the releases that are in place."""
-    return _run(course, "update", drift, settings)
+    return _run(deploy_commands.update, course, drift, settings)
 
 
-def _run(course: Course, command: str, drift: bool, settings: _Settings) -> Report:
-    options, cancellation = _options(command, drift, settings), Cancellation()
-    voice = Voice(lambda event: None, Redactor())
+def _run(command: Callable[[Request], Report], course: Course, drift: bool, settings: _Settings) -> Report:
+    options = _options(command.__name__, drift, settings)
+    cancellation = Cancellation()
+    request = Request(course._file, options, course._env, unheard(Redactor()), cancellation)
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(conduct, course._file, options, course._env, voice, cancellation)
+        running = pool.submit(command, request)
         try:
             return running.result()
-        except BaseException:  # such as KeyboardInterrupt: the run ends in order before it goes on
+        except BaseException:  # After a KeyboardInterrupt, the run ends in order before the exception goes on.
             cancellation.request(signal.SIGINT)
             raise
 
@@ -95,7 +97,6 @@ def _options(command: str, drift: bool, settings: _Settings) -> Options:
         raise ValueError("`concurrency` and `timeout` must be above 0, and `stale_after` not below it.")
     flag = settings.get("remediation")
     return Options(
-        command=command,
         selection=Selection(
             only, tuple(settings.get("selector", {}).items()), settings.get("with_dependencies", False)
         ),
@@ -107,8 +108,6 @@ def _options(command: str, drift: bool, settings: _Settings) -> Options:
             context=settings.get("context"),
             named=only,
         ),
-        dry_run=command == "plan",
-        run_hooks=command != "plan",
         continue_on_error=settings.get("continue_on_error", False),
         drift=drift,
     )

@@ -20,9 +20,10 @@ def plot(**given: Any) -> int:
       reckoner-ng plot course.yml -a
       reckoner-ng plot course.yml -o db --remediation force
     """
-    from reckoner_ng.cli.reporting import run_and_report
+    from reckoner_ng.cli.reporting import run_changing
+    from reckoner_ng.executor.commands import deploy
 
-    return run_and_report("plot", given)
+    return run_changing("plot", deploy.plot, given)
 
 
 @click.command()
@@ -36,6 +37,7 @@ def update(**given: Any) -> int:
     Example:
       reckoner-ng update course.yml -a -e production --report summary.md
     """
-    from reckoner_ng.cli.reporting import run_and_report
+    from reckoner_ng.cli.reporting import run_changing
+    from reckoner_ng.executor.commands import deploy
 
-    return run_and_report("update", given)
+    return run_changing("update", deploy.update, given)

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -27,11 +28,15 @@ def destroy(**given: Any) -> int:
       reckoner-ng destroy course.yml -a --dry-run
       reckoner-ng destroy course.yml -o web --yes
     """
-    from reckoner_ng.cli.reporting import run_and_report
+    from reckoner_ng.cli.reporting import run_changing
+    from reckoner_ng.cli.session import Session
+    from reckoner_ng.executor.commands import destroy as commands
 
     if not (given["yes"] or given["dry_run"] or sys.stdin.isatty()):
         raise click.UsageError("There is no terminal to ask on. Add --yes to confirm, or --dry-run to see the plan.")
-    return run_and_report("destroy", given, None if given["yes"] else _confirm)
+    session = Session(given, shows_results=not given["dry_run"])
+    confirm = None if given["yes"] else partial(_confirm, session)
+    return run_changing("destroy", partial(commands.destroy, confirm=confirm), given, session)
 
 
 def _confirm(session: "Session", preview: "Report") -> None:

@@ -21,9 +21,11 @@ def plan(**given: Any) -> int:
     Example:
       reckoner-ng plan course.yml --detailed-exitcode --report plan.md
     """
-    from reckoner_ng.cli.reporting import run_and_report
+    from reckoner_ng.cli.reporting import View, run_reading
+    from reckoner_ng.executor.commands import plan as commands
+    from reckoner_ng.output import forecasts
 
-    return run_and_report("plan", given)
+    return run_reading("plan", commands.plan, View(forecasts.plan), given)
 
 
 @click.command()
@@ -40,9 +42,20 @@ def diff(**given: Any) -> int:
     Example:
       reckoner-ng diff course.yml -o web --drift
     """
-    from reckoner_ng.cli.reporting import run_and_report
+    from reckoner_ng.cli.reporting import View, run_reading
+    from reckoner_ng.executor.commands import plan as commands
+    from reckoner_ng.output import forecasts
 
-    return run_and_report("diff", given)
+    view = View(
+        forecasts.diff,
+        notes=lambda report: [
+            f"There are no differences in release {each.id}."
+            for each in report.releases
+            if each.ok and not each.changes
+        ],
+        has_changes=lambda report: any(each.changes for each in report.releases),
+    )
+    return run_reading("diff", commands.diff, view, given)
 
 
 @click.command()
@@ -58,6 +71,8 @@ def status(**given: Any) -> int:
     Example:
       reckoner-ng status course.yml
     """
-    from reckoner_ng.cli.reporting import run_and_report
+    from reckoner_ng.cli.reporting import View, run_reading
+    from reckoner_ng.executor.commands import status as commands
+    from reckoner_ng.output import forecasts
 
-    return run_and_report("status", given)
+    return run_reading("status", commands.status, View(forecasts.status), given)

@@ -25,7 +25,8 @@ def import_release(namespace: str, name: str, repository: str, context: str | No
     Example:
       reckoner-ng import --namespace shop --release_name web --repository ./charts
     """
-    from reckoner_ng.executor.exporting import imported_release
+    from reckoner_ng.executor.commands import import_release as commands
     from reckoner_ng.model.course import ReleaseId
 
-    click.echo(imported_release(ReleaseId(context or "", namespace, name), repository, os.environ).encode(), nl=False)
+    entry = commands.import_release(ReleaseId(context or "", namespace, name), repository, os.environ)
+    click.echo(entry.encode(), nl=False)

@@ -10,7 +10,7 @@ import click
 from reckoner_ng.cli import flags
 
 if TYPE_CHECKING:
-    from reckoner_ng.executor.run import Run
+    from reckoner_ng.executor.context.run import Run
 
 
 @click.command()
@@ -39,24 +39,24 @@ def template(output_dir: str | None, **given: Any) -> int:
       reckoner-ng template course.yml -o web
       reckoner-ng template course.yml --output-dir manifests
     """
-    from reckoner_ng.executor.exporting import render_templates
+    from reckoner_ng.executor.commands import manifests as commands
     from reckoner_ng.model.events import Topic
     from reckoner_ng.model.wording import count
     from reckoner_ng.output import gitops
     from reckoner_ng.planner.order import waves
 
     def produce(run: "Run") -> str:
-        manifests = render_templates(run)
+        manifests = commands.template(run)
         if output_dir is None:
             return "".join(manifest.text for manifest in manifests)
         files = gitops.lay_out(manifests, waves(run.course.releases))
         gitops.write_tree(Path(output_dir), files)
         for warning in gitops.warnings_about(Path(output_dir), [each for each in run.course.releases if each.enabled]):
-            run.voice.warn(warning)
-        run.voice.say(Topic.NOTE, f"Wrote {count(len(files), 'file')} to {output_dir}")
+            run.events.warn(warning)
+        run.events.say(Topic.NOTE, f"Wrote {count(len(files), 'file')} to {output_dir}")
         return ""
 
-    return _print_product("template", given, produce)
+    return _print_product(given, produce)
 
 
 @click.command("get-manifests")
@@ -72,23 +72,24 @@ def get_manifests(**given: Any) -> int:
     Example:
       reckoner-ng get-manifests course.yml -o web
     """
-    from reckoner_ng.executor.exporting import stored_manifests
+    from reckoner_ng.executor.commands import manifests as commands
 
-    return _print_product("get-manifests", given, lambda run: "".join(each.text for each in stored_manifests(run)))
+    return _print_product(given, lambda run: "".join(each.text for each in commands.get_manifests(run)))
 
 
-def _print_product(command: str, given: dict[str, Any], produce: Callable[["Run"], str]) -> int:
+def _print_product(given: dict[str, Any], produce: Callable[["Run"], str]) -> int:
     from reckoner_ng.cli import settings
     from reckoner_ng.cli.session import Session
-    from reckoner_ng.executor.preparing import open_run
+    from reckoner_ng.executor.commands.prepare import open_run
+    from reckoner_ng.executor.context.options import Request
     from reckoner_ng.model.errors import ReckonerError
 
-    options, session = settings.options(command, given), Session(given)
+    options = settings.options(given)
+    session = Session(given)
     try:
         with session.running():
-            text = produce(
-                open_run(settings.course_file(given), options, os.environ, session.voice, session.cancellation)
-            )
+            request = Request(settings.course_file(given), options, os.environ, session.events, session.cancellation)
+            text = produce(open_run(request))
     except ReckonerError as error:
         session.err.say(str(error), "red")
         return session.exit_code(1)

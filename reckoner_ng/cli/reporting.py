@@ -1,42 +1,59 @@
-"""Running a command that ends in a report, and showing that report."""
+"""This module runs a command that ends in a report, and shows that report."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from reckoner_ng.cli import settings
 from reckoner_ng.cli.session import Session
-from reckoner_ng.executor.conductor import conduct
+from reckoner_ng.executor.context.options import Request
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.report import Report
 from reckoner_ng.output import forecasts
+from reckoner_ng.output.lines import Line
 from reckoner_ng.output.report_files import as_json, check_report_path, write_report
 from reckoner_ng.output.summary import summary
 
+Command = Callable[[Request], Report]
 
-def run_and_report(
-    command: str, flags: settings.Flags, confirm: Callable[[Session, Report], None] | None = None
-) -> int:
-    writes = command in ("plot", "update", "destroy") and not flags["dry_run"]
-    options = settings.options(command, flags, writes=writes)
+
+@dataclass(frozen=True, slots=True)
+class View:
+    lines: Callable[[Report, int | None], Iterable[Line]]  # It is given the report and the screen's width.
+    notes: Callable[[Report], Iterable[str]] = lambda report: ()  # These go to stderr.
+    has_changes: Callable[[Report], bool] = lambda report: report.has_changes
+
+
+def run_changing(name: str, command: Command, flags: settings.Flags, session: Session | None = None) -> int:
+    """Run a command that changes a cluster, unless it is given --dry-run. Return the exit code."""
+    writes = not flags["dry_run"]
+    view = View(summary if writes else forecasts.plan)
+    return _run(name, command, view, flags, session or Session(flags, shows_results=writes), writes=writes)
+
+
+def run_reading(name: str, command: Command, view: View, flags: settings.Flags) -> int:
+    """Run a command that never writes. Return the exit code."""
+    return _run(name, command, view, flags, Session(flags), writes=False)
+
+
+def _run(name: str, command: Command, view: View, flags: settings.Flags, session: Session, *, writes: bool) -> int:
+    options = settings.options(flags, writes=writes)
     paths = [Path(each) for each in flags["reports"]]
     for path in paths:
         check_report_path(path)
-    session = Session(flags, shows_results=writes)
     try:
         with session.running():
             file = settings.course_file(flags)
-            with session.environment(options) as env:
-                ask = (lambda preview: confirm(session, preview)) if confirm else None
-                report = conduct(file, options, env, session.voice, session.cancellation, ask)
+            with session.environment(options, writes=writes) as env:
+                report = command(Request(file, options, env, session.events, session.cancellation))
     except ReckonerError as error:
-        report = Report(command=command, dry_run=not writes, course=flags["course"] or "", errors=(str(error),))
-    are_written = all([_write(session, report, path) for path in paths])  # noqa: C419 (each one is tried)
-    _show(session, report, flags["as_json"])
-    has_changes = any(release.changes for release in report.releases) if command == "diff" else report.has_changes
-    if not report.ok or not are_written:
+        report = Report(command=name, dry_run=not writes, course=flags["course"] or "", errors=(str(error),))
+    unwritten = [path for path in paths if not _write(session, report, path)]
+    _show(session, report, view, flags["as_json"])
+    if not report.ok or unwritten:
         return session.exit_code(1)
-    return session.exit_code(2 if flags.get("detailed_exitcode") and has_changes else 0)
+    return session.exit_code(2 if flags.get("detailed_exitcode") and view.has_changes(report) else 0)
 
 
 def _write(session: Session, report: Report, path: Path) -> bool:
@@ -48,16 +65,13 @@ def _write(session: Session, report: Report, path: Path) -> bool:
     return True
 
 
-def _show(session: Session, report: Report, wants_json: bool) -> None:
-    views = {"diff": forecasts.diff, "status": forecasts.status}
-    view = views.get(report.command, forecasts.plan if report.dry_run else summary)
+def _show(session: Session, report: Report, view: View, wants_json: bool) -> None:
     has_begun = not report.errors or any(release.timing or release.diagnoses for release in report.releases)
     screen = session.err if wants_json else session.out
     if has_begun and (screen.is_terminal or not (wants_json and report.ok)):
-        screen.show(view(report, screen.width))
-    if report.command == "diff":
-        for release in (each for each in report.releases if each.ok and not each.changes):
-            session.err.say(f"There are no differences in release {release.id}.", "dim")
+        screen.show(view.lines(report, screen.width))
+    for note in view.notes(report):
+        session.err.say(note, "dim")
     for error in report.errors:
         session.err.say(error, "red")
     if wants_json:

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Iterator, Mapping
 
 from reckoner_ng.cli.settings import Flags
-from reckoner_ng.executor.options import Options
-from reckoner_ng.executor.run import Voice
+from reckoner_ng.executor.context.events import Events
+from reckoner_ng.executor.context.options import Options
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.errors import ReckonerError, as_failure
 from reckoner_ng.model.events import Topic
@@ -31,7 +31,7 @@ class Session:
             from reckoner_ng.output.live import LiveProgress
 
             self._progress = LiveProgress(self.err, shows_results=shows_results)
-        self.voice = Voice(self._progress, Redactor())
+        self.events = Events(self._progress, Redactor())
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -48,10 +48,10 @@ class Session:
             try:
                 yield
             except Exception as error:
-                raise ReckonerError(self.voice.redactor.text(str(as_failure(error)))) from None
+                raise ReckonerError(self.events.redactor.text(str(as_failure(error)))) from None
 
     @contextlib.contextmanager
-    def environment(self, options: Options) -> Iterator[Mapping[str, str]]:
+    def environment(self, options: Options, *, writes: bool) -> Iterator[Mapping[str, str]]:
         if not options.in_sandbox:
             yield dict(os.environ)
             return
@@ -59,15 +59,13 @@ class Session:
 
         def progress(text: str) -> None:
             self.cancellation.check()
-            self.voice.say(Topic.STEP, text)
+            self.events.say(Topic.STEP, text)
 
         with control.throwaway(os.environ, progress) as sandbox:
-            skipped = (
-                ""
-                if options.run_hooks or options.dry_run
-                else " Hooks and notifications are skipped; --sandbox-hooks runs them."
-            )
-            self.voice.say(Topic.NOTE, control.LIMITS + skipped)
+            skipped = ""
+            if writes and not options.run_hooks:
+                skipped = " Hooks and notifications are skipped; --sandbox-hooks runs them."
+            self.events.say(Topic.NOTE, control.LIMITS + skipped)
             yield sandbox.environment(os.environ)
 
     def exit_code(self, code: int) -> int:
@@ -75,7 +73,7 @@ class Session:
 
     @contextlib.contextmanager
     def _debug_log(self) -> Iterator[None]:
-        logger, handler = logging.getLogger("reckoner_ng"), _RedactedLog(self.err, self.voice.redactor)
+        logger, handler = logging.getLogger("reckoner_ng"), _RedactedLog(self.err, self.events.redactor)
         logger.addHandler(handler)
         logger.setLevel(logging.DEBUG)
         logger.propagate = False

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from reckoner_ng.course.file import CourseFile, find_course
-from reckoner_ng.executor.options import Options
+from reckoner_ng.executor.context.options import Options
 from reckoner_ng.model.course import Overrides, Remediation
 from reckoner_ng.planner.selection import Selection
 
@@ -35,12 +35,11 @@ def selection(flags: Flags, *, is_required: bool = False) -> Selection:
     return Selection(only, tuple((key, value) for key, _, value in pairs), flags["with_dependencies"])
 
 
-def options(command: str, flags: Flags, *, writes: bool = False) -> Options:
+def options(flags: Flags, *, writes: bool = False) -> Options:
     chosen = selection(flags, is_required=writes)
     in_sandbox = bool(flags.get("sandbox") or flags.get("sandbox_hooks"))
-    is_dry = bool(flags.get("dry_run")) or command in ("plan", "status")
+    is_dry = bool(flags.get("dry_run"))
     return Options(
-        command=command,
         selection=chosen,
         overrides=Overrides(
             remediation=Remediation(flags["remediation"]) if flags.get("remediation") else None,
@@ -51,7 +50,7 @@ def options(command: str, flags: Flags, *, writes: bool = False) -> Options:
             helm_args=flags.get("helm_args") or None,
             named=chosen.only,
         ),
-        dry_run=is_dry or command == "diff",
+        dry_run=is_dry,
         continue_on_error=flags.get("continue_on_error", False),
         drift=flags.get("drift", False),
         create_namespaces=flags.get("create_namespaces", True),

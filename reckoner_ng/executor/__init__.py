@@ -1,1 +1,4 @@
-"""Runs releases: observe, decide, act, observe again. Emits events and never prints."""
+"""The executor carries out commands. It emits events and returns reports, and never prints.
+
+Its folders import only downwards: commands, release, actions, observe, context.
+"""

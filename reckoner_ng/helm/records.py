@@ -19,10 +19,11 @@ class Records:
     writable = True
 
     def __init__(self, cluster: Cluster, kind: Kind) -> None:
-        self._cluster, self._kind = cluster, kind
+        self._cluster = cluster
+        self.kind = kind
 
     def ref(self, release: ReleaseId, revision: int) -> ObjectRef:
-        return ObjectRef(self._kind, release.namespace, f"sh.helm.release.v1.{release.name}.v{revision}")
+        return ObjectRef(self.kind, release.namespace, f"sh.helm.release.v1.{release.name}.v{revision}")
 
     def heads(self, release: ReleaseId) -> tuple[RecordHead, ...]:
         return tuple(head for _, head in self._list(release.namespace, f"name={release.name}"))
@@ -32,7 +33,7 @@ class Records:
         return dict(self._list(namespace, "status!=superseded"))
 
     def releases_with_backups(self, namespace: str) -> set[str]:
-        backups = self._cluster.find(self._kind, namespace, labels=BACKUP_OF, metadata_only=True)
+        backups = self._cluster.find(self.kind, namespace, labels=BACKUP_OF, metadata_only=True)
         return {each["metadata"]["labels"][BACKUP_OF] for each in backups}
 
     def read(self, release: ReleaseId, revision: int) -> Record:
@@ -84,7 +85,7 @@ class Records:
         )
         body["metadata"]["labels"] |= labels or {}
         encoded = payload.encode(stored)
-        body["data"] = {"release": (base64.b64encode(encoded) if self._kind == SECRET else encoded).decode()}
+        body["data"] = {"release": (base64.b64encode(encoded) if self.kind == SECRET else encoded).decode()}
         try:
             self._cluster.replace(ref, body)
         except (ConflictError, NotFoundError):
@@ -102,7 +103,7 @@ class Records:
         return backups
 
     def _list(self, namespace: str, labels: str) -> list[tuple[str, RecordHead]]:
-        found = self._cluster.find(self._kind, namespace, labels=f"owner=helm,{labels}", metadata_only=True)
+        found = self._cluster.find(self.kind, namespace, labels=f"owner=helm,{labels}", metadata_only=True)
         valid = [each for each in found if each["metadata"]["labels"].get("version", "").isdigit()]
         heads = [(each["metadata"]["labels"].get("name", ""), _head(each)) for each in valid]
         return sorted(heads, key=lambda entry: entry[1].revision)
@@ -113,7 +114,7 @@ class Records:
             raise _changed(ref)
         try:
             text = body["data"]["release"]
-            return body, payload.decode(base64.b64decode(text) if self._kind == SECRET else text)
+            return body, payload.decode(base64.b64decode(text) if self.kind == SECRET else text)
         except (KeyError, ValueError, OSError, EOFError, zlib.error):
             raise ReckonerError(
                 f"{ref} in namespace {ref.namespace} is not a readable Helm record. Restore it or delete it."
@@ -122,7 +123,8 @@ class Records:
 
 def _head(body: Json, status: str | None = None) -> RecordHead:
     labels, annotations = body["metadata"]["labels"], body["metadata"].get("annotations") or {}
-    return RecordHead(int(labels["version"]), status or labels.get("status", "unknown"), labels, annotations)
+    status = status or labels.get("status", "unknown")
+    return RecordHead(int(labels["version"]), status, labels, annotations, body["metadata"]["uid"])
 
 
 def _changed(ref: ObjectRef) -> TransientError:

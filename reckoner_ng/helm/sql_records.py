@@ -6,7 +6,7 @@ from typing import Any
 
 from reckoner_ng.helm.manifests import read_content
 from reckoner_ng.helm.program import Helm, error_text
-from reckoner_ng.kube.cluster import Cluster
+from reckoner_ng.kube.cluster import ClusterReader
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import Json, dig, timestamp
@@ -16,7 +16,7 @@ from reckoner_ng.model.records import Record, RecordHead
 class SqlRecords:
     writable = False
 
-    def __init__(self, cluster: Cluster, helm: Helm) -> None:
+    def __init__(self, cluster: ClusterReader, helm: Helm) -> None:
         self._cluster, self._helm = cluster, helm
 
     def heads(self, release: ReleaseId) -> tuple[RecordHead, ...]:

@@ -1,9 +1,11 @@
-"""Reading and writing objects by their identity."""
+"""This module reads and writes a cluster's objects by their identity."""
 
 import contextlib
+import copy
 import threading
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 from reckoner_ng.kube.client import JSON, Client
@@ -12,36 +14,70 @@ from reckoner_ng.kube.errors import NotFoundError
 from reckoner_ng.model.catalog import Catalog
 from reckoner_ng.model.objects import MANAGER, Json, Kind, ObjectRef
 
+MERGE_PATCH = "application/merge-patch+json"
+_APPLY = "application/apply-patch+yaml"
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
-_MERGE = "application/merge-patch+json"
-_APPLY = "application/apply-patch+yaml"
+_REQUESTS_AT_ONCE = 8
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
-class Cluster:
-    def __init__(self, context: str, client: Client) -> None:
-        self.context, self.client = context, client
-        self._discovering = threading.Lock()
+class _Discovery:
+    """Every view of one cluster shares its catalog."""
+
+    def __init__(self, client: Client) -> None:
+        self.lock = threading.Lock()
         self.catalog = discover(client)
+
+
+class ClusterReader:
+    """A reader can get, list and dry-run, and cannot change anything."""
+
+    def __init__(self, context: str, client: Client) -> None:
+        self.context = context
+        self.client = client
+        self._discovery = _Discovery(client)
+        self._requests = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
 
     def __str__(self) -> str:
         return f"{self.context or 'in-cluster'} ({self.client.server})"
 
+    @property
+    def catalog(self) -> Catalog:
+        return self._discovery.catalog
+
     def rediscover(self) -> Catalog:
-        with self._discovering:
-            self.catalog = discover(self.client)
-            return self.catalog
+        with self._discovery.lock:
+            self._discovery.catalog = discover(self.client)
+            return self._discovery.catalog
+
+    def each(self, request: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+        """Make several requests at once, since a real cluster is a round trip away. They must not call this."""
+        items = list(items)
+        if len(items) > 3:
+            return list(self._requests.map(request, items))
+        return [request(item) for item in items]
+
+    def close(self) -> None:
+        self._requests.shutdown(cancel_futures=True)
+        self.client.close()
 
     def path(self, kind: Kind, namespace: str, name: str = "", api_version: str = "") -> str:
         resource = self.catalog.find(kind, api_version)
         if resource is None:
             raise NotFoundError(404, {"message": f"the kind {kind.name} is not served"})
-        parts = ["apis" if kind.group else "api", resource.api_version]
-        parts += ["namespaces", quote(namespace, safe="")] if resource.namespaced and namespace else []
-        return "/".join(["", *parts, resource.plural, *([quote(name, safe="")] if name else [])])
+        parts = ["", "apis" if kind.group else "api", resource.api_version]
+        if resource.namespaced and namespace:
+            parts += ["namespaces", quote(namespace, safe="")]
+        parts.append(resource.plural)
+        if name:
+            parts.append(quote(name, safe=""))
+        return "/".join(parts)
 
     def get(self, ref: ObjectRef, api_version: str = "", *, metadata_only: bool = False) -> Json | None:
-        if not ref.name:  # it has only a generateName
+        if not ref.name:  # It has only a generateName.
             return None
         try:
             return self.client.json("GET", self.path(*ref, api_version), accept=_METADATA if metadata_only else JSON)
@@ -52,49 +88,69 @@ class Cluster:
         self, kind: Kind, namespace: str, *, labels: str = "", fields: str = "", metadata_only: bool = False
     ) -> list[Json]:
         query = {"labelSelector": labels, "fieldSelector": fields, "limit": "1000"}
+        accept = _METADATA_LIST if metadata_only else JSON
         items: list[Json] = []
         with contextlib.suppress(NotFoundError):
             while True:
-                accept = _METADATA_LIST if metadata_only else JSON
                 page = self.client.json("GET", self.path(kind, namespace), query=query, accept=accept)
                 for item in page.get("items") or ():
-                    item["metadata"].pop("managedFields", None)  # often most of an object
+                    item["metadata"].pop("managedFields", None)  # They are often most of an object.
                     items.append(item)
                 query["continue"] = page["metadata"].get("continue")
                 if not query["continue"]:
                     break
         return items
 
-    def create(self, ref: ObjectRef, body: Json, *, dry_run: bool = False, **options: Any) -> Json:
+    def dry_create(self, ref: ObjectRef, body: Json) -> Json:
+        return self._dry_run("POST", self.path(ref.kind, ref.namespace, "", body["apiVersion"]), body, JSON, {})
+
+    def dry_patch(self, ref: ObjectRef, patch: Json, content_type: str = MERGE_PATCH) -> Json:
+        return self._dry_run("PATCH", self.path(*ref, patch.get("apiVersion", "")), patch, content_type, {})
+
+    def dry_apply(self, ref: ObjectRef, body: Json, *, force: bool) -> Json:
+        return self._dry_run("PATCH", self.path(*ref, body["apiVersion"]), body, _APPLY, {"force": str(force).lower()})
+
+    def _dry_run(self, method: str, path: str, body: Json, content_type: str, query: Mapping[str, str]) -> Json:
+        """Ask as Helm would. The fault may be a webhook that is down, so there is no waiting for the server."""
+        query = {"fieldManager": "helm", "dryRun": "All", **query}
+        return self.client.json(method, path, query=query, body=body, content_type=content_type, patience=0)
+
+
+class Cluster(ClusterReader):
+    def __init__(self, context: str, client: Client) -> None:
+        super().__init__(context, client)
+        self._before_write: Callable[[], None] = lambda: None
+
+    def guarded_by(self, check: Callable[[], None]) -> "Cluster":
+        """Return a view of this cluster that calls `check`, which may raise, before each write."""
+        view = copy.copy(self)
+        view._before_write = check
+        return view
+
+    def create(self, ref: ObjectRef, body: Json, **options: Any) -> Json:
         path = self.path(ref.kind, ref.namespace, "", body["apiVersion"])
-        return self._write("POST", path, body, dry_run, {}, **options)
+        return self._write("POST", path, body, {"fieldManager": MANAGER}, **options)
 
     def replace(self, ref: ObjectRef, body: Json, **options: Any) -> Json:
-        """Conditional, if the body has a resourceVersion."""
-        return self._write("PUT", self.path(*ref), body, False, {}, **options)
+        """Replace an object. The write is conditional if the body has a resourceVersion."""
+        return self._write("PUT", self.path(*ref), body, {"fieldManager": MANAGER}, **options)
 
-    def patch(self, ref: ObjectRef, patch: Json, *, dry_run: bool = False, manager: str = MANAGER) -> Json:
+    def patch(self, ref: ObjectRef, patch: Json, content_type: str = MERGE_PATCH, *, manager: str = MANAGER) -> Json:
         path = self.path(*ref, patch.get("apiVersion", ""))
-        accept = JSON if dry_run else _METADATA
-        return self._write("PATCH", path, patch, dry_run, {"fieldManager": manager}, content_type=_MERGE, accept=accept)
+        return self._write("PATCH", path, patch, {"fieldManager": manager}, content_type=content_type, accept=_METADATA)
 
-    def apply_as_helm(self, ref: ObjectRef, body: Json, *, dry_run: bool, force: bool) -> Json:
-        query = {"fieldManager": "helm", "force": str(force).lower()}
-        return self._write("PATCH", self.path(*ref, body["apiVersion"]), body, dry_run, query, content_type=_APPLY)
+    def apply_as_helm(self, ref: ObjectRef, body: Json) -> Json:
+        query = {"fieldManager": "helm", "force": "true"}
+        return self._write("PATCH", self.path(*ref, body["apiVersion"]), body, query, content_type=_APPLY)
 
     def delete(self, ref: ObjectRef, seen: Json | None = None, cascade: str = "Background") -> None:
         """With `seen`, only that very object is deleted, and not one that has since taken its name."""
         preconditions = {"uid": seen["metadata"]["uid"]} if seen else {}
-        options = {"propagationPolicy": cascade, "preconditions": preconditions}
         with contextlib.suppress(NotFoundError):
-            self.client.request("DELETE", self.path(*ref), body=options)
+            self._write("DELETE", self.path(*ref), {"propagationPolicy": cascade, "preconditions": preconditions}, {})
 
-    def _write(
-        self, method: str, path: str, body: Json, dry_run: bool, query: Mapping[str, str], **options: Any
-    ) -> Json:
-        query = {"fieldManager": MANAGER, **query, **({"dryRun": "All"} if dry_run else {})}
-        if dry_run:
-            options["patience"] = 0  # it may be a webhook that is down, which waiting here would not cure
+    def _write(self, method: str, path: str, body: Json, query: Mapping[str, str], **options: Any) -> Json:
+        self._before_write()
         return self.client.json(method, path, query=query, body=body, **options)
 
 

@@ -4,7 +4,7 @@ import contextlib
 import secrets
 from datetime import UTC, datetime
 
-from reckoner_ng.kube.cluster import Cluster
+from reckoner_ng.kube.cluster import Cluster, ClusterReader
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import MANAGER, POD, Json, Kind, ObjectRef, dig, timestamp
 
@@ -12,7 +12,7 @@ _EVENT = Kind("", "Event")
 _JOB_FAILURES = ("BackoffLimitExceeded", "DeadlineExceeded", "PodFailurePolicy")
 
 
-def warnings_about(cluster: Cluster, body: Json) -> list[str]:
+def warnings_about(cluster: ClusterReader, body: Json) -> list[str]:
     namespace = dig(body, "metadata", "namespace", default="default")
     try:
         events = cluster.find(_EVENT, namespace, fields=f"involvedObject.uid={body['metadata']['uid']},type=Warning")
@@ -22,7 +22,7 @@ def warnings_about(cluster: Cluster, body: Json) -> list[str]:
     return list(dict.fromkeys(f"event: {event.get('reason')}: {event.get('message')}" for event in events))[-3:]
 
 
-def job_failure_since(cluster: Cluster, job: ObjectRef, since: float) -> str:
+def job_failure_since(cluster: ClusterReader, job: ObjectRef, since: float) -> str:
     """From its events, which outlive it."""
     try:
         events = cluster.find(_EVENT, job.namespace, fields=f"involvedObject.kind=Job,involvedObject.name={job.name}")
@@ -32,7 +32,7 @@ def job_failure_since(cluster: Cluster, job: ObjectRef, since: float) -> str:
     return next((reason for reason in reasons if reason in _JOB_FAILURES), "")
 
 
-def last_log_lines(cluster: Cluster, pod: Json, container: str, *, previous: bool) -> list[str]:
+def last_log_lines(cluster: ClusterReader, pod: Json, container: str, *, previous: bool) -> list[str]:
     path = cluster.path(POD, pod["metadata"]["namespace"], pod["metadata"]["name"]) + "/log"
     query = {"container": container, "tailLines": "20", "limitBytes": "16384", "previous": str(previous).lower()}
     try:

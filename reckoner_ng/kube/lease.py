@@ -1,4 +1,4 @@
-"""The Lease that a run holds on a release while it changes it."""
+"""A run holds a Lease on a release while it changes it."""
 
 import contextlib
 import functools
@@ -10,10 +10,10 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-from reckoner_ng.kube.cluster import Cluster
+from reckoner_ng.kube.cluster import Cluster, ClusterReader
 from reckoner_ng.kube.errors import ConflictError, NotFoundError
 from reckoner_ng.model.course import ReleaseId
-from reckoner_ng.model.errors import ReckonerError, TransientError
+from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import Json, Kind, ObjectRef, annotation, dig, timestamp
 
 _KIND = Kind("coordination.k8s.io", "Lease")
@@ -21,116 +21,132 @@ _REVISION = "reckoner-ng/revision"
 _PROCESS = "reckoner-ng/process"
 _DURATION = 15
 _RENEW_EVERY = 3
-_MARGIN = 3  # we stop counting on a Lease this long before others may take it
+_MARGIN = 3  # We stop counting on a Lease this many seconds before others may take it.
 
 
 class Lease:
+    """A Lease is taken once. It may lapse and be renewed, but once another has had it, it is lost for good."""
+
     def __init__(self, cluster: Cluster, release: ReleaseId) -> None:
         self._cluster = cluster
-        self.ref = ObjectRef(_KIND, release.namespace, f"reckoner-ng.{release.name}")
+        self._ref = _lease_of(release)
         self._identity = f"{socket.gethostname()}/{os.getpid()}/{secrets.token_hex(4)}"
         self._revision = 0
         self._written: Json | None = None
-        self._safe_until = 0.0
-        self._writing = threading.RLock()
+        self._renewed_at = (0.0, 0.0)
+        self._is_lost = False
+        self._past_lapses = 0
+        self._writing = threading.Lock()
         self._released = threading.Event()
-        self._renewer: threading.Thread | None = None
 
     @property
-    def is_held(self) -> bool:
-        return time.monotonic() < self._safe_until
+    def seconds_left(self) -> float:
+        """Return for how long we may still count on it. Only the wall clock runs while a laptop sleeps."""
+        if self._is_lost or self._released.is_set():
+            return 0
+        monotonic, wall = self._renewed_at
+        age = max(time.monotonic() - monotonic, time.time() - wall)
+        return max(_DURATION - _MARGIN - age, 0)
 
-    def living_holder(self) -> str:
-        """Who else holds it, if anyone. Writes nothing."""
-        current = self._cluster.get(self.ref)
-        return self._holder(current) if current else ""
+    @property
+    def lapses(self) -> int:
+        """Count the times that it has run out, even if it was renewed afterwards."""
+        return self._past_lapses + (0 if self.seconds_left else 1)
 
     def try_acquire(self, revision: int) -> str:
         """Take the Lease, or return who has it."""
-        with self._writing:
-            self._revision = revision
-            current = self._cluster.get(self.ref) if self._written else None
+        self._revision = revision
+        try:
+            self._write(None)
+        except ConflictError:
+            current = self._cluster.get(self._ref)
+            holder = _holder(self._cluster, current)
+            if holder not in ("", self._identity):
+                return holder
             try:
-                holder = self._take(current)
-            except ConflictError:
-                try:
-                    holder = self._take(self._cluster.get(self.ref))
-                except ConflictError:
-                    holder = "another run"
-        if not holder and self._renewer is None:
-            self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
-            self._renewer.start()
-        return holder
+                self._write(current)
+            except (ConflictError, NotFoundError):
+                return "another run"
+        threading.Thread(target=self._keep_renewing, daemon=True).start()
+        return ""
 
-    def name_revision(self, revision: int) -> None:
-        if revision != self._revision and self.try_acquire(revision):
-            raise TransientError(f"{self.ref} was lost to another run.")
+    def confirm(self, revision: int | None = None) -> bool:
+        """Return whether it is still ours, asking the server only if it has lapsed or is to name another revision."""
+        if self.seconds_left and revision in (None, self._revision):
+            return True
+        with self._writing:
+            self._revision = revision or self._revision
+            self._renew()
+        return not self._is_lost
 
     def release(self) -> None:
         self._released.set()
-        with self._writing, contextlib.suppress(ReckonerError):  # it expires anyway
-            self._safe_until = 0
-            if self._written:
+        with self._writing, contextlib.suppress(ReckonerError):  # It expires anyway.
+            if self._written and not self._is_lost:
                 preconditions = {key: self._written["metadata"][key] for key in ("uid", "resourceVersion")}
-                path = self._cluster.path(*self.ref)
-                self._cluster.client.request("DELETE", path, body={"preconditions": preconditions}, patience=0)
+                path = self._cluster.path(*self._ref)
+                body = {"preconditions": preconditions}
+                self._cluster.client.request("DELETE", path, body=body, patience=0, timeout=_RENEW_EVERY)
 
-    def _take(self, current: Json | None) -> str:
-        if current and (holder := self._holder(current)):
-            self._safe_until = 0
-            return holder
-        self._write(current)
-        return ""
+    def _keep_renewing(self) -> None:
+        pause: float = _RENEW_EVERY
+        while not self._released.wait(pause) and not self._is_lost:
+            try:
+                with self._writing:
+                    self._renew(patience=0, timeout=_RENEW_EVERY)
+                pause = _RENEW_EVERY
+            except ReckonerError:
+                pause = 0.5
 
-    def _holder(self, lease: Json) -> str:
-        holder = str(dig(lease, "spec", "holderIdentity", default=""))
-        expiry = timestamp(dig(lease, "spec", "renewTime")) + dig(lease, "spec", "leaseDurationSeconds", default=0)
-        is_dead = expiry < self._cluster.client.now() or _has_exited(annotation(lease, _PROCESS))
-        return "" if is_dead or holder == self._identity else holder
+    def _renew(self, **options: float) -> None:
+        while not (self._is_lost or self._released.is_set()):
+            try:
+                self._write(self._written, **options)
+                return
+            except (ConflictError, NotFoundError):
+                # A renewal whose answer was lost conflicts with the next one, just as a new holder does.
+                self._written = self._cluster.get(self._ref)
+                self._is_lost = dig(self._written, "spec", "holderIdentity") != self._identity
 
     def _write(self, current: Json | None, **options: float) -> None:
-        began = time.monotonic()
+        began = (time.monotonic(), time.time())
         now = datetime.fromtimestamp(self._cluster.client.now(), UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         metadata: Json = {
-            "name": self.ref.name,
+            "name": self._ref.name,
             "annotations": {_REVISION: str(self._revision), _PROCESS: f"{_process_space()}/{os.getpid()}"},
         }
         spec = {"holderIdentity": self._identity, "leaseDurationSeconds": _DURATION, "renewTime": now}
         body = {"apiVersion": f"{_KIND.group}/v1", "kind": _KIND.name, "metadata": metadata, "spec": spec}
         if current:
             metadata |= {key: current["metadata"][key] for key in ("uid", "resourceVersion")}
-            self._written = self._cluster.replace(self.ref, body, **options)
+            self._written = self._cluster.replace(self._ref, body, **options)
         else:
-            self._written = self._cluster.create(self.ref, body, dry_run=False, **options)
-        self._safe_until = began + _DURATION - _MARGIN
+            self._written = self._cluster.create(self._ref, body, **options)
+        self._past_lapses = self.lapses
+        self._renewed_at = began
 
-    def _keep_renewing(self) -> None:
-        pause: float = _RENEW_EVERY
-        while not self._released.wait(pause):
-            with self._writing:
-                if self._released.is_set():
-                    return
-                try:
-                    self._write(self._written, patience=0, timeout=_RENEW_EVERY)
-                    pause = _RENEW_EVERY
-                except (ConflictError, NotFoundError):
-                    self._recover()
-                except ReckonerError:
-                    pause = 0.5
 
-    def _recover(self) -> None:
-        """A renewal whose answer was lost conflicts with the next one, just as a new holder does."""
-        with contextlib.suppress(ReckonerError):
-            current = self._cluster.get(self.ref)
-            if dig(current, "spec", "holderIdentity") == self._identity:
-                self._written = current
-            else:
-                self._safe_until = 0
+def living_holder(cluster: ClusterReader, release: ReleaseId) -> str:
+    """Return which living run holds the release's Lease, if any does."""
+    return _holder(cluster, cluster.get(_lease_of(release)))
+
+
+def _lease_of(release: ReleaseId) -> ObjectRef:
+    return ObjectRef(_KIND, release.namespace, f"reckoner-ng.{release.name}")
+
+
+def _holder(cluster: ClusterReader, lease: Json | None) -> str:
+    if lease is None:
+        return ""
+    expiry = timestamp(dig(lease, "spec", "renewTime")) + dig(lease, "spec", "leaseDurationSeconds", default=0)
+    if expiry < cluster.client.now() or _has_exited(annotation(lease, _PROCESS)):
+        return ""
+    return str(dig(lease, "spec", "holderIdentity", default=""))
 
 
 @functools.cache
 def _process_space() -> str:
-    """Equal for two processes only if they share process ids. Empty where that cannot be told."""
+    """Return text that is equal for two processes only if they share process ids, or nothing if that is unknown."""
     try:
         return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}:{os.stat('/proc/self/ns/pid').st_ino}"
     except OSError:

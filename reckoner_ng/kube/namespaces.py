@@ -3,14 +3,14 @@
 import contextlib
 from collections.abc import Mapping
 
-from reckoner_ng.kube.cluster import Cluster
+from reckoner_ng.kube.cluster import Cluster, ClusterReader
 from reckoner_ng.kube.errors import ConflictError, ForbiddenError
 from reckoner_ng.model.course import NamespaceSettings
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import NAMESPACE, Json, ObjectRef, dig, is_terminating
 
 
-def is_missing(cluster: Cluster, name: str) -> bool:
+def is_missing(cluster: ClusterReader, name: str) -> bool:
     try:
         return cluster.get(ObjectRef(NAMESPACE, "", name), metadata_only=True) is None
     except ForbiddenError:

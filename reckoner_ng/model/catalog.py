@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from reckoner_ng.model.objects import Kind, kind_of
+from reckoner_ng.model.objects import Document, Kind, kind_of
 
 
 class Resource(NamedTuple):
@@ -36,6 +36,9 @@ class Catalog:
 
     def serves(self, api_version: str, kind_name: str) -> bool:
         return (api_version, kind_name) in self._exact
+
+    def serves_all(self, documents: Iterable[Document]) -> bool:
+        return all(self.serves(each.api_version, each.ref.kind.name) for each in documents)
 
     def has_removed(self, api_version: str, kind_name: str) -> bool:
         return not self.serves(api_version, kind_name) and api_version not in self.unavailable

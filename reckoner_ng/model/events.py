@@ -22,6 +22,7 @@ class Message:
     topic: Topic
     text: str
     release: ReleaseId | None = None
+    brief: tuple[str, ...] = ()  # These are ever shorter wordings, for a narrow screen.
 
 
 @dataclass(frozen=True, slots=True)

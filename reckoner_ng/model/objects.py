@@ -65,6 +65,10 @@ class ObjectRef(NamedTuple):
     def __str__(self) -> str:
         return f"{self.kind.name} {self.name}"
 
+    @property
+    def with_namespace(self) -> str:
+        return f"{self.kind.name} {self.namespace}/{self.name}" if self.namespace else str(self)
+
 
 @dataclass(frozen=True)
 class Document:

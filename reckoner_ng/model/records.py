@@ -36,6 +36,10 @@ class RecordHead:
     status: str
     labels: Mapping[str, str] = field(default_factory=dict)
     annotations: Mapping[str, str] = field(default_factory=dict)
+    uid: str = ""  # A release that is installed afresh uses the same revisions again.
+
+    def is_same_record(self, other: "RecordHead | None") -> bool:
+        return other is not None and (self.revision, self.uid) == (other.revision, other.uid)
 
     @property
     def started(self) -> Started | None:
@@ -106,6 +110,10 @@ class History:
     base: Record | None = None  # what Helm upgrades from: the deployed revision, else the last
     abandoned: tuple[Record, ...] = ()  # unsuccessful since the last one seen ready; they may have left objects
     writable: bool = True
+
+    @property
+    def head(self) -> RecordHead | None:
+        return self.last.head if self.last else None
 
     @property
     def next_revision(self) -> int:

@@ -48,6 +48,7 @@ class Code(StrEnum):
     TEST_FAILED = "test-failed"
     HOOK_FAILED = "hook-failed"
     ROLLBACK_FAILED = "rollback-failed"
+    OVERTAKEN = "overtaken"
     INTERRUPTED = "interrupted"
     ERROR = "error"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from reckoner_ng import helm_yaml
-from reckoner_ng.executor.exporting import Manifest
+from reckoner_ng.executor.commands.manifests import Manifest
 from reckoner_ng.model.course import Release, ReleaseId
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import Document, Json, dig

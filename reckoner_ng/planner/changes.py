@@ -1,51 +1,76 @@
-"""What a deployment will do to each object."""
+"""This module lists what a deployment will do to each object."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from reckoner_ng.model import objects
 from reckoner_ng.model.objects import Document, ObjectRef, by_ref, dig
 from reckoner_ng.model.report import Change
+from reckoner_ng.planner.diff import unified_diff
+from reckoner_ng.planner.sync import Drift
 from reckoner_ng.remediation.decision import Decision
-from reckoner_ng.remediation.findings import Step
-from reckoner_ng.remediation.observation import Method, Observation, Trial
-from reckoner_ng.remediation.teardown import plan_teardown
+from reckoner_ng.remediation.observation import Observation, Trial
+from reckoner_ng.remediation.steps import Recreate
 
 
-class ObjectChange(NamedTuple):
+class _ObjectChange(NamedTuple):
     change: Change
     before: Document | None
     after: Document | None
 
 
-def list_changes(seen: Observation, decision: Decision) -> list[ObjectChange]:
+def list_changes(seen: Observation, decision: Decision, *, with_diffs: bool = False) -> tuple[Change, ...]:
     if seen.rendering is None:
-        return []
+        return ()
+    changes = [*_added_or_changed(seen, decision), *_dropped(seen, decision)]
+    return tuple(_with_diff(each) if with_diffs else each.change for each in changes)
+
+
+def describe_drift(drift: Drift, *, with_diff: bool) -> Change:
+    change = _describe(drift.ref, "drift")
+    return replace(change, diff=unified_diff(*drift)) if with_diff else change
+
+
+def _added_or_changed(seen: Observation, decision: Decision) -> list[_ObjectChange]:
     stored = by_ref(seen.history.stored)
-    recreated = {finding.ref for finding, remedy in decision.repairs if remedy.step is Step.RECREATE}
-    removed, kept = [*decision.protection.removed, *decision.protection.strays], decision.protection.kept
-    if seen.method in (Method.REINSTALL, Method.UNINSTALL):
-        teardown = plan_teardown(seen, purge=seen.method is Method.REINSTALL)
-        recreated |= {each.ref for each in teardown.doomed}
-        removed = [each.ref for each in teardown.doomed if each.ref not in seen.wanted_objects]
-        kept = tuple(ref for ref in teardown.kept if ref not in seen.wanted_objects)
+    recreated = {each.step.ref for each in decision.repairs if isinstance(each.step, Recreate)}
+    recreated |= {each.ref for each in decision.teardown.deleted}
     changes = []
     for ref, after in seen.wanted_objects.items():
-        before = stored.get(ref) if ref in seen.live else None
+        before = stored.get(ref)
         deferred = seen.trials.get(ref, Trial()).deferred
         if ref not in seen.live:
-            changes.append(ObjectChange(describe(ref, "add", deferred=deferred), None, after))
+            changes.append(_ObjectChange(_describe(ref, "add", deferred=deferred), None, after))
         elif ref in recreated or before is None or not before.same_as(after) or _was_changed_since(seen, after):
             impacts = ["recreated"] if ref in recreated else []
-            impacts += ["restarts-pods"] if _restarts_pods(before, after, ref in recreated) else []
-            changes.append(ObjectChange(describe(ref, "change", *impacts, deferred=deferred), before, after))
-    changes += [ObjectChange(describe(ref, "remove"), stored[ref], None) for ref in removed]
-    return changes + [ObjectChange(describe(ref, "keep"), None, None) for ref in kept]
+            if _restarts_pods(before, after, ref in recreated):
+                impacts.append("restarts-pods")
+            changes.append(_ObjectChange(_describe(ref, "change", *impacts, deferred=deferred), before, after))
+    return changes
 
 
-def describe(ref: ObjectRef, change: str, *impacts: str, deferred: str = "") -> Change:
-    concerns_data = ref.kind in objects.DATA_HOLDERS and change != "add"
-    impacts += ("data",) if concerns_data else ()
+def _dropped(seen: Observation, decision: Decision) -> list[_ObjectChange]:
+    stored = by_ref(seen.history.stored)
+    removed = [*decision.protection.removed, *decision.protection.strays]
+    removed += [each.ref for each in decision.teardown.deleted if each.ref not in seen.wanted_objects]
+    kept = [ref for ref in decision.kept if ref not in seen.wanted_objects]
+    changes = [_ObjectChange(_describe(ref, "remove"), stored[ref], None) for ref in removed]
+    return changes + [_ObjectChange(_describe(ref, "keep"), None, None) for ref in kept]
+
+
+def _describe(ref: ObjectRef, change: str, *impacts: str, deferred: str = "") -> Change:
+    if ref.kind in objects.DATA_HOLDERS and change != "add":
+        impacts += ("data",)
     return Change(object=str(ref), namespace=ref.namespace, change=change, impacts=impacts, deferred=deferred)
+
+
+def _with_diff(found: _ObjectChange) -> Change:
+    change, before, after = found
+    document = before or after
+    if document is None:
+        return change
+    diff = unified_diff(document.ref, before.body if before else None, after.body if after else None)
+    return replace(change, diff=diff)
 
 
 def _was_changed_since(seen: Observation, after: Document) -> bool:

@@ -22,12 +22,14 @@ class Inputs:
     chart_digest: str
     settings: str  # values and arguments; holds secrets, so it is stored only salted and hashed
     is_complete: bool
+    cluster_digest: str  # This is empty if the chart does not look at the cluster's APIs.
+    chart_version: str
 
     def digest(self, salt: str) -> str:
         return hashlib.sha256(f"{salt}\0{self.settings}".encode(errors="surrogatepass")).hexdigest()
 
 
-def inputs_of(release: Release, chart: Chart, file_digests: Sequence[str]) -> Inputs:
+def inputs_of(release: Release, chart: Chart, file_digests: Sequence[str], cluster_digest: str = "") -> Inputs:
     values = release.values
     files_win = values.files_win and bool(values.files and values.inline)
     assignments = [(each.path, each.value) for each in values.assignments]
@@ -37,7 +39,7 @@ def inputs_of(release: Release, chart: Chart, file_digests: Sequence[str]) -> In
         or any(file.is_remote for file in values.files)
         or any(word.partition("=")[0] in _OUTSIDE_INPUTS for word in release.helm_args)
     )
-    return Inputs(chart.digest, json.dumps(settings, sort_keys=True), is_complete)
+    return Inputs(chart.digest, json.dumps(settings, sort_keys=True), is_complete, cluster_digest, chart.version)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +83,7 @@ class Match(Enum):
     DIFFERENT = auto()
 
 
-def match(head: RecordHead | None, mark: Mark | None, inputs: Inputs, cluster_digest: str) -> tuple[Match, str]:
+def match(head: RecordHead | None, mark: Mark | None, inputs: Inputs) -> tuple[Match, str]:
     """Whether the last revision was made from these inputs, and why not."""
     if head is None:
         return Match.DIFFERENT, "it is not installed"
@@ -93,7 +95,7 @@ def match(head: RecordHead | None, mark: Mark | None, inputs: Inputs, cluster_di
         return Match.DIFFERENT, "the chart has changed"
     if mark.settings_digest != inputs.digest(mark.salt):
         return Match.DIFFERENT, "its values or arguments have changed"
-    if mark.cluster_digest != cluster_digest:
+    if mark.cluster_digest != inputs.cluster_digest:
         return Match.RENDER_TO_TELL, "the chart renders differently now that the cluster's APIs have changed"
     return (Match.SAME, "") if inputs.is_complete else (Match.RENDER_TO_TELL, "it renders differently")
 

@@ -1,25 +1,44 @@
-"""From an observation to what happens next. Planning and deploying both decide here."""
+"""`decide` goes from an observation to what happens next. Planning and deploying both decide here."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from reckoner_ng.model.course import Remediation
-from reckoner_ng.model.objects import DATA_HOLDERS, is_terminating
+from reckoner_ng.model.objects import DATA_HOLDERS, ObjectRef, is_terminating
 from reckoner_ng.model.report import Code
 from reckoner_ng.model.wording import listing
 from reckoner_ng.remediation import object_faults
-from reckoner_ng.remediation.findings import Finding, Remedy
+from reckoner_ng.remediation.findings import Finding
 from reckoner_ng.remediation.observation import Method, Observation
-from reckoner_ng.remediation.protection import Protection, protect, warnings_for
+from reckoner_ng.remediation.protection import Protection, left_to_its_owner, protect, warnings_for
+from reckoner_ng.remediation.steps import Step
 from reckoner_ng.remediation.stuck_records import diagnose_record, unfinished_install_hooks
+from reckoner_ng.remediation.teardown import Teardown, plan_teardown
+
+# Each of these finds one kind of fault in a release that has rendered. Their repairs are made in this order.
+_RULES = (
+    object_faults.removed_apis,
+    object_faults.ownership_faults,
+    object_faults.leftover_hooks,
+    object_faults.refused_objects,
+    object_faults.failed_jobs,
+)
+
+
+class DueRepair(NamedTuple):
+    finding: Finding
+    step: Step
+    text: str
 
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    flag: Remediation
+    flag: Remediation = Remediation.NOTIFY
     findings: tuple[Finding, ...] = ()
     protection: Protection = Protection()
+    teardown: Teardown = Teardown()  # It is empty unless the release is purged or destroyed.
     warnings: tuple[str, ...] = ()
 
     @property
@@ -33,12 +52,18 @@ class Decision:
 
     @property
     def awaited(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.must_wait]
+        return [finding for finding in self.findings if finding.wait]
 
     @property
-    def repairs(self) -> list[tuple[Finding, Remedy]]:
-        remedies = [] if self.obstacles else [(finding, finding.remedy(self.flag)) for finding in self.findings]
-        return [(finding, remedy) for finding, remedy in remedies if remedy.step]
+    def repairs(self) -> list[DueRepair]:
+        if self.obstacles:
+            return []
+        remedies = ((finding, finding.remedy(self.flag)) for finding in self.findings)
+        return [DueRepair(finding, remedy.step, remedy.text) for finding, remedy in remedies if remedy.step]
+
+    @property
+    def kept(self) -> tuple[ObjectRef, ...]:
+        return (*self.protection.kept, *self.teardown.kept)
 
 
 def decide(seen: Observation, *, hooks_have_run: bool = False) -> Decision:
@@ -46,25 +71,36 @@ def decide(seen: Observation, *, hooks_have_run: bool = False) -> Decision:
     record = diagnose_record(seen)
     if record and record.code is Code.OPERATION_IN_PROGRESS:
         return Decision(flag, (record,))
-    if seen.method is Method.UNINSTALL:  # a dead record is no obstacle to that
-        return Decision(flag, tuple(object_faults.leftover_hooks(seen)))
+    teardown = _teardown(seen)
+    warnings = [left_to_its_owner(seen, ref) for ref in teardown.disowned]
+    if seen.method is Method.UNINSTALL:  # A dead record is no obstacle to that.
+        return Decision(flag, tuple(object_faults.leftover_hooks(seen)), teardown=teardown, warnings=tuple(warnings))
     findings = [record] if record else []
     findings += object_faults.unfit_rendering(seen)
     if seen.rendering is None:
         return Decision(flag, tuple(findings))
     protection = protect(seen)
-    warnings = [*warnings_for(seen, protection), *_oddities(seen)]
-    findings += [*object_faults.removed_apis(seen), *object_faults.ownership_faults(seen)]
-    findings += object_faults.leftover_hooks(seen)
-    foreign = {finding.ref for finding in findings if finding.code is Code.OWNED_BY_ANOTHER_RELEASE}
-    may_be_cured = seen.method is Method.UPGRADE and seen.wanted.hooks_for("pre-upgrade") and not hooks_have_run
-    for finding in object_faults.refused_objects(seen):
-        if may_be_cured and not finding.is_transient:
+    warnings += [*warnings_for(seen, protection), *_oddities(seen)]
+    hooks_come_first = seen.method is Method.UPGRADE and seen.wanted.hooks_for("pre-upgrade") and not hooks_have_run
+    for finding in _findings_of_rules(seen):
+        if hooks_come_first and finding.hook_may_cure:
             warnings.append(f"{finding.code}, unless a pre-upgrade hook cures it: {finding.message}")
-        elif finding.ref not in foreign:
+        else:
             findings.append(finding)
-    findings += (finding for finding in object_faults.failed_jobs(seen) if finding.ref not in foreign)
-    return Decision(flag, tuple(findings), protection, tuple(warnings))
+    return Decision(flag, tuple(findings), protection, teardown, tuple(warnings))
+
+
+def _findings_of_rules(seen: Observation) -> list[Finding]:
+    """Of an object that another release owns, nothing else is worth saying."""
+    findings = [finding for rule in _RULES for finding in rule(seen)]
+    foreign = {each.ref for each in findings if each.code is Code.OWNED_BY_ANOTHER_RELEASE}
+    return [each for each in findings if each.ref not in foreign or each.code is Code.OWNED_BY_ANOTHER_RELEASE]
+
+
+def _teardown(seen: Observation) -> Teardown:
+    if seen.method in (Method.REINSTALL, Method.UNINSTALL):
+        return plan_teardown(seen, purge=seen.method is Method.REINSTALL)
+    return Teardown()
 
 
 def _oddities(seen: Observation) -> Iterator[str]:

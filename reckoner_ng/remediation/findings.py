@@ -1,21 +1,16 @@
-"""A fault, with what each flag would do about it."""
+"""A finding is a fault, with what each flag would do about it."""
 
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, replace
 
 from reckoner_ng.model.course import Remediation
 from reckoner_ng.model.objects import ObjectRef
 from reckoner_ng.model.report import Code
+from reckoner_ng.model.wording import sentence
+from reckoner_ng.remediation.steps import Step
 
+RUN_AGAIN = "Correct the cause, and run the same command again."
 
-class Step(StrEnum):
-    MARK_FAILED = "mark-failed"
-    PURGE = "purge"
-    ADOPT = "adopt"
-    RECREATE = "recreate"
-    TAKE_FIELDS = "take-fields"
-    REWRITE_MANIFEST = "rewrite-manifest"
-    DELETE_HOOK = "delete-hook"
+FindingKey = tuple[Code, ObjectRef | None, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +19,6 @@ class Remedy:
 
     step: Step | None = None
     text: str = ""
-    keeps_pods: bool = False
 
 
 def refusal(reason: str) -> Remedy:
@@ -32,23 +26,42 @@ def refusal(reason: str) -> Remedy:
 
 
 @dataclass(frozen=True, slots=True)
+class Wait:
+    """Something is still running, and comes first."""
+
+    ref: ObjectRef | None = None  # This is the Job or pod that runs, if one does.
+    brief: str = ""  # This is the reason, for a narrow screen.
+
+
+@dataclass(frozen=True, slots=True)
 class Finding:
     code: Code
     message: str
     ref: ObjectRef | None = None
-    notify: Remedy = Remedy()  # set only for what is done under every flag
+    notify: Remedy = Remedy()  # This is set only for what is done under every flag.
     force: Remedy = Remedy()
-    purge: Remedy | None = None  # None: as force
-    advice: str = ""  # for when no flag helps
-    must_wait: bool = False  # something is still running, and comes first
-    is_transient: bool = False  # worth another attempt
+    purge: Remedy | None = None  # None means that it does what force does.
+    advice: str = ""  # This is shown where no flag helps.
+    wait: Wait | None = None
+    is_transient: bool = False  # It is worth another attempt.
+    hook_may_cure: bool = False  # It is only a warning until the chart's pre-upgrade hooks have run.
+    has_outlasted_flags: bool = False  # A flag has had its chance, so the advice is shown instead of a command.
     evidence: tuple[str, ...] = ()
+    hook: str = ""  # This names the course's hook, where the fault is in one.
 
     @property
-    def key(self) -> tuple[Code, ObjectRef | None]:
-        return self.code, self.ref
+    def key(self) -> FindingKey:
+        return self.code, self.ref, self.hook
 
     def remedy(self, flag: Remediation) -> Remedy:
         if flag is Remediation.NOTIFY:
             return self.notify
-        return self.purge or self.force if flag is Remediation.PURGE else self.force
+        if flag is Remediation.PURGE and self.purge:
+            return self.purge
+        return self.force
+
+    def followed_by(self, ending: str) -> "Finding":
+        return replace(self, message=f"{sentence(self.message)} {ending}")
+
+    def preceded_by(self, opening: str) -> "Finding":
+        return replace(self, message=f"{opening} {self.message}".lstrip())

@@ -19,10 +19,11 @@ from reckoner_ng.model.report import Code
 from reckoner_ng.model.wording import listing, sentence
 from reckoner_ng.readiness import workloads
 from reckoner_ng.readiness.verdict import State
-from reckoner_ng.remediation.findings import Finding, Remedy, Step, refusal
+from reckoner_ng.remediation.findings import Finding, Remedy, Wait, refusal
 from reckoner_ng.remediation.liveness import is_running
 from reckoner_ng.remediation.observation import Method, Observation, Trial
 from reckoner_ng.remediation.recreation import recreation_remedies
+from reckoner_ng.remediation.steps import Adopt, DeleteHook, Recreate, RewriteManifest, TakeFields
 from reckoner_ng.remediation.stuck_records import was_cut_short
 
 FIX_THE_CHART = "Correct the chart or its values."
@@ -59,7 +60,7 @@ def removed_apis(seen: Observation) -> Iterator[Finding]:
         if seen.catalog.has_removed(version, ref.kind.name):
             successor = seen.catalog.successor(version, ref.kind.name)
             how = f"to name {successor.api_version}" if successor else "without that object"
-            force = Remedy(Step.REWRITE_MANIFEST, f"rewrites the stored manifest {how}; nothing restarts")
+            force = Remedy(RewriteManifest(seen.base, ref), f"rewrites the stored manifest {how}; nothing restarts")
             yield Finding(
                 Code.REMOVED_API,
                 f"Revision {seen.base.head.revision} stores {ref} as {version}, which the cluster no longer serves.",
@@ -80,7 +81,7 @@ def ownership_faults(seen: Observation) -> Iterator[Finding]:
             ref in seen.base_objects or seen.takes_ownership or (is_labelled and is_owned_by(live, seen.release.id))
         ):
             adopt = Remedy(
-                Step.ADOPT, f"adopts {ref}, and no other object; the chart's version then replaces its fields"
+                Adopt(ref), f"adopts {ref}, and no other object; the chart's version then replaces its fields"
             )
             yield Finding(
                 Code.UNOWNED_OBJECT,
@@ -110,7 +111,7 @@ def leftover_hooks(seen: Observation) -> Iterator[Finding]:
             )
         elif not hook.is_replaced_by_helm:
             running = is_running(ref, live)
-            delete = Remedy(Step.DELETE_HOOK, f"deletes {ref}{' once it has ended' * running}, so that it runs afresh")
+            delete = Remedy(DeleteHook(ref), f"deletes {ref}{' once it has ended' * running}, so that it runs afresh")
             yield Finding(
                 Code.LEFTOVER_HOOK,
                 f"The hook {ref} is {'still running' if running else 'left'} from an earlier operation, "
@@ -118,7 +119,7 @@ def leftover_hooks(seen: Observation) -> Iterator[Finding]:
                 ref,
                 notify=delete if ref in our_own else Remedy(),
                 force=delete,
-                must_wait=running,
+                wait=Wait(ref) if running else None,
             )
 
 
@@ -130,7 +131,7 @@ def failed_jobs(seen: Observation) -> Iterator[Finding]:
         verdict = workloads.job(live)
         if verdict.state is State.FAILED and not seen.trials.get(ref, Trial()).immutable:
             message = f"{ref} {verdict.reason} in an earlier run. It is unchanged, so Helm would not run it again."
-            yield Finding(Code.FAILED_JOB, message, ref, force=Remedy(Step.RECREATE, f"recreates {ref}, once"))
+            yield Finding(Code.FAILED_JOB, message, ref, force=Remedy(Recreate(ref), f"recreates {ref}, once"))
 
 
 def refused_objects(seen: Observation) -> Iterator[Finding]:
@@ -146,25 +147,28 @@ def refused_objects(seen: Observation) -> Iterator[Finding]:
                 is_transient=True,
             )
         elif trial.rejected:
-            yield Finding(Code.REJECTED, f"{ref} is refused: {sentence(trial.rejected)}", ref, advice=FIX_THE_CHART)
+            message = f"{ref} is refused: {sentence(trial.rejected)}"
+            yield Finding(Code.REJECTED, message, ref, advice=FIX_THE_CHART, hook_may_cure=True)
         elif trial.immutable:
             yield _immutable(seen, document, live, trial)
         elif trial.conflicts:
             fields = listing(trial.conflicts)
             is_our_doing = all(each.endswith(f"(from {MANAGER})") for each in trial.conflicts)
-            take = Remedy(Step.TAKE_FIELDS, f"takes back {fields} in {ref}; the values set there are overwritten")
+            take = Remedy(TakeFields(), f"takes back {fields} in {ref}; the values set there are overwritten")
             yield Finding(
                 Code.FIELD_CONFLICT,
                 f"Someone else has changed {ref}: {fields}.",
                 ref,
                 take if is_our_doing else Remedy(),
                 take,
+                hook_may_cure=True,
             )
 
 
 def _immutable(seen: Observation, document: Document, live: Json, trial: Trial) -> Finding:
     force, purge = recreation_remedies(seen, document, live)
     ref = document.ref
+    is_at_work = ref.kind == objects.JOB and is_running(ref, live) and dig(live, "status", "ready")
     return Finding(
         Code.IMMUTABLE_FIELD,
         f"{ref} cannot be changed in place: {sentence(trial.immutable)}",
@@ -172,7 +176,8 @@ def _immutable(seen: Observation, document: Document, live: Json, trial: Trial) 
         force=force,
         purge=purge,
         advice=f"Undo that change, or save what {ref} holds and delete it yourself.",
-        must_wait=ref.kind == objects.JOB and is_running(ref, live) and bool(dig(live, "status", "ready")),
+        wait=Wait(ref) if is_at_work else None,
+        hook_may_cure=True,
     )
 
 

@@ -68,7 +68,9 @@ class Observation:
     render_error: str = ""
     live: Mapping[ObjectRef, Json] = field(default_factory=dict)  # has no entry for what does not exist
     trials: Mapping[ObjectRef, Trial] = field(default_factory=dict)
-    takes_ownership: bool = False  # by the user's helm_args
+    bundled_crds: tuple[Document, ...] = ()  # Helm is about to install these from the chart's `crds/`.
+    takes_ownership: bool = False  # The user's helm_args say --take-ownership.
+    takes_fields: bool = False  # They say --force-conflicts.
 
     @property
     def wanted(self) -> Content:

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from reckoner_ng.model import objects
 from reckoner_ng.model.objects import Document, Json, dig
-from reckoner_ng.remediation.findings import Remedy, Step, refusal
+from reckoner_ng.remediation.findings import Remedy, refusal
 from reckoner_ng.remediation.observation import Observation
+from reckoner_ng.remediation.steps import Recreate
 from reckoner_ng.remediation.teardown import claim_templates, volumes_of, would_change_secret
 
 
@@ -17,12 +18,12 @@ def recreation_remedies(seen: Observation, wanted: Document, live: Json) -> tupl
     note = "; its existing claims keep their size and class" if claim_templates(live) else ""
     if gap := _gap(seen, wanted, live):
         cause, cost = gap
-        return refusal(cause), Remedy(Step.RECREATE, f"deletes and recreates {ref}; {cost}{note}")
+        return refusal(cause), Remedy(Recreate(ref), f"deletes and recreates {ref}; {cost}{note}")
     if ref.kind in objects.WORKLOADS:
         text = f"recreates {ref}; its pods keep serving until their successors are ready{note}"
-        remedy = Remedy(Step.RECREATE, text, keeps_pods=True)
+        remedy = Remedy(Recreate(ref, keeps_pods=True), text)
     else:
-        remedy = Remedy(Step.RECREATE, f"recreates {ref}" + (", which runs again" if ref.kind == objects.JOB else ""))
+        remedy = Remedy(Recreate(ref), f"recreates {ref}" + (", which runs again" if ref.kind == objects.JOB else ""))
     return remedy, remedy
 
 

@@ -5,9 +5,10 @@ from reckoner_ng.model.durations import format_duration
 from reckoner_ng.model.objects import DATA_HOLDERS, SECRET
 from reckoner_ng.model.records import PENDING, Hook, Record, Started
 from reckoner_ng.model.report import Code
-from reckoner_ng.remediation.findings import Finding, Remedy, Step, refusal
+from reckoner_ng.remediation.findings import Finding, Remedy, Wait, refusal
 from reckoner_ng.remediation.liveness import running_hook, seconds_until_stale
 from reckoner_ng.remediation.observation import Method, Observation
+from reckoner_ng.remediation.steps import MarkFailed
 from reckoner_ng.remediation.teardown import purge_remedy
 
 _SIGNATURE = "(reckoner-ng)"
@@ -84,35 +85,42 @@ def diagnose_record(seen: Observation) -> Finding | None:
     if not seen.history.writable:
         advice = f"Set revision {revision} to failed in Helm's database, or run `helm rollback`."
         return Finding(code, message, force=refusal("records in the sql driver cannot be repaired"), advice=advice)
-    force = Remedy(Step.MARK_FAILED, f"marks revision {revision} failed and {_sequel(seen, last)}")
-    purge = purge_remedy(seen) if _may_purge(seen, last) and seen.method is not Method.ROLLBACK else None
+    force = Remedy(MarkFailed(last), f"marks revision {revision} failed and {_sequel(seen, last)}")
+    purge = purge_remedy(seen, last) if _may_purge(seen, last) and seen.method is not Method.ROLLBACK else None
     if _is_ours(seen, last):
         message = f'Revision {revision} was left "{status}" by a run of reckoner-ng that died.'
         return Finding(code, message, notify=force, force=force, purge=purge)
     return Finding(code, message, force=force, purge=purge)
 
 
+def left_by_our_helm(record: Record) -> Finding:
+    revision, status = record.head.revision, record.head.status
+    code = Code.STALE_PENDING if status in PENDING else Code.NO_DEPLOYED_RELEASES
+    remedy = Remedy(MarkFailed(record), f'marks revision {revision} failed, which Helm left "{status}"')
+    return Finding(code, f'Helm left revision {revision} "{status}".', notify=remedy, force=remedy)
+
+
 def another_run(holder: str) -> Finding:
     message = f"Another run of reckoner-ng ({holder}) is changing this release."
-    return Finding(Code.OPERATION_IN_PROGRESS, message, advice="Run again when it has ended.", must_wait=True)
+    return Finding(Code.OPERATION_IN_PROGRESS, message, advice="Run again when it has ended.", wait=Wait())
 
 
 def _in_progress(seen: Observation, last: Record) -> Finding | None:
     if not last.head.is_unfinished:
         return None
-    is_ours, running, wait = _is_ours(seen, last), running_hook(seen), seconds_until_stale(seen)
+    is_ours, running, seconds = _is_ours(seen, last), running_hook(seen), seconds_until_stale(seen)
     # Our Helm would have given its hook no longer than the timeout.
     if running and not (is_ours and seen.now - last.touched_at > seen.release.timeout):
         message = f"{_state(seen, last)}, and its hook {running} is still running."
         advice = f"Let the hook end, or delete {running} if it never will. Then run again."
-    elif wait and not is_ours:
-        message = (
-            f"{_state(seen, last)}. Whoever started it may be alive; it counts as dead in {format_duration(wait)}."
-        )
+        wait = Wait(running, f"its hook {running} is still running.")
+    elif seconds and not is_ours:
+        wait = Wait(None, f"it counts as dead in {format_duration(seconds)}.")
+        message = f"{_state(seen, last)}. Whoever started it may be alive; {wait.brief}"
         advice = "If you know that it is dead, run again with --stale-after 0s --remediation force."
     else:
         return None
-    return Finding(Code.OPERATION_IN_PROGRESS, message, advice=advice, must_wait=True)
+    return Finding(Code.OPERATION_IN_PROGRESS, message, advice=advice, wait=wait)
 
 
 def _sequel(seen: Observation, last: Record) -> str:

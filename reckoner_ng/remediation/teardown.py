@@ -6,21 +6,23 @@ from dataclasses import dataclass
 
 from reckoner_ng.model import objects
 from reckoner_ng.model.objects import Document, Json, ObjectRef, annotation, dig, is_owned_by, other_owner
+from reckoner_ng.model.records import Record
 from reckoner_ng.model.redactor import secret_contents
 from reckoner_ng.model.wording import count, listing
-from reckoner_ng.remediation.findings import Remedy, Step, refusal
+from reckoner_ng.remediation.findings import Remedy, refusal
 from reckoner_ng.remediation.observation import Observation
+from reckoner_ng.remediation.steps import Purge
 
 
 @dataclass(frozen=True, slots=True)
 class Teardown:
-    doomed: tuple[Document, ...]
-    kept: tuple[ObjectRef, ...]
-    disowned: tuple[ObjectRef, ...]  # in the records, but another release's by now
+    deleted: tuple[Document, ...] = ()
+    kept: tuple[ObjectRef, ...] = ()
+    disowned: tuple[ObjectRef, ...] = ()  # The records name these, but they are another release's by now.
 
 
 def plan_teardown(seen: Observation, *, purge: bool) -> Teardown:
-    doomed, kept, disowned = [], [], []
+    deleted, kept, disowned = [], [], []
     for document in seen.history.stored:
         live = seen.live.get(document.ref)
         if live is None:
@@ -32,12 +34,12 @@ def plan_teardown(seen: Observation, *, purge: bool) -> Teardown:
         elif _is_spared(seen, document, live, purge):
             kept.append(document.ref)
         else:
-            doomed.append(document)
+            deleted.append(document)
     kept += _claims_of_stateful_sets(seen, seen.history.stored, lasting_only=seen.release.allow_data_loss)
-    return Teardown(tuple(doomed), tuple(kept), tuple(disowned))
+    return Teardown(tuple(deleted), tuple(kept), tuple(disowned))
 
 
-def purge_remedy(seen: Observation) -> Remedy:
+def purge_remedy(seen: Observation, last: Record) -> Remedy:
     teardown = plan_teardown(seen, purge=True)
     volumes, secrets = volumes_of(seen), changed_secrets(seen)
     if volumes and secrets and not seen.release.allow_data_loss:
@@ -45,15 +47,15 @@ def purge_remedy(seen: Observation) -> Remedy:
             f"it would keep {listing(volumes)} but change the values in {listing(secrets)}, "
             "and the data may be useless without them"
         )
-    workloads = sum(each.ref.kind in objects.WORKLOADS for each in teardown.doomed)
-    lost = [each.ref for each in teardown.doomed if each.ref.kind in objects.DATA_HOLDERS]
+    workloads = sum(each.ref.kind in objects.WORKLOADS for each in teardown.deleted)
+    lost = [each.ref for each in teardown.deleted if each.ref.kind in objects.DATA_HOLDERS]
     parts = ["uninstalls and reinstalls", f"{count(workloads, 'workload')} restart{'s' * (workloads == 1)}"]
     parts += [
         f"{listing(refs)} {'is' if len(refs) == 1 else 'are'} {fate}"
         for refs, fate in ((teardown.kept, "kept"), (lost, "DELETED"))
         if refs
     ]
-    return Remedy(Step.PURGE, "; ".join(parts))
+    return Remedy(Purge(last), "; ".join(parts))
 
 
 def volumes_of(seen: Observation) -> list[ObjectRef]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reckoner_ng.executor import notifying
+from reckoner_ng.executor.commands import notify
 from reckoner_ng.helm.secret_args import off_the_command_line
 from reckoner_ng.model.course import Notification, SetValue
 from reckoner_ng.model.errors import ReckonerError
@@ -50,10 +50,10 @@ def test_keys_that_have_only_moved_make_no_diff():
 
 def test_only_those_who_asked_are_notified_and_an_error_pages_nobody(monkeypatch):
     sent = []
-    monkeypatch.setattr(notifying, "post_all", sent.extend)
+    monkeypatch.setattr(notify, "post_all", sent.extend)
     wishes = [Notification("failures", on=("failure",)), Notification("repairs", on=("repair",))]
-    notifying.notify(wishes, Report(command="plot"))
-    notifying.notify(wishes, Report(command="plot", errors=("<!channel>",)))
+    notify.send(wishes, Report(command="plot"))
+    notify.send(wishes, Report(command="plot", errors=("<!channel>",)))
     [(address, message)] = sent
     assert address == "failures"
     assert message["text"].endswith("&lt;!channel&gt;")

@@ -15,7 +15,7 @@ from reckoner_ng.output import graph, phrases
 from reckoner_ng.output.junit import as_junit
 from reckoner_ng.output.markdown import as_markdown
 from reckoner_ng.output.report_files import as_json
-from reckoner_ng.remediation.findings import Step
+from reckoner_ng.remediation.steps import Step
 from tests.unit.builders import named, table
 
 SCHEMA = json.loads((Path(__file__).parents[3] / "schemas/report.schema.json").read_text())
@@ -84,7 +84,7 @@ def properties(name):
         "codes": (SCHEMA["$defs"]["code"]["enum"], Code),
         "actions": (properties("release")["action"]["enum"], Action),
         "outcomes": (properties("release")["outcome"]["enum"], Outcome),
-        "repairs": (properties("repair")["action"]["enum"], Step),
+        "repairs": (properties("repair")["action"]["enum"], [each.action for each in Step.__args__]),
         "changes": (properties("change")["change"]["enum"], phrases.CHANGE_MARKS),
         "a report's fields": (SCHEMA["properties"], ["format", "ok", *(each.name for each in fields(Report))]),
         "a release's fields": (properties("release"), [each.name for each in fields(ReleaseReport)]),

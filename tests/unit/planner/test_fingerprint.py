@@ -33,7 +33,7 @@ def head(mark=STORED, revision=3, status="deployed", **labels):
 
 
 def matched(last, given, cluster=""):
-    return match(last, read_mark(last) if last else None, given, cluster)[0]
+    return match(last, read_mark(last) if last else None, replace(given, cluster_digest=cluster))[0]
 
 
 def test_a_mark_of_format_1_is_still_read_and_written():

@@ -12,7 +12,7 @@ KEEP = {"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}
 
 def is_kept(body, purge, settings=None):
     teardown = plan_teardown(observed(record("uninstalling", body), live=[owned(body)], settings=settings), purge=purge)
-    assert len(teardown.kept) + len(teardown.doomed) == 1
+    assert len(teardown.kept) + len(teardown.deleted) == 1
     return bool(teardown.kept)
 
 
@@ -41,13 +41,15 @@ def test_what_is_kept_unless_data_may_be_lost(body, by_purge, by_destroy):
     {"it is another release's now": ("deployed", owned(MAP, "web")), "a failed install never got it": ("failed", MAP)},
 )
 def test_what_is_not_ours_is_never_deleted(status, live):
-    assert plan_teardown(observed(record(status, MAP), live=[live], settings=LOSS), purge=False).doomed == ()
+    assert plan_teardown(observed(record(status, MAP), live=[live], settings=LOSS), purge=False).deleted == ()
 
 
 def test_the_claims_of_a_stateful_set_are_kept_though_they_would_go_along():
     db = changed(stateful_set("db"), {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}})
     seen = observed(record("uninstalling", db), live=[owned(db), claim("data-db-0"), claim("data-db-other-0")])
-    assert purge_remedy(seen).text.endswith("1 workload restarts; PersistentVolumeClaim data-db-0 is kept")
+    assert purge_remedy(seen, seen.history.last).text.endswith(
+        "1 workload restarts; PersistentVolumeClaim data-db-0 is kept"
+    )
 
 
 @table(
@@ -63,7 +65,7 @@ def test_purge_does_not_lock_a_kept_volume(others, password, settings, step):
     stored = [*others, changed(secret("s"), {"data": {"key": "b2xk"}})]
     wanted = [*others, secret("s", key=password)]
     seen = observed(record("uninstalling", *stored), live=map(owned, stored), wanted=wanted, settings=settings)
-    assert purge_remedy(seen).step == step
+    assert getattr(purge_remedy(seen, seen.history.last).step, "action", None) == step
 
 
 @table(

@@ -40,7 +40,7 @@ def decision_on(stored=(), **more):
 
 
 def steps(decision):
-    return [remedy.step for _, remedy in decision.repairs]
+    return [each.step.action for each in decision.repairs]
 
 
 def change(before, after, trial=IMMUTABLE, beside=()):
@@ -172,12 +172,12 @@ def test_force_refuses_a_gap_in_service_and_purge_accepts_it(situation, cause):
     [finding] = decision_on(**situation).obstacles
     assert cause in finding.force.text
     accepted = finding.remedy(Remediation.PURGE)
-    assert (accepted.step, accepted.keeps_pods) == ("recreate", False)
+    assert (accepted.step.action, accepted.step.keeps_pods) == ("recreate", False)
 
 
 def test_a_recreated_stateful_set_keeps_its_pods_and_says_that_claims_are_not_resized():
-    [(_, remedy)] = decision_on(**change(stateful_set("db"), stateful_set("db", size="9Gi"))).repairs
-    assert remedy.keeps_pods
+    [remedy] = decision_on(**change(stateful_set("db"), stateful_set("db", size="9Gi"))).repairs
+    assert remedy.step.keeps_pods
     assert "claims keep their size" in remedy.text
 
 

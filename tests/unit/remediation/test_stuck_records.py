@@ -34,7 +34,7 @@ def outcome(*records, **more):
     seen = observed(*records, **more)
     method = choose_method(seen)
     decision = decide(replace(seen, method=method))
-    return method, [each.code for each in decision.findings], [remedy.step for _, remedy in decision.repairs]
+    return method, [each.code for each in decision.findings], [each.step.action for each in decision.repairs]
 
 
 @table(
@@ -209,5 +209,5 @@ def test_notify_gives_the_cause_and_what_each_flag_would_do():
     },
 )
 def test_a_repair_names_what_helm_does_next(stuck, method, sequel):
-    [(_, remedy)] = decide(replace(observed(stuck, flag="force"), method=method)).repairs
+    [remedy] = decide(replace(observed(stuck, flag="force"), method=method)).repairs
     assert remedy.text.startswith(f"marks revision 3 failed and {sequel}")

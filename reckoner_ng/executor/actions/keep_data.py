@@ -1,0 +1,92 @@
+"""These actions keep Helm and the garbage collector from deleting data, or what is another release's."""
+
+import contextlib
+from collections.abc import Iterable, Mapping
+
+from reckoner_ng.executor.actions import records
+from reckoner_ng.executor.actions.writer import Writer
+from reckoner_ng.helm.backups import back_up
+from reckoner_ng.kube.cluster import ClusterReader, ref_of
+from reckoner_ng.kube.errors import ForbiddenError, NotFoundError
+from reckoner_ng.model import objects
+from reckoner_ng.model.objects import RESOURCE_POLICY, Json, Kind, ObjectRef, dig, kind_of
+from reckoner_ng.model.records import Record
+from reckoner_ng.remediation.observation import Observation
+from reckoner_ng.remediation.protection import Protection
+from reckoner_ng.remediation.teardown import takes_its_claims_along
+
+
+def protect(writer: Writer, seen: Observation, protection: Protection) -> None:
+    """Prepare for an upgrade or a rollback."""
+    for ref in protection.kept:
+        writer.cluster.patch(ref, {"metadata": {"annotations": {RESOURCE_POLICY: "keep"}}})
+    detached = detach(writer, {ref: seen.live[ref] for ref in (*protection.removed, *protection.strays)})
+    for ref in detached:
+        writer.recorder.warn(
+            f"{ref} would be deleted along with its owner, which is no longer in the chart. It is kept."
+        )
+    writer.recorder.kept([*protection.kept, *detached])
+    for ref in protection.replaced_secrets:
+        backup = back_up(writer.cluster, writer.release.id, ref, seen.live[ref])
+        writer.recorder.warn(f"The old values of {ref} are in {backup}.")
+    if seen.base:
+        _correct_manifest(writer, seen.base, protection)
+
+
+def detach(writer: Writer, going: Mapping[ObjectRef, Json], also: Iterable[Kind] = ()) -> list[ObjectRef]:
+    """Cut the owner references by which data holders, and objects of the other kinds, would follow those that go."""
+    cluster = writer.cluster
+    if not going or writer.release.allow_data_loss:
+        return []
+    # They are listed first, since a controller may cut some references itself.
+    candidates = _owned_objects(cluster, going, {*objects.DATA_HOLDERS, *also})
+    for ref, body in going.items():
+        if ref.kind == objects.STATEFUL_SET and takes_its_claims_along(body):
+            # Otherwise its controller puts the references back.
+            cluster.patch(ref, {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}})
+    fates = {body["metadata"]["uid"]: True for body in going.values()}
+    detached = []
+    for ref, body in candidates.items():
+        owners = body["metadata"]["ownerReferences"]
+        staying = [owner for owner in owners if not _goes(cluster, owner, ref.namespace, fates)]
+        if staying != owners and ref not in going:
+            with contextlib.suppress(NotFoundError):
+                cluster.patch(ref, {"metadata": {"ownerReferences": staying}})
+                detached.append(ref)
+    return detached
+
+
+def _correct_manifest(writer: Writer, base: Record, protection: Protection) -> None:
+    if not (protection.disowned or (protection.unlisted and writer.storage.writable)):
+        records.restore_objects(writer, base)
+        return
+    own = [each for each in base.content.objects if each.ref not in protection.disowned]
+    backup = writer.records.rewrite(writer.release.id, base, objects=[*own, *protection.unlisted])
+    revision = base.head.revision
+    writer.recorder.warn(f"Revision {revision} was rewritten to name the objects that it really has. Backup: {backup}")
+
+
+def _owned_objects(cluster: ClusterReader, owners: Iterable[ObjectRef], kinds: Iterable[Kind]) -> dict[ObjectRef, Json]:
+    """An owner is in its dependent's namespace, or has none."""
+    namespaces = {ref.namespace for ref in owners}
+    found: dict[ObjectRef, Json] = {}
+    for kind in kinds:
+        resource = cluster.catalog.find(kind)
+        is_namespaced = resource is not None and resource.namespaced
+        for namespace in namespaces if is_namespaced else namespaces & {""}:
+            with contextlib.suppress(ForbiddenError):
+                found |= {ref_of(kind, each): each for each in cluster.find(kind, namespace, metadata_only=True)}
+    return {ref: body for ref, body in found.items() if dig(body, "metadata", "ownerReferences")}
+
+
+def _goes(cluster: ClusterReader, owner: Json, namespace: str, fates: dict[str, bool]) -> bool:
+    """Tell whether the owner goes, or is owned by something that does. A pod's own volumes are meant to go with it."""
+    uid = owner["uid"]
+    if uid not in fates:
+        fates[uid] = False
+        ref = ObjectRef(kind_of(owner["apiVersion"], owner["kind"]), namespace, owner["name"])
+        with contextlib.suppress(ForbiddenError):
+            body = None if ref.kind == objects.POD else cluster.get(ref, metadata_only=True)
+            above = dig(body, "metadata", "ownerReferences", default=[])
+            fates[uid] = any(_goes(cluster, each, namespace, fates) for each in above)
+    return fates[uid]

@@ -1,0 +1,127 @@
+"""This module carries out each kind of repair, and tells of it."""
+
+from typing import assert_never
+
+from reckoner_ng.executor.actions import delete, keep_data, records
+from reckoner_ng.executor.actions.uninstall import uninstall
+from reckoner_ng.executor.actions.writer import Writer
+from reckoner_ng.helm.backups import back_up
+from reckoner_ng.helm.storage import last_head
+from reckoner_ng.kube.evidence import record_event
+from reckoner_ng.model import objects
+from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.events import Topic
+from reckoner_ng.model.objects import Json, ObjectRef, other_owner, ownership
+from reckoner_ng.model.wording import listing
+from reckoner_ng.planner.results import Repaired
+from reckoner_ng.remediation import steps
+from reckoner_ng.remediation.decision import DueRepair
+from reckoner_ng.remediation.observation import Observation
+from reckoner_ng.remediation.patches import as_helm_sends
+from reckoner_ng.remediation.stuck_records import left_by_our_helm
+from reckoner_ng.remediation.teardown import plan_teardown
+
+
+def repair(writer: Writer, seen: Observation, due: DueRepair) -> None:
+    backups = _carry_out(writer, seen, due.step)
+    announce(writer, Repaired(*due, tuple(backups)))
+
+
+def _carry_out(writer: Writer, seen: Observation, step: steps.Step) -> list[str]:
+    """Return the backups that were made. If a step has no case here, mypy fails."""
+    match step:
+        case steps.MarkFailed(record):
+            return [records.mark_failed(writer, record)]
+        case steps.Purge(last):
+            return uninstall(writer, seen, last, plan_teardown(seen, purge=True), runs_hooks=False)
+        case steps.RewriteManifest(record, ref):
+            _forget_removed_versions(writer, ref)
+            return records.rewrite_in_served_versions(writer, record)
+        case steps.Adopt(ref):
+            return _adopt(writer, ref, seen.live[ref])
+        case steps.Recreate(ref, keeps_pods):
+            return _recreate(writer, seen, ref, keeps_pods)
+        case steps.DeleteHook(ref):
+            return _delete_hook(writer, ref, seen.live[ref])
+        case steps.TakeFields():
+            return []  # Helm does it, with --force-conflicts.
+        case _:
+            assert_never(step)
+
+
+def close_own_record(writer: Writer) -> None:
+    """Helm does not always mark its record when it is stopped. We know that it has ended, so we can."""
+    if not writer.lock.revisions or not writer.storage.writable:
+        return
+    head = last_head(writer.storage, writer.release.id)
+    if head is None or not writer.lock.made(head) or head.status == "uninstalled":
+        return
+    record = writer.storage.read(writer.release.id, head.revision)
+    if not head.is_unfinished:
+        records.restore_objects(writer, record)
+        return
+    finding = left_by_our_helm(record)
+    backup = records.mark_failed(writer, record)
+    announce(writer, Repaired(finding, steps.MarkFailed(record), finding.notify.text, (backup,)))
+
+
+def announce(writer: Writer, done: Repaired) -> None:
+    """Put a repair into the report, onto the screen and into a Kubernetes Event."""
+    release, recorder = writer.release.id, writer.recorder
+    recorder.repaired(done)
+    text = f"{done.finding.code}: {done.text}"
+    if done.backups:
+        text += f". Backup: {listing(done.backups, 3)}"
+    recorder.say(Topic.REPAIR, text)
+    about = done.finding.ref
+    if about is None or about.namespace != release.namespace:
+        about = ObjectRef(objects.Kind("", "Release"), release.namespace, release.name)
+    try:
+        record_event(writer.cluster, about, "Repaired", recorder.redactor.text(f"Release {release.name}: {text}"))
+    except ReckonerError as error:
+        recorder.warn(f"The repair could not be recorded in an Event. {error}")
+
+
+def _adopt(writer: Writer, ref: ObjectRef, live: Json) -> list[str]:
+    """The patch is conditional, since the object may have found an owner in the meantime."""
+    metadata = {**ownership(writer.release.id), "resourceVersion": live["metadata"]["resourceVersion"]}
+    writer.cluster.patch(ref, {"metadata": metadata})
+    return []
+
+
+def _delete_hook(writer: Writer, ref: ObjectRef, live: Json) -> list[str]:
+    keep_data.detach(writer, {ref: live})
+    delete.delete(writer, {ref: live})
+    return []
+
+
+def _recreate(writer: Writer, seen: Observation, ref: ObjectRef, keeps_pods: bool) -> list[str]:
+    live = seen.live[ref]
+    backups = [back_up(writer.cluster, writer.release.id, ref, live)] if ref.kind == objects.SECRET else []
+    keep_data.detach(writer, {ref: live})
+    if keeps_pods:
+        delete.retire_pods(writer, ref, live)
+    if ref.kind in (*objects.WORKLOADS, objects.JOB, objects.POD):
+        # Helm creates these again, after its hooks and in its order.
+        delete.delete(writer, {ref: live}, "Orphan" if keeps_pods else "Foreground")
+    else:
+        # Running pods may need it, and a chart may look it up, so it is put back at once.
+        delete.delete(writer, {ref: live}, "Background")
+        writer.cluster.apply_as_helm(ref, as_helm_sends(seen.wanted_objects[ref], writer.release.id))
+    return backups
+
+
+def _forget_removed_versions(writer: Writer, ref: ObjectRef) -> None:
+    """A server-side apply fails on a custom resource whose managed fields name a version that its CRD has lost."""
+    live = writer.cluster.get(ref) if ref.kind.is_custom else None
+    if live is None or other_owner(live, writer.release.id):
+        return
+    entries = live["metadata"].get("managedFields") or []
+    serves = writer.cluster.catalog.serves
+    current = [
+        each if serves(each["apiVersion"], ref.kind.name) else {**each, "apiVersion": live["apiVersion"]}
+        for each in entries
+    ]
+    if current != entries:
+        metadata = {"managedFields": current, "resourceVersion": live["metadata"]["resourceVersion"]}
+        writer.cluster.patch(ref, {"metadata": metadata})

@@ -1,0 +1,73 @@
+"""A writer is the only way to change a release. Each of its writes first confirms the Lease."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from reckoner_ng.executor.context.budget import Budget
+from reckoner_ng.executor.context.failures import OvertakenError
+from reckoner_ng.executor.context.lock import Lock
+from reckoner_ng.executor.context.recorder import Recorder
+from reckoner_ng.helm.commands import Commands, HelmError, Limits
+from reckoner_ng.helm.records import Records
+from reckoner_ng.helm.storage import Storage, last_head
+from reckoner_ng.kube.cluster import Cluster
+from reckoner_ng.model.course import Release
+from reckoner_ng.model.errors import ReckonerError, TransientError
+from reckoner_ng.model.records import RecordHead
+from reckoner_ng.remediation.helm_failures import may_pass
+from reckoner_ng.remediation.overtaking import find_overtaking
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True, slots=True)
+class Writer:
+    release: Release
+    cluster: Cluster
+    storage: Storage
+    helm: Commands
+    lock: Lock
+    budget: Budget
+    recorder: Recorder
+
+    @property
+    def records(self) -> Records:
+        """Return the records, for a change that cannot be done without."""
+        if not isinstance(self.storage, Records):
+            raise ReckonerError(
+                "This needs a change to a record, which the sql driver does not allow. Change it yourself."
+            )
+        return self.storage
+
+    def confirm(self, ours: RecordHead) -> None:
+        """Raise unless the Lease is still ours, and the release's last record is still this one."""
+        self.lock.confirm()
+        if finding := find_overtaking(ours, last_head(self.storage, self.release.id)):
+            raise OvertakenError(finding)
+
+    def deployed_head(self, revision: int) -> RecordHead:
+        """Return the record of the revision that our Helm has just made."""
+        self.lock.confirm()
+        head = last_head(self.storage, self.release.id)
+        self.recorder.saw(head)
+        if head and head.revision > revision and (finding := find_overtaking(RecordHead(revision, "deployed"), head)):
+            raise OvertakenError(finding)
+        if head is None or (head.revision, head.status) != (revision, "deployed"):
+            raise TransientError(f"Helm ended well, but revision {revision} is not recorded as deployed.")
+        return head
+
+    def run_helm(self, command: Callable[[Limits], _Result]) -> _Result:
+        """Run a Helm command that writes. A failure that may pass is raised as a TransientError."""
+        limits = self.lock.bound(self.budget.limits())
+        self.lock.confirm()
+        lapses = self.lock.lapses
+        try:
+            return command(limits)
+        except HelmError as error:
+            if self.lock.lapses > lapses:
+                self.lock.confirm()
+                raise TransientError("Helm was stopped, because the release's Lease could not be renewed.") from None
+            if may_pass(str(error)):
+                raise TransientError(str(error)) from None
+            raise

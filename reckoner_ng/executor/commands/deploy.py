@@ -1,0 +1,76 @@
+"""`plot` deploys every selected release, and `update` skips those that are in place."""
+
+from dataclasses import replace
+from functools import partial
+
+from reckoner_ng.executor.actions.hook_commands import failure_variables
+from reckoner_ng.executor.commands import prepare
+from reckoner_ng.executor.commands.course_hooks import run_course_hook, run_failure_hook
+from reckoner_ng.executor.commands.execute import execute
+from reckoner_ng.executor.commands.final_check import final_check
+from reckoner_ng.executor.commands.for_each import announce_clusters, change_each
+from reckoner_ng.executor.commands.notify import notify
+from reckoner_ng.executor.commands.plan import plan_all
+from reckoner_ng.executor.commands.results import Results
+from reckoner_ng.executor.context.options import Request
+from reckoner_ng.executor.context.release import ReleaseContext
+from reckoner_ng.executor.context.run import Run
+from reckoner_ng.executor.release.dependencies import unselected_faults
+from reckoner_ng.executor.release.deploy import deploy
+from reckoner_ng.executor.release.hooks import run_hook
+from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.report import Outcome, Report
+from reckoner_ng.planner.results import ReleaseResult
+
+
+def plot(request: Request) -> Report:
+    return _deploy(replace(request, options=replace(request.options, skips_unchanged=False)), "plot")
+
+
+def update(request: Request) -> Report:
+    return _deploy(request, "update")
+
+
+def _deploy(request: Request, name: str) -> Report:
+    steps = plan_all if request.options.dry_run else _deploy_all
+    return execute(request, name, steps, [run_failure_hook, notify])
+
+
+def _deploy_all(run: Run, results: Results) -> None:
+    prepare.for_deploying(run)
+    announce_clusters(run, "Deploying to")
+    known_faults: dict[ReleaseId, ReckonerError] = {**unselected_faults(run)}
+    known_faults |= {release: chart for release, chart in run.charts.items() if isinstance(chart, ReckonerError)}
+    keeps_going = run.options.continue_on_error
+    if keeps_going or not known_faults:
+        run_course_hook(run, "pre_install")
+        if run.options.skips_unchanged:
+            prepare.prefetch(run)
+    after_failure = partial(_run_failure_hook_of_release, results)
+    all_succeeded = change_each(run, results, _deploy_one, after_failure, known_faults)
+    if all_succeeded and run.touched:
+        all_succeeded = final_check(run, results, after_failure)
+    if all_succeeded or keeps_going:
+        run_course_hook(run, "post_install")
+    if all_succeeded:
+        run_course_hook(run, "post_ready")
+
+
+def _deploy_one(context: ReleaseContext) -> Outcome:
+    deployed = deploy(context)
+    context.run.in_place[context.release.id] = deployed.revision
+    return deployed.outcome
+
+
+def _run_failure_hook_of_release(results: Results, context: ReleaseContext, result: ReleaseResult) -> ReleaseResult:
+    if result.outcome is Outcome.BLOCKED or context.run.cancellation.requested:
+        return result
+    context.budget.restart()
+    variables = failure_variables(context.recorder.redactor, [results.report_of(result)])
+    try:
+        run_hook(context, "on_failure", variables=variables)
+    except ReckonerError as error:
+        context.recorder.warn(str(error))
+        return replace(result, warnings=(*result.warnings, str(error)))
+    return result

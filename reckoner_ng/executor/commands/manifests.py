@@ -1,0 +1,66 @@
+"""`template` renders the selected releases, and `get-manifests` reads what Helm has stored of them."""
+
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from reckoner_ng.executor.commands import prepare
+from reckoner_ng.executor.commands.course_hooks import run_course_hook
+from reckoner_ng.executor.context.connection import Reader
+from reckoner_ng.executor.context.run import Run
+from reckoner_ng.helm.commands import Commands
+from reckoner_ng.helm.manifests import read_manifest, write_manifest
+from reckoner_ng.helm.storage import last_head
+from reckoner_ng.model.catalog import Catalog
+from reckoner_ng.model.course import Release, ReleaseId
+from reckoner_ng.model.errors import CancelledError, ReckonerError
+from reckoner_ng.model.objects import Document
+from reckoner_ng.model.records import Content
+
+
+class Manifest(NamedTuple):
+    release: Release
+    text: str
+
+    @property
+    def documents(self) -> list[Document]:
+        """Return its objects, with only the namespaces that the chart itself writes."""
+        return list(read_manifest(self.text, "", Catalog(())))
+
+
+def template(run: Run) -> list[Manifest]:
+    """Render all of them with no cluster, or raise an error that names each release that does not render."""
+    prepare.check_programs(run)
+    run_course_hook(run, "init")
+    prepare.get_charts(run)
+
+    def render(release: Release) -> Manifest | ReckonerError:
+        chart = run.charts[release.id]
+        if isinstance(chart, ReckonerError):
+            return chart
+        try:
+            return Manifest(release, Commands(run.helm, release, "", run.course.folder).template(chart))
+        except CancelledError:
+            raise
+        except ReckonerError as error:
+            return ReckonerError(f"{release.location}: {release.id} does not render: {error}")
+
+    with ThreadPoolExecutor(run.course.concurrency) as pool:
+        results = list(pool.map(render, run.selected))
+    if problems := [str(each) for each in results if isinstance(each, ReckonerError)]:
+        raise ReckonerError("\n".join(problems))
+    return [each for each in results if isinstance(each, Manifest)]
+
+
+def get_manifests(run: Run) -> list[Manifest]:
+    with contextlib.closing(run):
+        prepare.connect(run)
+        contents = {each.id: last_content(run.reader(each.id), each.id) for each in run.selected}
+    return [Manifest(each, write_manifest(contents[each.id].objects)) for each in run.selected]
+
+
+def last_content(reader: Reader, release: ReleaseId) -> Content:
+    head = last_head(reader.records, release)
+    if head is None:
+        raise ReckonerError(f"{release} is not installed in {reader.cluster}. Check its name, namespace and context.")
+    return reader.records.read(release, head.revision).content

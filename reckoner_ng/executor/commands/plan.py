@@ -1,0 +1,90 @@
+"""`plan` and `diff` make the decisions of a real run, and do not act on them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from reckoner_ng.executor.commands import prepare
+from reckoner_ng.executor.commands.execute import execute
+from reckoner_ng.executor.commands.for_each import new_drafts, refine_each
+from reckoner_ng.executor.commands.results import Results
+from reckoner_ng.executor.context.options import Request
+from reckoner_ng.executor.context.run import Run
+from reckoner_ng.executor.release import plan as steps
+from reckoner_ng.executor.release.dependencies import unselected_faults
+from reckoner_ng.executor.release.plan import Draft
+from reckoner_ng.model.events import Scheduled
+from reckoner_ng.model.report import Report
+from reckoner_ng.planner.footprints import Footprints
+from reckoner_ng.planner.plan import Plan, ReleasePlan, make_plan
+from reckoner_ng.planner.results import expected_result
+
+
+def plan(request: Request) -> Report:
+    return execute(request.as_dry_run(), "plan", plan_all)
+
+
+def diff(request: Request) -> Report:
+    return execute(request.as_dry_run(run_hooks=request.options.run_hooks), "diff", _diff_all)
+
+
+def plan_all(run: Run, results: Results) -> None:
+    prepare.for_deploying(run)
+    for each in _make_plan(run).releases:
+        results.add(expected_result(each))
+
+
+def start_drafts(run: Run) -> list[Draft]:
+    run.events.emit(Scheduled(tuple(run.graph)))
+    prepare.prefetch(run)
+    return new_drafts(run)
+
+
+def deciding(
+    run: Run, drafts: Sequence[Draft], *, dry_runs: bool = True, diffs: bool = False
+) -> Callable[[Draft], Draft]:
+    """Return the step that decides. It comes after all have rendered, since each depends on what the others hold."""
+    by_release = {each.plan.release.id: each.footprint for each in drafts}
+    footprints = {
+        connection: Footprints(
+            [by_release[each] for each in releases],
+            run.course.releases,
+            connection.reader.cluster.catalog,
+            in_order=run.course.concurrency == 1,
+        )
+        for connection, releases in run.by_connection().items()
+    }
+
+    def decide(draft: Draft) -> Draft:
+        neighbours = footprints[run.connection(draft.plan.release.id)]
+        return steps.decide_release(draft, neighbours, dry_runs=dry_runs, diffs=diffs)
+
+    return decide
+
+
+def _make_plan(run: Run) -> Plan:
+    drafts = _rendered_drafts(run)
+    drafts = refine_each(run, drafts, deciding(run, drafts), steps.add_drift, steps.foresee_same_failure)
+    plans = {each.plan.release.id: each.plan for each in drafts}
+    for release, fault in unselected_faults(run).items():
+        plans[release] = replace(plans[release].failed(*fault.findings), blocked_by=fault.dependency)
+    return make_plan(run.graph, plans.values())
+
+
+def _diff_all(run: Run, results: Results) -> None:
+    prepare.for_reading(run)
+    drafts = _rendered_drafts(run)
+    decide = deciding(run, drafts, dry_runs=False, diffs=True)
+    for draft in refine_each(run, drafts, decide, partial(steps.add_drift, diffs=True)):
+        results.add(expected_result(_without_faults(draft)))
+
+
+def _rendered_drafts(run: Run) -> list[Draft]:
+    return refine_each(run, start_drafts(run), steps.check_sync, steps.read_records_after_waiting, steps.render)
+
+
+def _without_faults(draft: Draft) -> ReleasePlan:
+    """A diff shows differences, and fails only if it cannot."""
+    if draft.seen and draft.seen.render_error:
+        return draft.plan
+    return replace(draft.plan, decision=replace(draft.plan.decision, findings=()))

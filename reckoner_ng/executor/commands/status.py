@@ -1,0 +1,61 @@
+"""`status` shows each release's record, health and faults as they are now."""
+
+from dataclasses import replace
+
+from reckoner_ng.executor.commands import prepare
+from reckoner_ng.executor.commands.execute import execute
+from reckoner_ng.executor.commands.for_each import refine_each
+from reckoner_ng.executor.commands.plan import deciding, start_drafts
+from reckoner_ng.executor.commands.results import Results
+from reckoner_ng.executor.context.options import Request
+from reckoner_ng.executor.context.run import Run
+from reckoner_ng.executor.observe.health import find_unready
+from reckoner_ng.executor.release import plan as steps
+from reckoner_ng.executor.release.plan import Draft
+from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.report import Action, Report
+from reckoner_ng.planner.results import present_result
+from reckoner_ng.readiness.verdict import Tracked, inventory
+
+
+def status(request: Request) -> Report:
+    return execute(request.as_dry_run(), "status", _status_of_all)
+
+
+def _status_of_all(run: Run, results: Results) -> None:
+    prepare.for_reading(run)
+    drafts = refine_each(run, start_drafts(run), _look)
+    for draft in refine_each(run, drafts, deciding(run, drafts), steps.add_drift, _check_health):
+        results.add(present_result(draft.plan))
+
+
+def _look(draft: Draft) -> Draft:
+    chart = draft.context.run.charts[draft.plan.release.id]
+    if isinstance(chart, ReckonerError):
+        plan = draft.plan.warned(f"Only its records and objects were looked at. {chart}")
+        return steps.read_records(replace(draft, plan=plan))
+    draft = steps.check_sync(draft)
+    if draft.plan.action is Action.NONE:
+        return draft
+    draft = steps.read_records(draft)
+    return steps.render(draft) if draft.plan.head else draft
+
+
+def _check_health(draft: Draft) -> Draft:
+    context, plan = draft.context, draft.plan
+    if draft.seen and draft.seen.rendering is None and not plan.chart:  # Without a chart, no action can be told.
+        plan = replace(plan, action=Action.NONE, from_version=None)
+    installed = _installed_objects(draft)
+    if installed is None:
+        return replace(draft, plan=replace(plan, health="absent"))
+    findings = find_unready(context.reader, context.release, installed, "Correct the cause, and run `update`.")
+    return replace(draft, plan=replace(plan.failed(*findings), health="not-ready" if findings else "ready"))
+
+
+def _installed_objects(draft: Draft) -> tuple[Tracked, ...] | None:
+    if draft.seen is None:
+        return draft.sync.objects
+    history = draft.seen.history
+    if history.base is None or history.head is None or history.head.status == "uninstalled":
+        return None
+    return inventory(history.base.content.objects)

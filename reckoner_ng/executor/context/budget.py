@@ -1,0 +1,119 @@
+"""A budget holds a release's time, its slot and its retries."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TypeVar
+
+from reckoner_ng.executor.context.failures import MayPassError, ReleaseError
+from reckoner_ng.executor.context.recorder import Recorder
+from reckoner_ng.executor.context.scheduler import Slot
+from reckoner_ng.helm.commands import Limits
+from reckoner_ng.kube.errors import ConflictError
+from reckoner_ng.model.cancellation import Cancellation
+from reckoner_ng.model.durations import format_duration
+from reckoner_ng.model.errors import TransientError
+from reckoner_ng.model.events import Topic
+from reckoner_ng.model.report import Code
+from reckoner_ng.model.wording import count, sentence
+from reckoner_ng.remediation.findings import Finding
+
+_Result = TypeVar("_Result")
+_LONGEST_PAUSE = 30
+
+
+class Budget:
+    def __init__(
+        self, timeout: Callable[[], float], retries: int, slot: Slot, cancellation: Cancellation, recorder: Recorder
+    ) -> None:
+        """The timeout is asked for only when it is needed, since reading `helm_args` starts Helm."""
+        self.slot = slot
+        self.cancellation = cancellation
+        self._read_timeout = timeout
+        self._most_retries = retries
+        self._recorder = recorder
+        self._waited_for_others = 0.0
+        self.restart()
+
+    def restart(self) -> None:
+        """Give a new stage, such as a rollback, the whole timeout and all the retries."""
+        self._began = time.monotonic()
+        self._retries = 0
+
+    @cached_property
+    def timeout(self) -> float:
+        return self._read_timeout()
+
+    @property
+    def time_left(self) -> float:
+        return self._began + self.timeout - time.monotonic()
+
+    def take_slot(self) -> None:
+        with self._clock_stopped():
+            self.slot.acquire()
+        self.cancellation.check()
+
+    def limits(self) -> Limits:
+        """Take a slot, and return the limits of a Helm command that is about to run."""
+        self.take_slot()
+        return Limits(max(self.time_left, 1))
+
+    def say_waiting(self, what: str, *brief: str) -> None:
+        self._recorder.say(Topic.WAITING, what, *brief)
+
+    def wait_until(self, is_done: Callable[[], object], what: str) -> bool:
+        """Wait on the release's own time. Return False if that runs out."""
+        return self._poll(is_done, self.time_left, what)
+
+    def wait_for_others(self, is_done: Callable[[], object], what: str, *brief: str) -> bool:
+        """Wait for another operation, which gets the timeout a second time. Return False if that runs out."""
+        since = time.monotonic()
+        try:
+            with self._clock_stopped():
+                return self._poll(is_done, self.timeout - self._waited_for_others, what, *brief)
+        finally:
+            self._waited_for_others += time.monotonic() - since
+
+    def with_retries(self, step: Callable[[], _Result], before_retry: Callable[[], None] = lambda: None) -> _Result:
+        """Run a step again for as long as its fault may pass. Deploys, tests, rollbacks and uninstalls all use this."""
+        while True:
+            try:
+                return step()
+            except MayPassError as error:
+                self._back_off(error.cause, *error.findings)
+            except (TransientError, ConflictError) as error:
+                message = f"{sentence(str(error))} It did not pass in {count(self._retries + 1, 'attempt')}."
+                advice = "Run again once the cluster is well, or raise `retries`."
+                self._back_off(str(error), Finding(Code.TRANSIENT, message, advice=advice))
+                self._recorder.fault(Finding(Code.TRANSIENT, str(error)), is_resolved=True)
+            before_retry()
+
+    def _back_off(self, cause: str, *otherwise: Finding) -> None:
+        pause = min(3**self._retries, _LONGEST_PAUSE)
+        if self._retries >= self._most_retries or pause > self.time_left:
+            raise ReleaseError(*otherwise)
+        self._retries += 1
+        self.say_waiting(f"retry {self._retries} of {self._most_retries}, in {format_duration(pause)}: {cause}")
+        self.slot.release()
+        self.cancellation.sleep(pause)
+
+    def _poll(self, is_done: Callable[[], object], seconds: float, what: str, *brief: str) -> bool:
+        deadline = time.monotonic() + seconds
+        pause = 0.05
+        while not is_done():
+            if time.monotonic() >= deadline:
+                return False
+            self.slot.release()
+            self.say_waiting(what, *brief)
+            self.cancellation.sleep(pause)
+            pause = min(pause * 1.5, 1)
+        return True
+
+    @contextlib.contextmanager
+    def _clock_stopped(self) -> Iterator[None]:
+        since = time.monotonic()
+        try:
+            yield
+        finally:
+            self._began += time.monotonic() - since

@@ -1,0 +1,34 @@
+"""A report suggests commands, which must reach the same course, cluster and release as this run."""
+
+import shlex
+from dataclasses import dataclass
+
+from reckoner_ng.model.course import Course, Overrides, ReleaseId, Remediation
+from reckoner_ng.model.names import Names
+from reckoner_ng.planner.selection import shortest_name
+
+
+@dataclass(frozen=True, slots=True)
+class CourseCommandLine:
+    verb: str
+    course: Course
+    overrides: Overrides
+
+    def name_of(self, release: ReleaseId) -> str:
+        return shortest_name(release, self.course.releases)
+
+    def with_flag(self, release: ReleaseId, flag: Remediation) -> str:
+        overrides = self.overrides
+        path = str(self.course.path)
+        if path.startswith("-") and path != "-":
+            path = f"./{path}"
+        name = Names(each.id for each in self.course.releases).for_command(release, overrides.context)
+        words = ["reckoner-ng", self.verb, path, "-o", name]
+        if self.course.environment:
+            words += ["-e", self.course.environment]
+        if overrides.context:
+            words += ["--context", overrides.context]
+        if overrides.stale_after is not None:
+            words += ["--stale-after", f"{overrides.stale_after:g}s"]
+        words += [f"--helm-args={word}" for word in overrides.helm_args or ()]
+        return shlex.join([*words, "--remediation", flag])

@@ -1,0 +1,57 @@
+"""A lock tells whether this run may still write to a release, and which of its revisions this run has begun."""
+
+import signal
+from dataclasses import replace
+
+from reckoner_ng.executor.context.failures import OvertakenError
+from reckoner_ng.helm.commands import Limits
+from reckoner_ng.kube.lease import Lease
+from reckoner_ng.model.cancellation import Cancellation
+from reckoner_ng.model.records import RecordHead, Started
+from reckoner_ng.remediation.overtaking import lost_lease
+
+
+class Lock:
+    def __init__(self, lease: Lease | None, cancellation: Cancellation) -> None:
+        """There is no Lease if the user may not hold one."""
+        self._lease = lease
+        self._cancellation = cancellation
+        self.revisions: list[int] = []  # This run has started Helm on these, in this order.
+
+    @property
+    def has_lease(self) -> bool:
+        return self._lease is not None
+
+    @property
+    def own_revision(self) -> int | None:
+        return self.revisions[-1] if self.revisions else None
+
+    @property
+    def lapses(self) -> int:
+        return self._lease.lapses if self._lease else 0
+
+    def made(self, head: RecordHead) -> bool:
+        """Tell whether a record is of an operation that this run began. Records in a database have no labels."""
+        return head.revision in self.revisions and (head.started is not None or not head.labels)
+
+    def confirm(self, revision: int | None = None) -> None:
+        """Raise unless the Lease is still ours. This comes before every write and every verdict."""
+        if self._lease and not self._lease.confirm(revision):
+            raise OvertakenError(lost_lease())
+
+    def begin_operation(self, revision: int, kind: Started = Started.APPLY) -> str:
+        """Return the value of the label by which the operation's record will be known as ours."""
+        self.confirm(revision)
+        self.revisions.append(revision)
+        return (kind if self._lease else Started.UNLEASED).at(revision)
+
+    def bound(self, limits: Limits) -> Limits:
+        """Return limits under which Helm dies before others may take the Lease, even if we are suspended."""
+        lease = self._lease
+        if lease is None:
+            return limits
+
+        def stop() -> int | None:
+            return self._cancellation.signal_for_children() if lease.seconds_left else signal.SIGKILL
+
+        return replace(limits, stop=stop)

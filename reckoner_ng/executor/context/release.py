@@ -1,0 +1,42 @@
+"""A release's context holds the parts that its steps pick from."""
+
+from functools import cached_property
+
+from reckoner_ng.charts.contents import with_values
+from reckoner_ng.executor.context.budget import Budget
+from reckoner_ng.executor.context.recorder import Recorder
+from reckoner_ng.executor.context.run import Run
+from reckoner_ng.executor.context.scheduler import Slot
+from reckoner_ng.helm import arguments
+from reckoner_ng.helm.commands import Commands
+from reckoner_ng.helm.values import read_files
+from reckoner_ng.model.chart import Chart
+from reckoner_ng.model.course import Release
+from reckoner_ng.model.durations import parse_duration
+from reckoner_ng.model.errors import ReckonerError
+
+
+class ReleaseContext:
+    """Only `release/` and `commands/` see this. Observers and actions are given the parts that they use."""
+
+    def __init__(self, run: Run, release: Release, slot: Slot | None = None) -> None:
+        self.run = run
+        self.release = release
+        self.reader = run.reader(release.id)
+        self.helm = Commands(run.helm, release, self.reader.cluster.context, run.course.folder)
+        self.recorder = Recorder(release, run.events)
+        self.budget = Budget(self._timeout, release.retries, slot or Slot(), run.cancellation, self.recorder)
+
+    @cached_property
+    def chart(self) -> Chart:
+        chart = self.run.charts[self.release.id]
+        if isinstance(chart, ReckonerError):
+            raise chart
+        values = self.release.values
+        inline = repr((values.inline, values.assignments)).encode()
+        return with_values(chart, b"".join([inline, *read_files(values)]))
+
+    def _timeout(self) -> float:
+        """A longer --timeout in helm_args is not cut short by ours."""
+        asked = arguments.values_of(self.helm.user_args, "--timeout")
+        return max([self.release.timeout, *(parse_duration(each) or 0 for each in asked)])

@@ -1,0 +1,76 @@
+"""A run holds what all the releases of one command share."""
+
+import time
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from reckoner_ng.executor.context.connection import Connection, Reader
+from reckoner_ng.executor.context.events import Events
+from reckoner_ng.executor.context.options import Options
+from reckoner_ng.helm.program import Helm
+from reckoner_ng.model.cancellation import Cancellation
+from reckoner_ng.model.chart import Chart
+from reckoner_ng.model.course import Course, Release, ReleaseId
+from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.records import RecordHead
+from reckoner_ng.planner.order import Graph, ordered_graph
+from reckoner_ng.readiness.verdict import Tracked
+
+
+class Revision(NamedTuple):
+    """This is the revision of a release that the run has made or found, and relies on."""
+
+    head: RecordHead
+    objects: tuple[Tracked, ...]
+
+
+class Run:
+    def __init__(
+        self,
+        course: Course,
+        selected: Iterable[Release],
+        options: Options,
+        env: Mapping[str, str],
+        events: Events,
+        cancellation: Cancellation,
+    ) -> None:
+        self.course = course
+        self.options = options
+        self.env = env
+        self.events = events
+        self.cancellation = cancellation
+        self.releases = {release.id: release for release in course.releases}
+        self.graph: Graph = ordered_graph(course.releases, tuple(selected))
+        self.selected = [self.releases[release] for release in self.graph]
+        self.connections: dict[str, Connection] = {}  # The keys are the contexts as the course names them.
+        self.charts: dict[ReleaseId, Chart | ReckonerError] = {}
+        self.in_place: dict[ReleaseId, Revision] = {}
+        self.touched: set[ReleaseId] = set()  # These needed more than a look, or depend on one that did.
+        self._began = time.monotonic()
+
+    @cached_property
+    def helm(self) -> Helm:
+        return Helm(self.env, self.cancellation)
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._began
+
+    def connection(self, release: ReleaseId) -> Connection:
+        return self.connections[release.context]
+
+    def reader(self, release: ReleaseId) -> Reader:
+        return self.connection(release).reader
+
+    def by_connection(self) -> dict[Connection, list[ReleaseId]]:
+        """Return every cluster that the run has connected to, with the selected releases in it."""
+        groups: dict[Connection, list[ReleaseId]] = {each: [] for each in self.connections.values()}
+        for release in self.graph:
+            if release.context in self.connections:
+                groups[self.connection(release)].append(release)
+        return groups
+
+    def close(self) -> None:
+        for connection in self.by_connection():
+            connection.close()

@@ -1,0 +1,117 @@
+"""The scheduler runs each release in a thread of its own, as the schedule and the free slots allow."""
+
+import threading
+from collections.abc import Callable, Iterable
+
+from reckoner_ng.model.cancellation import Cancellation
+from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.planner.order import Graph
+from reckoner_ng.planner.schedule import Schedule
+
+
+class Slot:
+    """A slot is a release's right to run Helm or a hook. This one is always granted."""
+
+    def acquire(self) -> None:
+        pass
+
+    def release(self) -> None:
+        pass
+
+    def pass_turn(self) -> None:
+        pass
+
+    def expect_failure(self) -> None:
+        pass
+
+
+class Scheduler:
+    def __init__(self, graph: Graph, concurrency: int, keep_going: bool, cancellation: Cancellation) -> None:
+        self.schedule = Schedule(graph, in_order=concurrency == 1, keep_going=keep_going)
+        self.changed = threading.Condition()
+        self.free_slots = concurrency
+        self.returning = 0  # These are under way and want a slot back. They go before new ones.
+        self._cancellation = cancellation
+        self._running = 0
+        self._crashes: list[BaseException] = []
+
+    def run(
+        self,
+        work: Callable[[ReleaseId, Slot], bool],
+        on_blocked: Callable[[ReleaseId, ReleaseId], None],
+        already_failed: Iterable[ReleaseId] = (),
+    ) -> list[ReleaseId]:
+        """`work` returns whether the release succeeded. Return those that were neither started nor blocked."""
+        with self.changed:
+            failed = dict.fromkeys(already_failed)
+            for blocked, cause in [each for release in failed for each in self.schedule.fail(release)]:
+                if blocked not in failed:
+                    on_blocked(blocked, cause)
+            while True:
+                if self._cancellation.requested or self._crashes:
+                    self.schedule.stop()
+                if self.free_slots > self.returning and (release := self.schedule.take_next()):
+                    self.free_slots -= 1
+                    self._running += 1
+                    threading.Thread(target=self._serve, args=(release, work, on_blocked)).start()
+                elif self._running:
+                    self.changed.wait(0.2)
+                else:
+                    break
+        if self._crashes:
+            raise self._crashes[0]
+        return self.schedule.unstarted
+
+    def _serve(
+        self,
+        release: ReleaseId,
+        work: Callable[[ReleaseId, Slot], bool],
+        on_blocked: Callable[[ReleaseId, ReleaseId], None],
+    ) -> None:
+        slot, succeeded = _CountedSlot(self, release), False
+        try:
+            succeeded = work(release, slot)
+        except BaseException as error:
+            self._crashes.append(error)
+        with self.changed:
+            self._running -= 1
+            slot.release()
+            self.changed.notify_all()
+            if succeeded:
+                self.schedule.succeed(release)
+            else:
+                for blocked, cause in self.schedule.fail(release):
+                    on_blocked(blocked, cause)
+
+
+class _CountedSlot(Slot):
+    """It is held from the start. Taking it twice, or giving it back twice, does nothing."""
+
+    def __init__(self, scheduler: Scheduler, release: ReleaseId) -> None:
+        self._scheduler, self._release, self._is_held = scheduler, release, True
+
+    def acquire(self) -> None:
+        scheduler = self._scheduler
+        with scheduler.changed:
+            if not self._is_held:
+                scheduler.returning += 1
+                scheduler.changed.wait_for(lambda: scheduler.free_slots > 0)
+                scheduler.returning -= 1
+                scheduler.free_slots -= 1
+                self._is_held = True
+
+    def release(self) -> None:
+        with self._scheduler.changed:
+            if self._is_held:
+                self._is_held = False
+                self._scheduler.free_slots += 1
+                self._scheduler.changed.notify_all()
+
+    def pass_turn(self) -> None:
+        with self._scheduler.changed:
+            self._scheduler.schedule.pass_turn(self._release)
+            self._scheduler.changed.notify_all()
+
+    def expect_failure(self) -> None:
+        with self._scheduler.changed:
+            self._scheduler.schedule.expect_failure()

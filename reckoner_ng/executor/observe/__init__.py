@@ -1,0 +1,1 @@
+"""These modules only read. They are given a Reader, which cannot change the cluster."""

@@ -1,0 +1,51 @@
+"""This module tells how healthy a release is now, without waiting."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from reckoner_ng.executor.context.connection import Reader
+from reckoner_ng.executor.context.run import Revision
+from reckoner_ng.executor.observe import evidence
+from reckoner_ng.executor.observe.probe import Probe
+from reckoner_ng.model.course import Release, ReleaseId
+from reckoner_ng.model.objects import ObjectRef
+from reckoner_ng.model.records import RecordHead
+from reckoner_ng.planner.fingerprint import read_mark
+from reckoner_ng.readiness.verdict import Tracked, inventory
+from reckoner_ng.remediation.findings import Finding
+
+
+def find_unready(reader: Reader, release: Release, tracked: Iterable[Tracked], advice: str) -> list[Finding]:
+    probe = Probe(reader, release, tracked)
+    probe.read(from_lists=True)
+    return evidence.not_ready(reader.cluster, probe.bodies, probe.reasons(), advice)
+
+
+def find_hopeless(
+    reader: Reader, release: Release, tracked: Iterable[Tracked], apart_from: Collection[ObjectRef | None]
+) -> list[Finding]:
+    """Find the faults, such as a crash loop, that deploying the very same thing again does not cure."""
+    probe = Probe(reader, release, tracked)
+    probe.read(from_lists=True)
+    reasons = {ref: reason for ref, reason in probe.reasons().items() if ref not in apart_from}
+    troubles = {ref: evidence.trouble_of(reader.cluster, ref, probe.bodies[ref]) for ref in reasons}
+    advice = "Nothing in the course changes that. Correct the cause."
+    return evidence.not_ready(reader.cluster, probe.bodies, evidence.hopeless(reasons, troubles), advice)
+
+
+def is_ready(reader: Reader, release: Release, tracked: Iterable[Tracked]) -> bool:
+    probe = Probe(reader, release, tracked)
+    probe.read()
+    return not probe.unready()
+
+
+def without_gates(release: Release) -> Release:
+    """The gates of `ready_when` are about the new version, which may bring their objects."""
+    return replace(release, ready_when=())
+
+
+def read_revision(reader: Reader, release: ReleaseId, head: RecordHead) -> Revision:
+    """A mark lists the revision's objects, which saves reading its record."""
+    if mark := read_mark(head):
+        return Revision(head, mark.objects)
+    return Revision(head, inventory(reader.records.read(release, head.revision).content.objects))

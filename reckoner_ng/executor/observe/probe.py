@@ -1,0 +1,132 @@
+"""A probe reads a release's objects, and all else that their verdicts depend on."""
+
+from collections.abc import Iterable
+
+from reckoner_ng.executor.context.connection import Reader
+from reckoner_ng.kube.errors import ForbiddenError
+from reckoner_ng.model import objects
+from reckoner_ng.model.course import ReadyGate, Release
+from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.objects import Json, Kind, ObjectRef, dig, is_terminating, kind_of
+from reckoner_ng.model.wording import listing
+from reckoner_ng.readiness.gates import judge_gate
+from reckoner_ng.readiness.rules import has_rule, judge, webhook_services
+from reckoner_ng.readiness.verdict import READY, State, Surroundings, Tracked, Verdict, waiting
+
+_ENDPOINT_SLICE = Kind("discovery.k8s.io", "EndpointSlice")
+_STORAGE_CLASS = Kind("storage.k8s.io", "StorageClass")
+
+
+class Probe:
+    def __init__(self, reader: Reader, release: Release, tracked: Iterable[Tracked]) -> None:
+        self._cluster = reader.cluster
+        self._lists = reader.lists
+        self._release = release
+        self.tracked = {each.ref: each for each in tracked}
+        self.bodies: dict[ObjectRef, Json | None] = {}
+        self.gates: dict[ObjectRef, list[ReadyGate]] = {}
+        self._surroundings: dict[ObjectRef, Surroundings] = {}
+
+    def read(self, only: Iterable[ObjectRef] | None = None, *, from_lists: bool = False) -> None:
+        self._resolve_gates()
+        refs = [*self.tracked, *self.gates]
+        if only is not None:
+            wanted = set(only)
+            refs = [ref for ref in refs if ref in wanted or ref not in self.bodies]
+        listed = {ref: self._listed(ref) if from_lists else None for ref in refs}
+        unlisted = [ref for ref, body in listed.items() if body is None]
+        self.bodies |= listed | dict(zip(unlisted, self._cluster.each(self._get, unlisted), strict=True))
+        for ref in listed:
+            self._surroundings[ref] = self._surroundings_of(ref, self.bodies[ref] or {})
+
+    def take(self, ref: ObjectRef, body: Json | None) -> None:
+        """Take an object from a watch, which may be behind what we have read."""
+        if body is None or _version(body) > _version(self.bodies.get(ref)):
+            self.bodies[ref] = body
+
+    def verdicts(self) -> dict[ObjectRef, Verdict]:
+        verdicts = {ref: self._verdict(tracked) for ref, tracked in self.tracked.items()}
+        for ref, gates in self.gates.items():
+            if self._cluster.catalog.find(ref.kind) is None:
+                verdicts[ref] = waiting(f"the cluster serves no kind {ref.kind.name}")
+                continue
+            own = verdicts.get(ref, READY)
+            candidates = [judge_gate(gate, self.bodies[ref]) for gate in gates]
+            candidates += [own] if own.state is not State.UNREPORTED else []  # A gate is better than no word.
+            verdicts[ref] = max(candidates, key=lambda verdict: (verdict.state.value, verdict.may_flicker))
+        return verdicts
+
+    def unready(self) -> dict[ObjectRef, Verdict]:
+        return {ref: verdict for ref, verdict in self.verdicts().items() if not verdict.passes}
+
+    def reasons(self) -> dict[ObjectRef, str]:
+        return {ref: verdict.reason for ref, verdict in self.unready().items()}
+
+    def _verdict(self, tracked: Tracked) -> Verdict:
+        body = self.bodies[tracked.ref]
+        if body and self._is_served_crd(tracked.ref) and not is_terminating(body):
+            return READY
+        return judge(tracked, body, self._surroundings[tracked.ref])
+
+    def _is_served_crd(self, ref: ObjectRef) -> bool:
+        """A CRD that is served is established, and its megabytes need not be fetched."""
+        return ref.kind == objects.CRD and ref.name in self._cluster.catalog.crd_names
+
+    def _needs_body(self, ref: ObjectRef) -> bool:
+        return ref in self.gates or (has_rule(ref.kind) and not self._is_served_crd(ref))
+
+    def _listed(self, ref: ObjectRef) -> Json | None:
+        is_brief = ref.kind == objects.CRD or not has_rule(ref.kind)
+        return None if is_brief and self._needs_body(ref) else self._lists.get(ref)
+
+    def _get(self, ref: ObjectRef) -> Json | None:
+        version = next((gate.api_version for gate in self.gates.get(ref, ())), "")
+        return self._cluster.get(ref, version, metadata_only=not self._needs_body(ref))
+
+    def _resolve_gates(self) -> None:
+        if self.gates and any(self._cluster.catalog.find(ref.kind) is None for ref in self.gates):
+            self._cluster.rediscover()  # An operator may install its CRDs itself.
+        self.gates = {}
+        for gate in self._release.ready_when:
+            self.gates.setdefault(self._ref_of(gate), []).append(gate)
+
+    def _ref_of(self, gate: ReadyGate) -> ObjectRef:
+        kind = kind_of(gate.api_version, gate.kind)
+        if not gate.api_version:
+            found = [resource.kind for resource in self._cluster.catalog.named(gate.kind)]
+            found = [each for each in found if not each.is_custom][:1] or found
+            if len(found) > 1:
+                groups = listing(each.group for each in found)
+                raise ReckonerError(
+                    f"{self._release.location}: {groups} each have a {gate.kind}. Add api_version to ready_when."
+                )
+            kind = found[0] if found else kind
+        resource = self._cluster.catalog.find(kind)
+        return ObjectRef(kind, gate.namespace if resource is None or resource.namespaced else "", gate.name)
+
+    def _surroundings_of(self, ref: ObjectRef, body: Json) -> Surroundings:
+        try:
+            if ref.kind in objects.WEBHOOKS:
+                return Surroundings(endpoints_ready={each: self._has_endpoint(each) for each in webhook_services(body)})
+            if ref.kind == objects.CLAIM and dig(body, "status", "phase") != "Bound":
+                name = dig(body, "spec", "storageClassName", default="")
+                storage_class = self._cluster.get(ObjectRef(_STORAGE_CLASS, "", name))
+                return Surroundings(binding_mode=dig(storage_class, "volumeBindingMode", default="Immediate"))
+        except ForbiddenError:
+            return Surroundings()
+        resource = self._cluster.catalog.find(ref.kind)
+        return Surroundings(has_status=bool(resource and resource.has_status))
+
+    def _has_endpoint(self, service: ObjectRef) -> bool:
+        slices = self._cluster.find(
+            _ENDPOINT_SLICE, service.namespace, labels=f"kubernetes.io/service-name={service.name}"
+        )
+        endpoints = [endpoint for each in slices for endpoint in each.get("endpoints") or ()]
+        if any(dig(endpoint, "conditions", "ready", default=True) for endpoint in endpoints):
+            return True
+        return not slices and dig(self._cluster.get(service), "spec", "type") == "ExternalName"
+
+
+def _version(body: Json | None) -> int:
+    text = dig(body, "metadata", "resourceVersion", default="")
+    return int(text) if text.isdigit() else 0

@@ -1,0 +1,75 @@
+"""This module gathers what `planner/sync.py` needs to tell whether a release is in place."""
+
+import contextlib
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from reckoner_ng.executor.context.connection import Reader
+from reckoner_ng.executor.observe.drift import find_drift
+from reckoner_ng.executor.observe.probe import Probe
+from reckoner_ng.executor.observe.renderer import Renderer
+from reckoner_ng.helm.commands import HelmError
+from reckoner_ng.helm.storage import last_head
+from reckoner_ng.helm.values import read_files
+from reckoner_ng.kube.errors import ForbiddenError
+from reckoner_ng.model.chart import Chart
+from reckoner_ng.model.course import Release, ReleaseId
+from reckoner_ng.model.records import Record, RecordHead
+from reckoner_ng.model.redactor import Redactor
+from reckoner_ng.planner import sync
+from reckoner_ng.planner.comparison import renders_the_same
+from reckoner_ng.planner.fingerprint import Inputs, Match, inputs_of, read_mark
+from reckoner_ng.planner.sync import SyncState
+
+
+@dataclass(frozen=True, slots=True)
+class SyncCheck:
+    reader: Reader
+    release: Release
+    chart: Chart
+    redactor: Redactor
+    checks_drift: bool
+
+    def read(self, renderer: Renderer | None, *, fresh: bool) -> SyncState:
+        """Without a renderer no Helm is run, and what only rendering could tell counts as changed."""
+        reader, release = self.reader, self.release
+        head = last_head(reader.records, release.id) if fresh else reader.lists.head(release.id)
+        state = sync.judge_mark(head, read_inputs(reader, release, self.chart), can_mark=reader.records.writable)
+        if head and renderer and state.inputs is Match.RENDER_TO_TELL:
+            stored = reader.records.read(release.id, head.revision)
+            state = sync.judge_rendering(state, stored.content, is_same=_renders_as_stored(renderer, stored))
+        if state.is_in_place:
+            probe = Probe(reader, release, state.objects)
+            probe.read(from_lists=not fresh)
+            own = {ref: probe.bodies[ref] for ref in probe.tracked}
+            state = sync.judge_objects(state, release, probe.unready(), own)
+        if head and state.is_in_place and self.checks_drift:
+            content = reader.records.read(release.id, head.revision).content
+            state = sync.judge_drift(state, *find_drift(reader.cluster, release.id, content, self.redactor))
+        return state
+
+
+def prefetch(reader: Reader, releases: Sequence[ReleaseId]) -> None:
+    """Fetch side by side the lists that the releases would otherwise ask for one by one."""
+    with contextlib.suppress(ForbiddenError):  # The releases concerned will say so.
+        reader.lists.prefetch_heads(releases)
+        heads = ((reader.lists.heads(each.namespace) or {}).get(each.name) for each in releases)
+        marks = (read_mark(head) for head in heads if head)
+        reader.lists.prefetch(each.ref for mark in marks if mark for each in mark.objects)
+
+
+def read_inputs(reader: Reader, release: Release, chart: Chart) -> Inputs:
+    files = [hashlib.sha256(content).hexdigest() for content in read_files(release.values)]
+    return inputs_of(release, chart, files, reader.cluster.catalog.digest if chart.uses_capabilities else "")
+
+
+def _renders_as_stored(renderer: Renderer, stored: Record) -> bool:
+    """Render as the revision that it is, since charts put .Release.Revision and .IsInstall into their objects."""
+    revision = stored.head.revision
+    before = replace(stored, head=RecordHead(revision - 1, "deployed")) if revision > 1 else None
+    try:
+        rendered = renderer.render(before).content
+        return renders_the_same(stored.content, rendered, lambda: renderer.render(before).content)
+    except HelmError:
+        return False

@@ -1,0 +1,156 @@
+"""This module waits until a release's objects are ready."""
+
+import queue
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import NoReturn
+
+from reckoner_ng.executor.context.budget import Budget
+from reckoner_ng.executor.context.connection import Reader
+from reckoner_ng.executor.context.failures import ReleaseError
+from reckoner_ng.executor.observe import evidence
+from reckoner_ng.executor.observe.probe import Probe
+from reckoner_ng.kube.evidence import job_failure_since
+from reckoner_ng.model import objects
+from reckoner_ng.model.course import Release
+from reckoner_ng.model.durations import format_duration
+from reckoner_ng.model.objects import Json, ObjectRef
+from reckoner_ng.readiness.pods import Trouble
+from reckoner_ng.readiness.rules import has_rule
+from reckoner_ng.readiness.settling import Settling
+from reckoner_ng.readiness.verdict import NOT_OBSERVED, READY, State, Tracked, Verdict
+from reckoner_ng.remediation.findings import RUN_AGAIN
+
+_TICK = 0.25
+_POLL = 2.0  # The pods are looked at this often, which also covers for a watch that does not work.
+
+
+def probe_of(reader: Reader, release: Release, tracked: Iterable[Tracked]) -> Probe:
+    """Return a probe of only those objects that can be unready."""
+    return Probe(reader, release, (each for each in tracked if has_rule(each.ref.kind)))
+
+
+class Wait:
+    def __init__(
+        self,
+        reader: Reader,
+        release: Release,
+        tracked: Iterable[Tracked],
+        budget: Budget,
+        *,
+        confirm: Callable[[], None] = lambda: None,
+        is_dependency: bool = False,
+    ) -> None:
+        """`confirm` raises if the objects are no longer those of the revision that is waited for."""
+        self._reader = reader
+        self._release = release
+        self._budget = budget
+        self._confirm = confirm
+        self._whose = f"dependency {release.id}, " if is_dependency else ""
+        self._probe = probe_of(reader, release, tracked)
+        self._changes: queue.SimpleQueue[tuple[ObjectRef, Json | None]] = queue.SimpleQueue()
+        self._troubles: dict[ObjectRef, Trouble | None] = {}
+        self._failed_at_last_poll: set[ObjectRef] = set()
+        self._next_poll = time.monotonic() + _POLL / 2
+
+    def until_ready(self, *, applied_at: float = 0, flickered: Iterable[ObjectRef] = ()) -> list[str]:
+        """Return a warning for each object that passes unverified. Raise if one fails or the time runs out."""
+        self._settling = Settling(time.monotonic(), flickered)
+        self._probe.read()
+        self._check_vanished_jobs(applied_at)
+        if self._outstanding():
+            self._budget.slot.release()
+            self._watch()
+            self._check_vanished_jobs(applied_at)
+        return [
+            f"{ref} {verdict.reason}, so it passes unverified. Use ready_when to wait for it."
+            for ref, verdict in self._probe.verdicts().items()
+            if verdict.state is State.UNREPORTED
+        ]
+
+    def _watch(self) -> None:
+        unsettled = [ref for ref, verdict in self._probe.verdicts().items() if verdict != READY]
+        own = [ref for ref in unsettled if ref in self._probe.tracked]
+        with (
+            self._reader.watches.subscribed(own, self._hear, by_helm=True),
+            self._reader.watches.subscribed(set(unsettled) - set(own), self._hear, by_helm=False),
+        ):
+            self._probe.read(unsettled)  # They may have changed before we listened.
+            self._follow()
+
+    def _hear(self, ref: ObjectRef, body: Json | None) -> None:
+        self._changes.put((ref, body))
+
+    def _follow(self) -> None:
+        while True:
+            if not (outstanding := self._outstanding()):
+                self._probe.read()  # Ready means all at once, and not each at some time.
+                if not (outstanding := self._outstanding()):
+                    return
+            self._budget.cancellation.check()
+            if self._budget.time_left <= 0:
+                opening = f"Not ready after {format_duration(self._budget.timeout)}."
+                self._fail(outstanding, opening, "If it only needs longer, raise `timeout`.")
+            if time.monotonic() >= self._next_poll:
+                self._poll(outstanding)
+            self._announce(outstanding)
+            self._listen(outstanding)
+
+    def _outstanding(self) -> dict[ObjectRef, str]:
+        verdicts = self._probe.verdicts()
+        # A Deployment keeps its last rollout's verdict for a moment, and an operator may too: those get a second look.
+        if final := {ref: why for ref, why in _failed(verdicts).items() if ref.kind in (objects.JOB, objects.POD)}:
+            self._fail(final)
+        now = time.monotonic()
+        self._settling.note(verdicts, now)
+        return self._settling.outstanding(now)
+
+    def _listen(self, outstanding: Mapping[ObjectRef, str]) -> None:
+        now = time.monotonic()
+        wake_at = self._settling.next_change(now) or now + _TICK
+        try:
+            self._probe.take(*self._changes.get(timeout=min(_TICK, wake_at - now)))
+        except queue.Empty:
+            if webhooks := [ref for ref in outstanding if ref.kind in objects.WEBHOOKS]:
+                self._probe.read(webhooks)  # Their endpoints are not watched.
+
+    def _poll(self, outstanding: Mapping[ObjectRef, str]) -> None:
+        self._confirm()
+        self._probe.read(outstanding)
+        failed = _failed(self._probe.verdicts())
+        if confirmed := {ref: reason for ref, reason in failed.items() if ref in self._failed_at_last_poll}:
+            self._fail(confirmed)
+        self._failed_at_last_poll = set(failed)
+        reasons = self._probe.reasons()
+        cluster, bodies = self._reader.cluster, self._probe.bodies
+        self._troubles = {ref: evidence.trouble_of(cluster, ref, bodies[ref]) for ref in reasons}
+        hopeless = evidence.hopeless(reasons, self._troubles)
+        if hopeless and self._release.fail_fast:
+            self._fail(hopeless)
+        self._next_poll = time.monotonic() + (_TICK if failed else _POLL)
+
+    def _announce(self, outstanding: Mapping[ObjectRef, str]) -> None:
+        ref = next((ref for ref in outstanding if self._troubles.get(ref)), next(iter(outstanding)))
+        reason, trouble = outstanding[ref], self._troubles.get(ref)
+        if reason == NOT_OBSERVED.reason and not self._troubles:
+            return  # That is true of everything for an instant.
+        more = f" (and {len(outstanding) - 1} more)" if len(outstanding) > 1 else ""
+        brief = f"a pod {trouble.reason}" if trouble else f"{ref.kind.name}: {reason}"
+        self._budget.say_waiting(self._whose + evidence.describe(ref, reason, trouble) + more, brief + more)
+
+    def _check_vanished_jobs(self, applied_at: float) -> None:
+        """With a short TTL, a Job can fail and be removed between two of our looks."""
+        for ref, tracked in self._probe.tracked.items():
+            has_vanished = applied_at and tracked.expires and self._probe.bodies[ref] is None
+            if has_vanished and (reason := job_failure_since(self._reader.cluster, ref, applied_at)):
+                self._fail({ref: f"failed ({reason}) and was removed"})
+
+    def _fail(self, reasons: Mapping[ObjectRef, str], opening: str = "", advice: str = RUN_AGAIN) -> NoReturn:
+        self._budget.slot.expect_failure()
+        self._confirm()
+        findings = evidence.not_ready(self._reader.cluster, self._probe.bodies, reasons, advice)
+        raise ReleaseError(*(each.preceded_by(opening) for each in findings))
+
+
+def _failed(verdicts: Mapping[ObjectRef, Verdict]) -> dict[ObjectRef, str]:
+    return {ref: verdict.reason for ref, verdict in verdicts.items() if verdict.state is State.FAILED}

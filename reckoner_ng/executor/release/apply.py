@@ -1,0 +1,141 @@
+"""This module gets a release installed or upgraded by Helm, whatever stands in the way."""
+
+from dataclasses import dataclass
+
+from reckoner_ng.executor.actions import delete, keep_data
+from reckoner_ng.executor.actions.leftover_fields import remove_leftover_fields
+from reckoner_ng.executor.actions.writer import Writer
+from reckoner_ng.executor.context.failures import ReleaseError
+from reckoner_ng.executor.context.release import ReleaseContext
+from reckoner_ng.executor.observe import evidence
+from reckoner_ng.executor.observe.dry_runs import with_dry_runs
+from reckoner_ng.executor.observe.observer import Observer
+from reckoner_ng.executor.observe.renderer import Renderer
+from reckoner_ng.executor.observe.up_to_date import read_inputs
+from reckoner_ng.executor.release.dependencies import await_dependencies
+from reckoner_ng.executor.release.repair_loop import RepairLoop
+from reckoner_ng.helm import arguments
+from reckoner_ng.helm.commands import ATOMIC_FLAGS, HelmError, Limits
+from reckoner_ng.model import objects
+from reckoner_ng.model.events import Topic
+from reckoner_ng.model.objects import Document, Json
+from reckoner_ng.model.records import STARTED_LABEL, Content, RecordHead
+from reckoner_ng.planner.fingerprint import Inputs
+from reckoner_ng.planner.plan import ReleasePlan, plan_from_observation
+from reckoner_ng.remediation.decision import Decision, decide
+from reckoner_ng.remediation.helm_failures import unexplained
+from reckoner_ng.remediation.messages import codes_in
+from reckoner_ng.remediation.observation import Method, Observation
+from reckoner_ng.remediation.protection import is_data_at_stake
+from reckoner_ng.remediation.stuck_records import diagnose_record
+
+_HELM_KEEPS = 10  # Helm keeps this many revisions, unless it is told otherwise.
+
+
+@dataclass(frozen=True, slots=True)
+class Applied:
+    head: RecordHead
+    content: Content
+    inputs: Inputs
+    began_at: float  # This is by the server's clock.
+    may_have_retired_pods: bool
+
+
+class Apply:
+    def __init__(
+        self, context: ReleaseContext, writer: Writer, renderer: Renderer, plan: ReleasePlan, keep: RecordHead | None
+    ) -> None:
+        """`keep` is a revision that must stay in the history."""
+        self._context = context
+        self._writer = writer
+        self._renderer = renderer
+        self._plan = plan
+        self._keep = keep
+        self._observer = Observer(context.reader, context.release, context.recorder.redactor, writer.lock)
+        self._loop = RepairLoop(writer, self._observer, renderer.forget)
+        self._error: HelmError | None = None  # This is Helm's last failure, until an observation explains it.
+        self._has_failed = False
+        self._had_history = False
+        self._earlier: list[Document] = []  # These are remembered, since a purge deletes the records.
+
+    def run(self) -> Applied:
+        while True:
+            try:
+                return self._loop.run(self._look, self._act)
+            except HelmError as error:
+                self._error = error
+                self._has_failed = True
+                self._renderer.forget()
+
+    def _look(self) -> tuple[Observation, Decision]:
+        seen = self._observer.records()
+        self._had_history |= bool(seen.history.heads)
+        self._earlier += seen.history.documents
+        record = diagnose_record(seen)
+        if record and record.wait:
+            self._error = None
+        elif self._needs_inspection():
+            seen = self._inspected(seen)
+        plan = plan_from_observation(self._plan, seen, hooks_have_run=self._has_failed)
+        if not self._loop.has_acted:  # The report names the action that the run set out with.
+            self._writer.recorder.planned(plan)
+        self._check_explained(seen, plan.decision)
+        return seen, plan.decision
+
+    def _needs_inspection(self) -> bool:
+        """A first install has nothing to break, and Helm refuses before it writes what an inspection would find."""
+        context = self._context
+        return (
+            self._had_history
+            or self._has_failed
+            or context.chart.has_hooks
+            or arguments.is_on(context.helm.user_args, *ATOMIC_FLAGS, "--take-ownership")
+            or context.reader.lists.has_backups(context.release.id)  # It will find its data again.
+        )
+
+    def _inspected(self, seen: Observation) -> Observation:
+        seen = self._renderer.with_rendering(seen)
+        seen = self._observer.with_objects(seen, self._context.helm.user_args)
+        # Even without the preflight, nothing is deleted before the new release is shown to be valid.
+        if seen.release.preflight or self._has_failed or decide(seen).repairs:
+            return with_dry_runs(self._context.reader.cluster, seen)
+        return seen
+
+    def _check_explained(self, seen: Observation, decision: Decision) -> None:
+        """After a failure, only what Helm complained of justifies a repair."""
+        error, self._error = self._error, None
+        if error is None:
+            return
+        suspects = codes_in(str(error))
+        if not any(each.code in suspects and self._loop.is_new(each) for each in decision.findings):
+            lines = evidence.of_failed_hooks(self._writer.cluster, seen.history.last)
+            raise ReleaseError(unexplained(str(error), lines))
+
+    def _act(self, seen: Observation, decision: Decision) -> Applied:
+        context, writer = self._context, self._writer
+        await_dependencies(context)
+        keep_data.protect(writer, seen, decision.protection)
+        inputs = read_inputs(context.reader, context.release, context.chart)
+        began_at = writer.cluster.client.now()
+        content = self._renderer.content_of(writer.run_helm(lambda limits: self._run_helm(seen, limits)))
+        adds_apis = any(each.ref.kind in (objects.CRD, objects.API_SERVICE) for each in content.documents)
+        if context.chart.has_crds or adds_apis:
+            writer.cluster.rediscover()
+        head = writer.deployed_head(content.revision)
+        remove_leftover_fields(writer, seen, content, self._earlier, began_at, drift=context.run.options.drift)
+        delete.delete(writer, {ref: seen.live[ref] for ref in decision.protection.strays}, "Background")
+        return Applied(head, content, inputs, began_at, self._had_history or self._loop.has_repaired)
+
+    def _run_helm(self, seen: Observation, limits: Limits) -> Json:
+        writer, chart = self._writer, self._context.chart
+        is_upgrade = seen.method is Method.UPGRADE
+        writer.recorder.say(
+            Topic.STEP, f"{'upgrading to' if is_upgrade else 'installing'} {chart.name} {chart.version}"
+        )
+        revision = seen.history.next_revision
+        flags = [f"--labels={STARTED_LABEL}={writer.lock.begin_operation(revision)}", *self._loop.helm_flags]
+        needed = revision - self._keep.revision + 2 if self._keep else 0  # A rollback adds one more.
+        if is_upgrade and needed > _HELM_KEEPS:
+            flags.append(f"--history-max={needed}")
+        replaces = seen.method is Method.INSTALL_AGAIN
+        return writer.helm.apply(chart, limits, flags, replace=replaces, guard_data=is_data_at_stake(seen))

@@ -1,0 +1,64 @@
+"""This module runs a chart's tests."""
+
+from reckoner_ng.executor.actions import delete
+from reckoner_ng.executor.actions.writer import Writer
+from reckoner_ng.executor.context.failures import ReleaseError
+from reckoner_ng.executor.observe import evidence
+from reckoner_ng.helm.commands import HelmError, Limits
+from reckoner_ng.model.events import Topic
+from reckoner_ng.model.objects import DATA_HOLDERS, Json, ObjectRef, by_ref, other_owner
+from reckoner_ng.model.records import Content, RecordHead
+from reckoner_ng.model.report import Code
+from reckoner_ng.remediation.findings import Finding
+
+
+def run_tests(writer: Writer, head: RecordHead, content: Content) -> None:
+    if not content.hooks_for("test"):
+        writer.recorder.warn("`test` is true, but the chart has no tests.")
+        return
+
+    def run_helm(limits: Limits) -> None:
+        writer.recorder.say(Topic.STEP, "running the chart's tests")
+        writer.helm.test(limits)
+
+    def attempt() -> None:
+        writer.confirm(head)
+        delete.delete(writer, _old_test_objects(writer, content))
+        writer.run_helm(run_helm)
+
+    try:
+        writer.budget.with_retries(attempt)
+    except HelmError as error:
+        writer.budget.slot.expect_failure()
+        record = writer.storage.read(writer.release.id, head.revision)
+        finding = Finding(
+            Code.TEST_FAILED,
+            f"The chart's tests failed: {error}",
+            advice="Correct the cause, and run the same command again: the tests run afresh.",
+            evidence=evidence.of_failed_hooks(writer.cluster, record),
+        )
+        raise ReleaseError(finding) from None
+
+
+def _old_test_objects(writer: Writer, content: Content) -> dict[ObjectRef, Json]:
+    """Helm 3 fails on an old test's objects, and Helm 4 takes their result for the new one's."""
+    release = writer.release
+    in_manifest = by_ref(content.objects)
+    old = {}
+    for hook in content.hooks_for("test"):
+        ref = hook.document.ref
+        live = None if ref in in_manifest else writer.cluster.get(ref, metadata_only=True)
+        if live is None:
+            continue
+        if owner := other_owner(live, release.id):
+            raise _refusal(Code.OWNED_BY_ANOTHER_RELEASE, ref, f"has the name of an object of the release {owner}")
+        if ref.kind in DATA_HOLDERS and len(hook.events) > 1 and not release.allow_data_loss:
+            cause = "is also a hook of the release, and holds data that a test would delete"
+            raise _refusal(Code.LEFTOVER_HOOK, ref, cause)
+        old[ref] = live
+    return old
+
+
+def _refusal(code: Code, ref: ObjectRef, cause: str) -> ReleaseError:
+    advice = "Give the test an object of its own."
+    return ReleaseError(Finding(code, f"The test object {ref} {cause}.", ref, advice=advice))

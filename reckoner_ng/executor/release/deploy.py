@@ -1,0 +1,117 @@
+"""These are the steps of one release under `plot` and `update`."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from reckoner_ng.executor.actions import delete, records
+from reckoner_ng.executor.actions.writer import Writer
+from reckoner_ng.executor.context.failures import OvertakenError
+from reckoner_ng.executor.context.release import ReleaseContext
+from reckoner_ng.executor.context.run import Revision
+from reckoner_ng.executor.observe.renderer import Renderer
+from reckoner_ng.executor.observe.up_to_date import read_inputs
+from reckoner_ng.executor.observe.wait import Wait
+from reckoner_ng.executor.release.apply import Applied, Apply
+from reckoner_ng.executor.release.chart_tests import run_tests
+from reckoner_ng.executor.release.dependencies import await_dependencies
+from reckoner_ng.executor.release.hooks import run_hook
+from reckoner_ng.executor.release.lease import leased
+from reckoner_ng.executor.release.plan import renderer_of, sync_check_of
+from reckoner_ng.executor.release.rollback import last_good_revision, roll_back
+from reckoner_ng.model.errors import CancelledError, ReckonerError
+from reckoner_ng.model.records import RecordHead
+from reckoner_ng.model.report import Action, Outcome
+from reckoner_ng.planner.plan import ReleasePlan, plan_from_sync
+from reckoner_ng.planner.sync import SyncState
+from reckoner_ng.readiness.verdict import inventory
+
+
+class Deployed(NamedTuple):
+    outcome: Outcome
+    revision: Revision
+
+
+def deploy(context: ReleaseContext) -> Deployed:
+    run, release = context.run, context.release
+    follows_a_change = not run.touched.isdisjoint(run.graph[release.id])
+    if follows_a_change:
+        run.touched.add(release.id)
+    # This first look needs no Helm, no Lease and mostly no request of its own.
+    plan, sync = _plan(context, None, fresh=follows_a_change)
+    if plan.is_skipped and sync.head:
+        if release.namespace_settings.labels or release.namespace_settings.annotations:
+            _ensure_namespace(context, create=False)
+        return Deployed(Outcome.UNCHANGED, Revision(sync.head, sync.objects))
+    run.touched.add(release.id)
+    await_dependencies(context)
+    _ensure_namespace(context, create=run.options.create_namespaces)
+    with leased(context, sync.head) as writer:
+        renderer = renderer_of(context)
+        plan, sync = _plan(context, renderer, fresh=True)  # Another run may just have done our work.
+        if plan.action is Action.NONE and sync.head:
+            return _finish_in_place(context, writer, plan, sync, sync.head)
+        good = last_good_revision(context, writer) if release.rollback else None
+        try:
+            run_hook(context, "pre_install", writer.lock.confirm)
+            applied = Apply(context, writer, renderer, plan, good).run()
+            run_hook(context, "post_install", lambda: writer.confirm(applied.head))
+            return _finish(context, writer, applied)
+        except (CancelledError, OvertakenError):
+            raise
+        except ReckonerError as failure:
+            if release.rollback:
+                roll_back(context, writer, good, failure)
+            raise
+
+
+def _plan(context: ReleaseContext, renderer: Renderer | None, *, fresh: bool) -> tuple[ReleasePlan, SyncState]:
+    chart = context.chart
+    if context.run.options.skips_unchanged:
+        sync = sync_check_of(context).read(renderer, fresh=fresh)
+    else:
+        sync = SyncState(context.reader.lists.head(context.release.id))
+    plan = plan_from_sync(context.release, chart, sync)
+    context.recorder.planned(plan)
+    return plan, sync
+
+
+def _ensure_namespace(context: ReleaseContext, *, create: bool) -> None:
+    connection = context.run.connection(context.release.id)
+    context.recorder.warn(connection.ensure_namespace(context.release, create=create))
+
+
+def _finish_in_place(
+    context: ReleaseContext, writer: Writer, plan: ReleasePlan, sync: SyncState, head: RecordHead
+) -> Deployed:
+    """Nothing is deployed, but tests or the mark may be missing."""
+    release = context.release
+    inputs = read_inputs(context.reader, release, context.chart)
+    if plan.tests_due:
+        context.recorder.planned(replace(plan, reason="its tests had not run"))
+        run_tests(writer, head, writer.storage.read(release.id, head.revision).content)
+    if plan.tests_due or sync.needs_mark:
+        was_tested = plan.tests_due or sync.was_tested
+        records.mark_finished(writer, head, inputs, sync.objects, was_tested=was_tested, was_seen_ready=release.wait)
+    return Deployed(Outcome.READY if plan.tests_due else Outcome.UNCHANGED, Revision(head, sync.objects))
+
+
+def _finish(context: ReleaseContext, writer: Writer, applied: Applied) -> Deployed:
+    release, head = context.release, applied.head
+    context.recorder.applied_at = context.run.elapsed
+    context.budget.slot.pass_turn()
+    context.budget.slot.release()
+    tracked = inventory(applied.content.objects)
+    refs = [each.ref for each in tracked]
+    has_retired_pods = applied.may_have_retired_pods and bool(delete.find_retired(writer.cluster, release.id, refs))
+    is_awaited = release.wait or release.test or has_retired_pods
+    if is_awaited:
+        wait = Wait(context.reader, release, tracked, context.budget, confirm=lambda: writer.confirm(head))
+        context.recorder.warn(*wait.until_ready(applied_at=applied.began_at))
+    if has_retired_pods:
+        writer.confirm(head)
+        delete.clear_retired(writer, refs)
+    if release.test:
+        run_tests(writer, head, applied.content)
+    run_hook(context, "post_ready", lambda: writer.confirm(head))
+    records.mark_finished(writer, head, applied.inputs, tracked, was_tested=release.test, was_seen_ready=is_awaited)
+    return Deployed(Outcome.READY if is_awaited else Outcome.APPLIED, Revision(head, tracked))

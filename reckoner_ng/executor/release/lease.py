@@ -1,0 +1,67 @@
+"""A release is changed only under its Lease, and no record of ours is left unfinished."""
+
+import contextlib
+from collections.abc import Iterator
+
+from reckoner_ng.executor.actions.repairs import close_own_record
+from reckoner_ng.executor.actions.writer import Writer
+from reckoner_ng.executor.context.failures import OvertakenError, ReleaseError
+from reckoner_ng.executor.context.lock import Lock
+from reckoner_ng.executor.context.release import ReleaseContext
+from reckoner_ng.helm.storage import last_head
+from reckoner_ng.kube.errors import ForbiddenError
+from reckoner_ng.kube.lease import Lease
+from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.records import RecordHead
+from reckoner_ng.remediation.stuck_records import another_run
+
+
+@contextlib.contextmanager
+def leased(context: ReleaseContext, head: RecordHead | None) -> Iterator[Writer]:
+    """Wait for our turn, and give the Writer. `head` is the last record, as far as we know."""
+    connection = context.run.connection(context.release.id)
+    unguarded, _ = connection.for_writing()
+    lease = Lease(unguarded, context.release.id)
+    try:
+        is_held = _acquire(context, lease, head.revision + 1 if head else 1)
+        lock = Lock(lease if is_held else None, context.run.cancellation)
+        cluster, storage = connection.for_writing(lock.confirm)
+        writer = Writer(context.release, cluster, storage, context.helm, lock, context.budget, context.recorder)
+        try:
+            yield writer
+        except ReckonerError:
+            context.budget.slot.expect_failure()
+            _tidy_up(writer)
+            raise
+    finally:
+        lease.release()
+
+
+def _acquire(context: ReleaseContext, lease: Lease, revision: int) -> bool:
+    """Return False if this user may not hold Leases."""
+    try:
+        holder = lease.try_acquire(revision)
+    except ForbiddenError:
+        context.run.events.warn(
+            f"This user may not hold Leases in namespace {context.release.id.namespace}. Runs that overlap will not "
+            "take turns, and the work of a killed run counts as dead only after stale_after."
+        )
+        return False
+    what = f"another run of reckoner-ng ({holder})"
+    if holder and not context.budget.wait_for_others(lambda: not lease.try_acquire(revision), what):
+        raise ReleaseError(another_run(holder))
+    return True
+
+
+def _tidy_up(writer: Writer) -> None:
+    release, recorder = writer.release.id, writer.recorder
+    try:
+        with contextlib.suppress(OvertakenError):  # The record is then the other run's to close.
+            close_own_record(writer)
+        head = last_head(writer.storage, release)
+        recorder.saw(head)
+        if head and writer.lock.made(head):  # Helm's error may quote what only this revision holds.
+            recorder.redactor.learn_from(writer.storage.read(release, head.revision).content.documents)
+    except ReckonerError as error:
+        if writer.lock.revisions:
+            recorder.warn(f"The release's record could not be checked; the next run will do it. {error}")

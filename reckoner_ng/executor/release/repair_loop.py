@@ -1,0 +1,144 @@
+"""Before Helm runs, this loop observes, decides and repairs until nothing is in the way."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NoReturn, TypeVar
+
+from reckoner_ng.executor.actions import delete, repairs
+from reckoner_ng.executor.actions.writer import Writer
+from reckoner_ng.executor.context.failures import MayPassError, ReleaseError
+from reckoner_ng.executor.observe.observer import Observer
+from reckoner_ng.kube.errors import ConflictError
+from reckoner_ng.model.durations import format_duration
+from reckoner_ng.model.errors import ReckonerError, TransientError
+from reckoner_ng.model.objects import is_terminating
+from reckoner_ng.remediation.decision import Decision, DueRepair
+from reckoner_ng.remediation.findings import Finding, FindingKey, Wait
+from reckoner_ng.remediation.liveness import is_running
+from reckoner_ng.remediation.observation import Observation
+from reckoner_ng.remediation.steps import TakeFields
+from reckoner_ng.remediation.stuck_records import diagnose_record
+
+Look = Callable[[], tuple[Observation, Decision]]
+_Result = TypeVar("_Result")
+
+
+class RepairLoop:
+    """It ends by construction: each repair runs once, and waits and retries draw on the budget."""
+
+    def __init__(self, writer: Writer, observer: Observer, after_pause: Callable[[], None] = lambda: None) -> None:
+        """`after_pause` is called whenever the cluster has had time to change."""
+        self._writer = writer
+        self._observer = observer
+        self._after_pause = after_pause
+        self._repaired: dict[FindingKey, int | None] = {}  # Each value is the revision that our Helm last began.
+        self._taken: set[FindingKey] = set()
+
+    @property
+    def helm_flags(self) -> list[str]:
+        return ["--force-conflicts"] if self._taken else []
+
+    @property
+    def has_repaired(self) -> bool:
+        return bool(self._repaired or self._taken)
+
+    @property
+    def has_acted(self) -> bool:
+        return self.has_repaired or bool(self._writer.lock.revisions)
+
+    def is_new(self, finding: Finding) -> bool:
+        return finding.key not in self._repaired and finding.key not in self._taken
+
+    def run(self, look: Look, act: Callable[[Observation, Decision], _Result]) -> _Result:
+        """Clear the way and then act. A fault that may pass starts both again."""
+        return self._writer.budget.with_retries(lambda: act(*self._clear(look)), self._after_pause)
+
+    def _clear(self, look: Look) -> tuple[Observation, Decision]:
+        writer = self._writer
+        while True:
+            writer.budget.cancellation.check()
+            writer.lock.confirm()
+            seen, decision = look()
+            writer.recorder.saw(seen.history.head)
+            writer.recorder.warn(*decision.warnings)
+            if decision.obstacles:
+                self._give_up(decision)
+            elif decision.awaited:
+                self._wait(seen, decision.awaited[0])
+            elif not self._repair(seen, decision) and not self._await_deletions(seen):
+                return seen, decision
+
+    def _give_up(self, decision: Decision) -> NoReturn:
+        *others, last = decision.findings
+        if not self.has_acted:
+            last = last.followed_by("Nothing was changed.")
+        if all(each.is_transient for each in decision.obstacles):
+            raise MayPassError(*others, last, cause=decision.obstacles[0].message)
+        raise ReleaseError(*others, last)
+
+    def _wait(self, seen: Observation, finding: Finding) -> None:
+        writer, ref = self._writer, finding.ref
+        wait = finding.wait or Wait()
+
+        def fault_in_record() -> Finding | None:
+            return diagnose_record(self._observer.records(seen.method))
+
+        def is_over() -> bool:
+            if ref:
+                return not is_running(ref, writer.cluster.get(ref))
+            now = fault_in_record()
+            return now is None or now.wait is None or now.wait.ref != wait.ref  # A new reason is announced anew.
+
+        brief = [f"another operation: {wait.brief}", wait.brief] if wait.brief else []
+        if not writer.budget.wait_for_others(is_over, f"another operation: {finding.message}", *brief):
+            if ref:
+                finding = replace(finding, advice=f"Run again when {ref} has ended.", has_outlasted_flags=True)
+            else:
+                finding = fault_in_record() or finding
+            raise ReleaseError(
+                finding.followed_by(f"The wait of {format_duration(writer.budget.timeout)} has run out.")
+            )
+        writer.recorder.fault(finding, is_resolved=True)
+        self._after_pause()
+
+    def _repair(self, seen: Observation, decision: Decision) -> bool:
+        """Return whether the cluster was changed."""
+        due = [each for each in decision.repairs if each.finding.key not in self._taken]
+        if relapsed := [each.finding for each in due if self._has_come_back(each.finding)]:
+            raise ReleaseError(*map(_as_relapse, relapsed))
+        for each in due:
+            self._writer.budget.cancellation.check()
+            self._carry_out(seen, each)
+            if isinstance(each.step, TakeFields):
+                self._taken.add(each.finding.key)
+            else:
+                self._repaired[each.finding.key] = self._writer.lock.own_revision
+        return not all(isinstance(each.step, TakeFields) for each in due)
+
+    def _carry_out(self, seen: Observation, due: DueRepair) -> None:
+        recorder = self._writer.recorder
+        try:
+            repairs.repair(self._writer, seen, due)
+        except (TransientError, ConflictError):
+            raise  # The next look tells whether the fault is still there.
+        except ReckonerError:
+            recorder.fault(due.finding)
+            raise
+        recorder.fault(due.finding, is_resolved=True)
+
+    def _has_come_back(self, finding: Finding) -> bool:
+        """What our own Helm leaves behind is cleared after each of its attempts."""
+        if finding.key not in self._repaired:
+            return False
+        return not finding.notify.step or self._repaired[finding.key] == self._writer.lock.own_revision
+
+    def _await_deletions(self, seen: Observation) -> bool:
+        """Helm would update an object that is on its way out, and it would then be missing."""
+        going = {ref: seen.live[ref] for ref in seen.wanted_objects if is_terminating(seen.live.get(ref, {}))}
+        delete.await_gone(self._writer, going)
+        return bool(going)
+
+
+def _as_relapse(finding: Finding) -> Finding:
+    finding = finding.followed_by("It was repaired once in this run, and has come back.")
+    return replace(finding, advice="Find what causes it.", has_outlasted_flags=True)

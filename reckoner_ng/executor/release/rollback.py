@@ -1,0 +1,119 @@
+"""This module returns a release to an earlier revision."""
+
+from dataclasses import replace
+
+from reckoner_ng.executor.actions import delete, keep_data, records, repairs
+from reckoner_ng.executor.actions.writer import Writer
+from reckoner_ng.executor.context.failures import OvertakenError, ReleaseError, RolledBackError, findings_of
+from reckoner_ng.executor.context.release import ReleaseContext
+from reckoner_ng.executor.observe import health
+from reckoner_ng.executor.observe.dry_runs import with_dry_runs
+from reckoner_ng.executor.observe.observer import Observer
+from reckoner_ng.executor.observe.wait import Wait
+from reckoner_ng.executor.release.repair_loop import RepairLoop
+from reckoner_ng.helm import arguments
+from reckoner_ng.helm.commands import ATOMIC_FLAGS, Limits
+from reckoner_ng.model.errors import CancelledError, ReckonerError
+from reckoner_ng.model.events import Topic
+from reckoner_ng.model.records import READY_LABEL, STARTED_LABEL, RecordHead, Rendering
+from reckoner_ng.model.report import Code
+from reckoner_ng.model.wording import sentence
+from reckoner_ng.planner.fingerprint import read_mark
+from reckoner_ng.readiness.verdict import inventory
+from reckoner_ng.remediation.decision import Decision, decide
+from reckoner_ng.remediation.findings import Finding
+from reckoner_ng.remediation.observation import Method, Observation
+
+
+def last_good_revision(context: ReleaseContext, writer: Writer) -> RecordHead | None:
+    """This is asked before the upgrade, so that what another tool deployed can still be seen to be ready."""
+    release = context.release
+    heads = writer.storage.heads(release.id)
+    if not heads or heads[-1].status == "uninstalled":
+        return None
+    last = heads[-1]
+    if last.status == "deployed" and not last.was_seen_ready and (not last.started or read_mark(last)):
+        tracked = health.read_revision(context.reader, release.id, last).objects
+        if health.is_ready(context.reader, health.without_gates(release), tracked):
+            records.label(writer, last.revision, READY_LABEL, str(last.revision))
+            return last
+    return next((head for head in reversed(heads) if head.was_seen_ready), None)
+
+
+def roll_back(context: ReleaseContext, writer: Writer, good: RecordHead | None, failure: ReckonerError) -> None:
+    """Undo a failed deployment. The release stays a failure: this raises, unless there was nothing that it could do."""
+    context.budget.slot.expect_failure()
+    context.recorder.fault(*findings_of(failure))
+    writer.lock.confirm()
+    heads = writer.storage.heads(context.release.id)
+    if not heads or not _is_our_doing(writer, heads[-1]):
+        if heads and writer.lock.own_revision and heads[-1].revision > writer.lock.own_revision:
+            context.recorder.warn(f"It was not rolled back: someone else has made revision {heads[-1].revision}.")
+        return
+    if good is None or not any(map(good.is_same_record, heads)):  # A purge deletes the history.
+        context.recorder.warn("It was not rolled back: no earlier revision was seen ready.")
+        return
+    context.budget.restart()
+    try:
+        repairs.close_own_record(writer)
+        return_to(context, writer, good.revision)
+    except (CancelledError, OvertakenError):
+        raise
+    except ReckonerError as error:
+        raise ReleaseError(_rollback_failed(good.revision, error)) from None
+    raise RolledBackError(good.revision, *findings_of(failure))
+
+
+def return_to(context: ReleaseContext, writer: Writer, revision: int) -> RecordHead:
+    """Roll back, and wait until the release is ready. Return the record that this makes."""
+    release = context.release
+    record = writer.storage.read(release.id, revision)
+    records.restore_objects(writer, record)
+    observer = Observer(context.reader, release, context.recorder.redactor, writer.lock)
+    loop = RepairLoop(writer, observer)
+
+    def look() -> tuple[Observation, Decision]:
+        seen = replace(observer.records(Method.ROLLBACK), rendering=Rendering(record.content))
+        seen = with_dry_runs(context.reader.cluster, observer.with_objects(seen, context.helm.user_args))
+        return seen, decide(seen)
+
+    def run_helm(new: int, limits: Limits) -> None:
+        # A rollback copies the labels of its target.
+        records.label(writer, revision, STARTED_LABEL, writer.lock.begin_operation(new))
+        context.recorder.say(Topic.STEP, f"rolling back to revision {revision}")
+        writer.helm.roll_back(revision, limits, loop.helm_flags)
+
+    def act(seen: Observation, decision: Decision) -> tuple[RecordHead, float]:
+        keep_data.protect(writer, seen, decision.protection)
+        new = seen.history.next_revision
+        began_at = writer.cluster.client.now()
+        writer.run_helm(lambda limits: run_helm(new, limits))
+        return writer.deployed_head(new), began_at
+
+    head, began_at = loop.run(look, act)
+    context.budget.slot.pass_turn()
+    tracked = inventory(record.content.objects)
+    wait = Wait(
+        context.reader, health.without_gates(release), tracked, context.budget, confirm=lambda: writer.confirm(head)
+    )
+    wait.until_ready(applied_at=began_at)
+    writer.confirm(head)
+    delete.clear_retired(writer, (each.ref for each in tracked))
+    records.label(writer, head.revision, READY_LABEL, str(head.revision))
+    return head
+
+
+def _is_our_doing(writer: Writer, head: RecordHead) -> bool:
+    """Under --atomic, Helm follows a failure with a revision of its own."""
+    is_atomic = arguments.is_on(writer.helm.user_args, *ATOMIC_FLAGS)
+    return writer.lock.made(head) or (is_atomic and head.revision - 1 == writer.lock.own_revision)
+
+
+def _rollback_failed(revision: int, error: ReckonerError) -> Finding:
+    causes = findings_of(error)
+    return Finding(
+        Code.ROLLBACK_FAILED,
+        " ".join([f"The rollback to revision {revision} failed too.", *(sentence(each.message) for each in causes)]),
+        advice="Correct the cause, and run again. That run will upgrade the release in place, and will not purge it.",
+        evidence=tuple(line for each in causes for line in each.evidence),
+    )

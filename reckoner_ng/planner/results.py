@@ -1,0 +1,65 @@
+"""A result says what happened to one release, or would. Reports are made from results, and from nothing else."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from reckoner_ng.model.objects import ObjectRef
+from reckoner_ng.model.report import Outcome, Timing
+from reckoner_ng.planner.plan import ReleasePlan
+from reckoner_ng.remediation.findings import Finding
+from reckoner_ng.remediation.steps import Step
+
+
+class Fault(NamedTuple):
+    finding: Finding
+    is_resolved: bool = False
+
+
+class Repaired(NamedTuple):
+    finding: Finding
+    step: Step
+    text: str
+    backups: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ReleaseResult:
+    plan: ReleasePlan
+    ok: bool = False
+    outcome: Outcome | None = None  # A plan has none.
+    reason: str = ""
+    faults: tuple[Fault, ...] = ()
+    repairs: tuple[Repaired, ...] = ()
+    kept: tuple[ObjectRef, ...] = ()
+    warnings: tuple[str, ...] = ()
+    timing: Timing | None = None
+
+
+def expected_result(plan: ReleasePlan) -> ReleaseResult:
+    """Return what a run would report. A blocked release keeps its faults, which come once the cause is gone."""
+    decision = plan.decision
+    faults = [Fault(each, is_resolved=True) for each in plan.waited_out]
+    faults += [Fault(each, plan.gets_past_its_faults) for each in decision.findings]
+    faults += [Fault(each) for each in plan.failures]
+    repairs = [Repaired(each.finding, each.step, each.text) for each in decision.repairs]
+    reason = plan.reason or ("its tests have not run" if plan.tests_due else "")
+    if not reason and plan.is_skipped and not plan.failures:
+        reason = "it is in place"
+    return ReleaseResult(
+        plan,
+        ok=plan.will_succeed,
+        reason=reason,
+        faults=tuple(faults),
+        repairs=() if plan.blocked_by else tuple(repairs),
+        kept=decision.kept if plan.gets_past_its_faults else decision.protection.kept,
+        warnings=(*plan.warnings, *decision.warnings),
+    )
+
+
+def present_result(plan: ReleasePlan) -> ReleaseResult:
+    """Return the release as it is now: no fault counts as resolved, and nothing as repaired."""
+    result = expected_result(plan)
+    is_deployed = plan.head is not None and plan.head.status == "deployed"
+    has_drifted = any(each.change == "drift" for each in plan.changes)
+    is_well = plan.health == "ready" and is_deployed and not result.faults and not has_drifted
+    return replace(result, ok=is_well, faults=tuple(Fault(each.finding) for each in result.faults), repairs=())

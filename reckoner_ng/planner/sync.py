@@ -1,0 +1,88 @@
+"""These rules tell whether a release is in place, so that `update` may skip it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from reckoner_ng.model.course import Release
+from reckoner_ng.model.objects import Json, ObjectRef, other_owner
+from reckoner_ng.model.records import Content, RecordHead
+from reckoner_ng.model.wording import listing
+from reckoner_ng.planner.fingerprint import Inputs, Match, match, read_mark
+from reckoner_ng.readiness.rules import MISSING
+from reckoner_ng.readiness.verdict import Tracked, Verdict, inventory
+
+
+class Drift(NamedTuple):
+    ref: ObjectRef
+    live: Json
+    expected: Json
+
+
+@dataclass(frozen=True, slots=True)
+class SyncState:
+    """Each look, from the cheapest to the dearest, refines this."""
+
+    head: RecordHead | None
+    inputs: Match = Match.DIFFERENT
+    is_in_place: bool = False
+    reason: str = ""  # This says why it is not in place.
+    chart_version: str | None = None
+    objects: tuple[Tracked, ...] = ()
+    was_tested: bool = False
+    needs_mark: bool = False
+    has_faulty_object: bool = False  # Its inputs are the same, but an object is missing or not ready.
+    drifts: tuple[Drift, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def judge_mark(head: RecordHead | None, inputs: Inputs, *, can_mark: bool) -> SyncState:
+    mark = read_mark(head) if head else None
+    if head and not can_mark:
+        return SyncState(head, reason="records in the sql driver cannot be marked as finished")
+    verdict, reason = match(head, mark, inputs)
+    state = SyncState(head, verdict, verdict is Match.SAME, reason)
+    if mark is None:
+        return state
+    return replace(state, chart_version=mark.chart_version, objects=mark.objects, was_tested=mark.tested)
+
+
+def is_made_from(head: RecordHead, inputs: Inputs) -> bool:
+    """Tell whether a run of ours has finished this revision from the same chart and values."""
+    mark = read_mark(head)
+    return mark is not None and match(head, mark, inputs)[0] is not Match.DIFFERENT
+
+
+def deploy_anyway(state: SyncState) -> SyncState:
+    if state.head is None or state.head.status != "deployed":
+        return state
+    return replace(state, is_in_place=False, reason="plot deploys every selected release")
+
+
+def judge_rendering(state: SyncState, stored: Content, *, is_same: bool) -> SyncState:
+    state = replace(state, chart_version=stored.chart_version)
+    if not is_same:
+        return state
+    objects = inventory(stored.objects)
+    return replace(state, inputs=Match.SAME, is_in_place=True, reason="", objects=objects, needs_mark=True)
+
+
+def judge_objects(
+    state: SyncState, release: Release, unready: Mapping[ObjectRef, Verdict], own: Mapping[ObjectRef, Json | None]
+) -> SyncState:
+    """`own` holds the live objects of the release, and `unready` may also name those of its `ready_when`."""
+    for ref, verdict in unready.items():
+        if release.wait or (verdict == MISSING and ref in own):
+            return replace(state, is_in_place=False, has_faulty_object=True, reason=f"{ref}: {verdict.reason}")
+    for ref, body in own.items():
+        if owner := other_owner(body or {}, release.id):
+            return replace(state, is_in_place=False, reason=f"{ref} belongs to {owner}")
+    return state
+
+
+def judge_drift(state: SyncState, drifts: tuple[Drift, ...], warnings: tuple[str, ...]) -> SyncState:
+    state = replace(state, drifts=drifts, warnings=(*state.warnings, *warnings))
+    if not drifts:
+        return state
+    drifted = listing((each.ref for each in drifts), 3)
+    return replace(state, is_in_place=False, reason=f"{drifted} drifted")

@@ -1,0 +1,26 @@
+"""These rules tell a run that someone else has taken its release."""
+
+from reckoner_ng.model.records import RecordHead
+from reckoner_ng.model.report import Code
+from reckoner_ng.remediation.findings import Finding
+
+_ADVICE = "Find out who else deploys this release. If your version should win, run the same command again."
+
+
+def lost_lease() -> Finding:
+    message = "The release's Lease could not be renewed, and another run has taken it. This run left the release to it."
+    return Finding(Code.OVERTAKEN, message, advice=_ADVICE)
+
+
+def find_overtaking(ours: RecordHead, now: RecordHead | None) -> Finding | None:
+    """Compare the revision that a run relies on with the release's last record."""
+    if now is None:
+        what = "Someone else has uninstalled the release"
+    elif not ours.is_same_record(now):
+        how = "installed the release afresh" if now.revision <= ours.revision else "made a later one"
+        what = f"Someone else has {how}: revision {now.revision} is {now.status}"
+    elif now.status != ours.status:
+        what = f'Someone else has made it "{now.status}"'
+    else:
+        return None
+    return Finding(Code.OVERTAKEN, f"Revision {ours.revision} is no longer in place. {what}.", advice=_ADVICE)

@@ -1,0 +1,53 @@
+"""Each repair is a type that holds what it needs. `executor/actions/repairs.py` has a case for each."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from reckoner_ng.model.objects import ObjectRef
+from reckoner_ng.model.records import Record
+
+
+@dataclass(frozen=True, slots=True)
+class MarkFailed:
+    action: ClassVar[str] = "mark-failed"
+    record: Record
+
+
+@dataclass(frozen=True, slots=True)
+class Purge:
+    action: ClassVar[str] = "purge"
+    last: Record
+
+
+@dataclass(frozen=True, slots=True)
+class RewriteManifest:
+    action: ClassVar[str] = "rewrite-manifest"
+    record: Record
+    ref: ObjectRef
+
+
+@dataclass(frozen=True, slots=True)
+class Adopt:
+    action: ClassVar[str] = "adopt"
+    ref: ObjectRef
+
+
+@dataclass(frozen=True, slots=True)
+class Recreate:
+    action: ClassVar[str] = "recreate"
+    ref: ObjectRef
+    keeps_pods: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class TakeFields:
+    action: ClassVar[str] = "take-fields"
+
+
+@dataclass(frozen=True, slots=True)
+class DeleteHook:
+    action: ClassVar[str] = "delete-hook"
+    ref: ObjectRef
+
+
+Step = MarkFailed | Purge | RewriteManifest | Adopt | Recreate | TakeFields | DeleteHook
