@@ -12,15 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from reckoner_ng.external.guard import Guard
 from reckoner_ng.external.output_tail import OutputTail, Shortener, show_nothing
 from reckoner_ng.model.errors import ReckonerError
 
 _TICK = 0.1
 _GRACE = 20  # A program gets this many seconds between the first signal and SIGKILL.
-
-# The guard leads the child's process group and reads a pipe that only we hold.
-# If we die, even by SIGKILL, it kills the group.
-_GUARD = ("/bin/sh", "-c", "trap '' HUP INT TERM TTIN TTOU; read -r _ || kill -s KILL 0")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +50,7 @@ def run(
     pass_fds: Sequence[int] = (),
     timeout: float | None = None,
     stop: Callable[[], int | None] = lambda: None,
+    seconds_alone: Callable[[], float] | None = None,
     on_line: Callable[[str], None] | None = None,
     shorten: Shortener = show_nothing,
     foreground: bool = False,
@@ -62,6 +60,7 @@ def run(
 
     `stop` is asked often, and returns a signal to send. With `on_line`, stderr joins stdout, each line is handed over
     as it comes, and only the last lines are kept. `shorten` then says what may be shown of a line that is too long.
+    `seconds_alone` is asked often too, and says for how long the program may go on if we are suspended.
     A `foreground` program can prompt on the terminal, but is not killed if we are. An `interactive` one also gets our
     own stdin and stderr.
     """
@@ -70,7 +69,8 @@ def run(
     tail = OutputTail(on_line, shorten) if on_line else None
     errors = subprocess.STDOUT if on_line else subprocess.PIPE
     with contextlib.ExitStack() as stack:
-        group = None if foreground else stack.enter_context(_guarded_group())
+        guard = None if foreground else stack.enter_context(contextlib.closing(Guard(seconds_alone)))
+        group = guard.group if guard else None
         try:
             child = subprocess.Popen(
                 argv,
@@ -87,8 +87,14 @@ def run(
         stack.enter_context(child)
         stopper = _Stopper(child, group, timeout, stop)
         readers = {child.stdout: tail.feed if tail else stdout.extend, child.stderr: stderr.extend}
+
+        def tick() -> None:
+            stopper.check()
+            if guard:
+                guard.wind_up()
+
         try:
-            _read_until_exit(child, readers, stopper.check)
+            _read_until_exit(child, readers, tick)
         except BaseException:
             stopper.send(signal.SIGKILL)
             raise
@@ -96,16 +102,6 @@ def run(
             stopper.send(signal.SIGKILL)  # This ends whatever the program left in its group.
     output = tail.finish() if tail else stdout.decode(errors="replace")
     return Completed(child.returncode, output, stderr.decode(errors="replace"), stopper.timed_out)
-
-
-@contextlib.contextmanager
-def _guarded_group() -> Iterator[int]:
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(_GUARD, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={}, process_group=0) as guard:
-        try:
-            yield guard.pid
-        finally:
-            guard.kill()
 
 
 class _Stopper:

@@ -30,6 +30,7 @@ class HelmError(ReckonerError):
 class Limits:
     seconds: float
     stop: Callable[[], int | None] | None = None
+    seconds_alone: Callable[[], float] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +141,7 @@ class Commands:
             pass_fds=descriptors,
             timeout=limits.seconds + _GRACE,
             stop=limits.stop,
+            seconds_alone=limits.seconds_alone,
         )
         if not completed.ok:
             self.helm.check_version()  # An old Helm refuses our flags before it does anything, so this can wait.

@@ -62,6 +62,7 @@ class Helm:
         pass_fds: Sequence[int] = (),
         timeout: float | None = None,
         stop: Callable[[], int | None] | None = None,
+        seconds_alone: Callable[[], float] | None = None,
     ) -> process.Completed:
         """`env` is added to the run's environment."""
         self.cancellation.check()
@@ -74,6 +75,7 @@ class Helm:
             pass_fds=pass_fds,
             timeout=timeout,
             stop=stop or self.cancellation.signal_for_children,
+            seconds_alone=seconds_alone,
         )
         if not completed.ok:
             self.cancellation.check()

@@ -54,4 +54,4 @@ class Lock:
         def stop() -> int | None:
             return self._cancellation.signal_for_children() if lease.seconds_left else signal.SIGKILL
 
-        return replace(limits, stop=stop)
+        return replace(limits, stop=stop, seconds_alone=lambda: lease.seconds_left)
