@@ -24,7 +24,7 @@ def convert(course: str | None, in_place: bool, dry_run: bool, **_: Any) -> None
       reckoner-ng convert course.yml -i
     """
     from reckoner_ng.course import convert as conversion
-    from reckoner_ng.course.file import find_course
+    from reckoner_ng.course.paths import find_course
 
     path = find_course(course, os.environ)
     if in_place and not dry_run:

@@ -41,7 +41,8 @@ def not_empty(ctx: click.Context, param: click.Parameter, value: str | None) -> 
 
 
 def _release_names(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
-    from reckoner_ng.course.file import find_course, release_names
+    from reckoner_ng.course.file import release_names
+    from reckoner_ng.course.paths import find_course
     from reckoner_ng.model.errors import ReckonerError
 
     try:

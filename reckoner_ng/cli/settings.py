@@ -7,9 +7,11 @@ from typing import Any
 
 import click
 
-from reckoner_ng.course.file import CourseFile, find_course
+from reckoner_ng.course.file import CourseFile
+from reckoner_ng.course.paths import find_course
 from reckoner_ng.executor.context.options import Options
 from reckoner_ng.model.course import Overrides, Remediation
+from reckoner_ng.model.names import split_at_commas
 from reckoner_ng.planner.selection import Selection
 
 Flags = Mapping[str, Any]
@@ -20,7 +22,7 @@ def course_file(flags: Flags) -> CourseFile:
 
 
 def selection(flags: Flags, *, is_required: bool = False) -> Selection:
-    only = _split(flags["only"])
+    only = split_at_commas(flags["only"])
     if flags["only"] and not only:  # such as an unset shell variable; it must not come to mean "all"
         raise click.UsageError("--only has no name. Give one, or use -a for all releases.")
     pairs = [each.partition("=") for each in _split(flags["selector"]) or flags["selector"]]

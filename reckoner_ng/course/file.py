@@ -8,7 +8,6 @@ from pathlib import Path
 from reckoner_ng.course.building import Document, build_course
 from reckoner_ng.course.environments import Overlays
 from reckoner_ng.course.keys.releases import only_reckoner_accepts
-from reckoner_ng.course.paths import find_course as find_course
 from reckoner_ng.course.paths import folder_of
 from reckoner_ng.course.schema.rules import defined_rule
 from reckoner_ng.course.schema.validation import Invalid, check_text, validate

@@ -1,6 +1,7 @@
 """This module is the one place that spells a release's name, and that finds the releases which a name means."""
 
 import difflib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
@@ -31,6 +32,16 @@ def is_named_in_any_context(release: ReleaseId, words: Collection[str]) -> bool:
 
 def bare_name(word: str) -> str:
     return word.rpartition("/")[2]
+
+
+def split_at_commas(arguments: Iterable[str]) -> tuple[str, ...]:
+    """Turn the arguments of `--only` into names. A context may hold a comma, which is then written as \\,"""
+    parts = [part.strip() for argument in arguments for part in re.split(r"(?<!\\),", argument)]
+    return tuple(part.replace("\\,", ",") for part in parts if part)
+
+
+def escape_commas(name: str) -> str:
+    return name.replace(",", "\\,")
 
 
 def titles(releases: Iterable[ReleaseId]) -> dict[ReleaseId, str]:

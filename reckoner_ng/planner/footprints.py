@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from reckoner_ng.model.catalog import Catalog
 from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import Release, ReleaseId
+from reckoner_ng.model.names import Names
 from reckoner_ng.model.objects import CRD, DATA_HOLDERS, NAMESPACE, Document, Json, Kind, ObjectRef, dig, ownership
 from reckoner_ng.model.wording import listing
-from reckoner_ng.planner.selection import ancestors, shortest_name
+from reckoner_ng.planner.selection import ancestors
 from reckoner_ng.remediation.observation import Method, Observation
 
 
@@ -114,7 +115,7 @@ class Footprints:
                 continue
             is_certain = provider in ancestors(self._course, [release])
             if not is_certain:
-                name = shortest_name(provider, self._course)
+                name = Names(each.id for each in self._course).shortest(provider)
                 warnings.append(f"It uses {kind.name}, whose CRD comes from {provider}. Add `depends_on: [{name}]`.")
             if kind in self._definers and (is_certain or self._position[provider] < self._position[release]):
                 kinds[kind] = str(provider)

@@ -43,11 +43,6 @@ def descendants(releases: Iterable[Release], start: Iterable[ReleaseId]) -> set[
     return _reachable(reverse({release.id: release.depends_on for release in releases}), start)
 
 
-def shortest_name(release: ReleaseId, releases: Sequence[Release]) -> str:
-    """Return the shortest name by which --only and depends_on mean just this release."""
-    return Names(each.id for each in releases if each.id.name == release.name).shortest(release)
-
-
 def _reachable(graph: Graph, start: Iterable[ReleaseId]) -> set[ReleaseId]:
     found: set[ReleaseId] = set()
     frontier = list(start)

@@ -33,7 +33,7 @@ def open_run(request: Request) -> Run:
         course = file.build({**env, **secrets}, options.overrides)
     selected = select(course, options.selection)
     if unset := [*course.unset_variables, *(problem for release in selected for problem in release.unset_variables)]:
-        raise CourseError(sorted(unset, key=lambda problem: (problem.location.line, problem.location.column)))
+        raise CourseError(sorted(unset, key=lambda problem: problem.location))
     if secrets:
         chosen = {release.id for release in selected}
         releases = (
@@ -87,7 +87,7 @@ def _check_arguments(run: Run) -> None:
 
 def get_charts(run: Run) -> None:
     _check_arguments(run)
-    for warning in check_values_files(run.selected):
+    for warning in check_values_files(run.selected, run.cancellation):
         run.events.warn(str(warning))
     run.charts = fetch_charts(
         run.selected,
@@ -116,7 +116,7 @@ def _refuse_namesakes(run: Run) -> None:
             fix = "Select only one of them." if run.options.in_sandbox else "Rename one, or give it another context."
             raise ReckonerError(
                 f"{release.location}: {release.id} is in the same cluster as its namesake "
-                f"at line {first.location.line}. {fix}"
+                f"at {first.location.seen_from(release.location)}. {fix}"
             )
 
 

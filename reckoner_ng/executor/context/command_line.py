@@ -2,27 +2,31 @@
 
 import shlex
 from dataclasses import dataclass
+from functools import cached_property
 
 from reckoner_ng.model.course import Course, Overrides, ReleaseId, Remediation
-from reckoner_ng.model.names import Names
-from reckoner_ng.planner.selection import shortest_name
+from reckoner_ng.model.names import Names, escape_commas
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class CourseCommandLine:
     verb: str
     course: Course
     overrides: Overrides
 
+    @cached_property
+    def _names(self) -> Names:
+        return Names(release.id for release in self.course.releases)
+
     def name_of(self, release: ReleaseId) -> str:
-        return shortest_name(release, self.course.releases)
+        return self._names.for_command(release, self.overrides.context)
 
     def with_flag(self, release: ReleaseId, flag: Remediation) -> str:
         overrides = self.overrides
         path = str(self.course.path)
         if path.startswith("-") and path != "-":
             path = f"./{path}"
-        name = Names(each.id for each in self.course.releases).for_command(release, overrides.context)
+        name = escape_commas(self.name_of(release))
         words = ["reckoner-ng", self.verb, path, "-o", name]
         if self.course.environment:
             words += ["-e", self.course.environment]

@@ -3,7 +3,7 @@
 import itertools
 
 from reckoner_ng.model.course import ReleaseId
-from reckoner_ng.model.names import Names, titles
+from reckoner_ng.model.names import Names, escape_commas, split_at_commas, titles
 from tests.unit.builders import table
 
 HERE = ReleaseId("", "shop", "db")
@@ -22,6 +22,10 @@ WEB = ReleaseId("", "shop", "web")
 )
 def test_the_shortest_name(releases, expected):
     assert [Names(releases).shortest(release) for release in releases] == expected
+
+
+def test_a_comma_parts_names_unless_it_is_escaped():
+    assert split_at_commas(["web, db,", escape_commas("eu,west/shop/db")]) == ("web", "db", "eu,west/shop/db")
 
 
 def test_in_any_course_the_shortest_name_means_just_its_release():

@@ -6,7 +6,8 @@ import pytest
 
 from reckoner_ng.model.course import Course
 from reckoner_ng.model.errors import ReckonerError
-from reckoner_ng.planner.selection import Selection, select, shortest_name
+from reckoner_ng.model.names import Names
+from reckoner_ng.planner.selection import Selection, select
 from tests.unit.builders import release, table
 
 RELEASES = (
@@ -52,5 +53,6 @@ def test_mistakes(selection, message):
 
 
 def test_the_name_that_advice_gives_selects_just_that_release():
+    names = Names(each.id for each in RELEASES)
     for each in select(COURSE, Selection()):
-        assert select(COURSE, Selection((shortest_name(each.id, RELEASES),))) == (each,)
+        assert select(COURSE, Selection((names.shortest(each.id),))) == (each,)

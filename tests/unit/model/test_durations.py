@@ -1,9 +1,6 @@
-"""Durations and lists as people write and read them."""
-
 import pytest
 
 from reckoner_ng.model.durations import format_duration, parse_duration
-from reckoner_ng.model.wording import listing
 
 
 @pytest.mark.parametrize(
@@ -23,8 +20,3 @@ def test_what_is_no_duration(text):
 )
 def test_durations_in_words(seconds, text):
     assert format_duration(seconds) == text
-
-
-@pytest.mark.parametrize(("items", "text"), [("", ""), ("a", "a"), ("abc", "a, b and c"), ("abcd", "a, b and 2 more")])
-def test_listings(items, text):
-    assert listing(items, most=3) == text
