@@ -56,6 +56,8 @@ class Mark:
     def encode(self) -> str:
         objects = [[*each.ref.kind, each.ref.namespace, each.ref.name, int(each.expires)] for each in self.objects]
         fields = {name: getattr(self, name) for name in _PLAIN_FIELDS}
+        if paused := [index for index, each in enumerate(self.objects) if each.is_paused]:
+            fields["paused"] = paused
         return json.dumps({"format": _FORMAT, **fields, "objects": objects}, separators=(",", ":"))
 
 
@@ -69,8 +71,8 @@ def read_mark(head: RecordHead) -> Mark | None:
         if stored["format"] != _FORMAT or stored["revision"] != head.revision:
             return None
         objects = tuple(
-            Tracked(ObjectRef(Kind(group, kind), namespace, name), bool(expires))
-            for group, kind, namespace, name, expires in stored["objects"]
+            Tracked(ObjectRef(Kind(group, kind), namespace, name), bool(expires), index in stored.get("paused", ()))
+            for index, (group, kind, namespace, name, expires) in enumerate(stored["objects"])
         )
         return Mark(**{name: stored[name] for name in _PLAIN_FIELDS}, objects=objects)
     except (KeyError, TypeError, ValueError):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from reckoner_ng.model import objects
 from reckoner_ng.model.objects import Json, Kind, ObjectRef, condition, dig, is_terminating
 from reckoner_ng.readiness import workloads
+from reckoner_ng.readiness.by_hand import is_set_by_helm
 from reckoner_ng.readiness.configuration import is_configuration
 from reckoner_ng.readiness.operators import judge_custom
 from reckoner_ng.readiness.status import truth
@@ -30,6 +31,9 @@ def judge(tracked: Tracked, body: Json | None, surroundings: Surroundings) -> Ve
         return READY if tracked.expires else MISSING
     if is_terminating(body) and not tracked.expires:
         return TERMINATING
+    if kind == objects.DEPLOYMENT:
+        # The marks of earlier releases do not tell whether the chart pauses it.
+        return workloads.deployment(body, is_paused_by_chart=tracked.is_paused or is_set_by_helm(body, "paused"))
     if kind in _RULES:
         return _RULES[kind](body)
     if kind == objects.CLAIM:
@@ -43,7 +47,7 @@ def has_rule(kind: Kind) -> bool:
     """Objects of any other kind are ready as soon as they exist."""
     if kind.is_custom:
         return not is_configuration(kind)
-    return kind in _RULES or kind == objects.CLAIM or kind in objects.WEBHOOKS
+    return kind in _RULES or kind in (objects.DEPLOYMENT, objects.CLAIM) or kind in objects.WEBHOOKS
 
 
 def webhook_services(body: Json) -> list[ObjectRef]:
@@ -98,7 +102,6 @@ def _webhooks(body: Json, surroundings: Surroundings) -> Verdict:
 
 
 _RULES: dict[Kind, Callable[[Json], Verdict]] = {
-    objects.DEPLOYMENT: workloads.deployment,
     objects.STATEFUL_SET: workloads.stateful_set,
     objects.DAEMON_SET: workloads.daemon_set,
     objects.REPLICA_SET: workloads.replica_set,

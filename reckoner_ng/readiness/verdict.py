@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from reckoner_ng.model.objects import JOB, Document, Json, ObjectRef, dig
+from reckoner_ng.model.objects import DEPLOYMENT, JOB, Document, Json, ObjectRef, dig
 
 
 class State(Enum):
@@ -59,14 +59,19 @@ class Tracked(NamedTuple):
 
     ref: ObjectRef
     expires: bool = False  # a Job that is removed some time after it ends
+    is_paused: bool = False  # a Deployment that its chart pauses
 
 
 def inventory(documents: Iterable[Document]) -> tuple[Tracked, ...]:
-    return tuple(
-        Tracked(each.ref, each.ref.kind == JOB and dig(each.body, "spec", "ttlSecondsAfterFinished") is not None)
-        for each in documents
-        if each.ref.name
-    )
+    return tuple(_tracked(each) for each in documents if each.ref.name)
+
+
+def _tracked(document: Document) -> Tracked:
+    kind = document.ref.kind
+    expires = kind == JOB and dig(document.body, "spec", "ttlSecondsAfterFinished") is not None
+    # The look at the text saves parsing every Deployment.
+    is_paused = kind == DEPLOYMENT and "paused" in document.text and dig(document.body, "spec", "paused") is True
+    return Tracked(document.ref, expires, is_paused)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,17 +3,22 @@
 from reckoner_ng.model.objects import Json, condition, dig
 from reckoner_ng.readiness.verdict import NOT_OBSERVED, READY, Verdict, explain, failed, waiting
 
+PAUSED = waiting("is paused, so its new pods are not rolled out")
 
-def deployment(body: Json) -> Verdict:
-    if not _is_observed(body):
+
+def deployment(body: Json, *, is_paused_by_chart: bool = False) -> Verdict:
+    if not is_observed(body):
         return NOT_OBSERVED
+    is_paused = dig(body, "spec", "paused")
+    if is_paused and not is_paused_by_chart and has_rollout_pending(body):
+        return PAUSED
     progressing = condition(body, "Progressing")
     if progressing.get("reason") == "ProgressDeadlineExceeded":
         return failed(f"passed its progress deadline{explain(progressing)}")
     wanted, updated = dig(body, "spec", "replicas", default=1), _count(body, "updatedReplicas")
     available = min(_count(body, "availableReplicas"), _count(body, "readyReplicas"))
-    if dig(body, "spec", "paused"):
-        return _enough(available, wanted, "ready")
+    if is_paused:  # One that its chart installs paused gets no pods at all.
+        return _enough(available, min(wanted, _count(body, "replicas")) if is_paused_by_chart else wanted, "ready")
     if updated < wanted:
         return waiting(f"{updated} of {wanted} replicas are updated{explain(condition(body, 'ReplicaFailure'))}")
     if (old := _count(body, "replicas") - updated) > 0:
@@ -21,8 +26,13 @@ def deployment(body: Json) -> Verdict:
     return _enough(available, wanted, "ready")
 
 
+def has_rollout_pending(body: Json) -> bool:
+    """Whether some of a Deployment's pods are of an older template."""
+    return _count(body, "updatedReplicas") < _count(body, "replicas")
+
+
 def stateful_set(body: Json) -> Verdict:
-    if not _is_observed(body):
+    if not is_observed(body):
         return NOT_OBSERVED
     wanted, strategy = dig(body, "spec", "replicas", default=1), dig(body, "spec", "updateStrategy", default={})
     to_update = (
@@ -37,7 +47,7 @@ def stateful_set(body: Json) -> Verdict:
 
 
 def daemon_set(body: Json) -> Verdict:
-    if not _is_observed(body):
+    if not is_observed(body):
         return NOT_OBSERVED
     wanted, updated = _count(body, "desiredNumberScheduled"), _count(body, "updatedNumberScheduled")
     if updated < wanted and dig(body, "spec", "updateStrategy", "type") != "OnDelete":
@@ -46,7 +56,7 @@ def daemon_set(body: Json) -> Verdict:
 
 
 def replica_set(body: Json) -> Verdict:
-    if not _is_observed(body):
+    if not is_observed(body):
         return NOT_OBSERVED
     return _enough(_count(body, "availableReplicas"), dig(body, "spec", "replicas", default=1), "ready")
 
@@ -69,7 +79,7 @@ def pod(body: Json) -> Verdict:
     return waiting(f"is {phase} and not ready")
 
 
-def _is_observed(body: Json) -> bool:
+def is_observed(body: Json) -> bool:
     return bool(_count(body, "observedGeneration") >= dig(body, "metadata", "generation", default=0))
 
 

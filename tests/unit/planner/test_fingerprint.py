@@ -6,7 +6,7 @@ from pathlib import Path
 from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import SetValue, Values, ValuesFile
 from reckoner_ng.model.errors import Location
-from reckoner_ng.model.objects import JOB, ObjectRef
+from reckoner_ng.model.objects import DEPLOYMENT, JOB, ObjectRef
 from reckoner_ng.model.records import RecordHead
 from reckoner_ng.planner.fingerprint import Mark, Match, inputs_of, match, read_mark
 from reckoner_ng.readiness.verdict import Tracked
@@ -41,6 +41,11 @@ def test_a_mark_of_format_1_is_still_read_and_written():
     mark = Mark(3, "5a17", "c0ffee", inputs().digest("5a17"), "", "1.0.0", True, tracked)
     assert read_mark(head()) == mark
     assert mark.encode() == STORED
+
+
+def test_a_mark_remembers_which_deployments_the_chart_pauses():
+    tracked = tuple(Tracked(ObjectRef(DEPLOYMENT, "shop", name), is_paused=name == "b") for name in "abc")
+    assert read_mark(head(replace(read_mark(head()), objects=tracked).encode())).objects == tracked
 
 
 def test_a_mark_reveals_no_secret_nor_that_two_releases_share_one():

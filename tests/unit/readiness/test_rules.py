@@ -75,6 +75,26 @@ def test_rollouts(kind, body, state, reason):
     assert reason in found.reason
 
 
+PAUSED = {"paused": True}
+BY_HELM = {"metadata": {"managedFields": [{"manager": "helm", "fieldsV1": {"f:spec": {"f:paused": {}}}}]}}
+
+
+@table(
+    "in_chart, body, state",
+    {
+        "by hand, with old pods": ({}, rolled_out(PAUSED, updatedReplicas=0), WAITING),
+        "by hand, with nothing to roll out": ({"paused": False}, rolled_out(PAUSED), READY),
+        "by the chart, with old pods": (PAUSED, rolled_out(PAUSED, updatedReplicas=0), READY),
+        "by the chart, from the start": (PAUSED, {"spec": PAUSED, "status": {"observedGeneration": 2}}, READY),
+        "by the chart, with a broken pod": (PAUSED, rolled_out(PAUSED, readyReplicas=2), WAITING),
+        "by Helm, under an earlier release's mark": ({}, rolled_out(PAUSED, updatedReplicas=0) | BY_HELM, READY),
+    },
+)
+def test_a_paused_deployment(in_chart, body, state):
+    [tracked] = inventory([document(objects.changed(objects.deployment("web"), {"spec": in_chart}))])
+    assert judge(tracked, body, Surroundings()).state is state
+
+
 @table(
     "spec, generation, wanted, updated, available, state",
     {
