@@ -1,4 +1,4 @@
-"""Kill a run at a seeded random point, run it again, and see that all ends well.
+"""Kill, suspend or cut off a run at a seeded random point, run it again, and see that all ends well.
 
 The point is a number of API requests by us and by Helm, and so falls inside Helm's work and inside repairs.
 """
@@ -13,12 +13,13 @@ import threading
 import pytest
 
 from tests.support.objects import claim, config_map, deployment, hook, job, pod, secret, service, stateful_set
-from tests.support.proxy import interfering
+from tests.support.proxy import interfering, status
 from tests.support.world import World, eventually
 
 SEEDS = range(int(os.environ.get("RECKONER_NG_CHAOS_SEEDS", "6")))
+MISHAPS = ("kill", "kill", "suspension", "kill", "lost link")
 NAMES = [f"r{index}" for index in range(10)]
-# By Helm version, a few less than each kind of run makes, so that every run is killed before it ends.
+# By Helm version, a few less than each kind of run makes, so that every run is struck before it ends.
 WRITES = {"first install": {3: 69, 4: 69}, "upgrade": {3: 65, 4: 78}, "mid-repair": {3: 96, 4: 110}}
 
 
@@ -48,23 +49,49 @@ def data_holders(world):
     return {each["metadata"]["uid"] for each in held if not each["metadata"].get("deletionTimestamp")}
 
 
-def kill_after(world, writes, delay, *args):
-    counter, started = itertools.count(1), threading.Event()
+@contextlib.contextmanager
+def mishap_after(world, mishap, writes, delay, *args):
+    """The block runs while the run is dead, suspended or cut off. One that is still alive then goes on to its end."""
+    counter = itertools.count(1)
+    started, struck, is_over = threading.Event(), threading.Event(), threading.Event()
+
+    def strike():
+        if mishap != "lost link":
+            run.send_signal(signal.SIGKILL if mishap == "kill" else signal.SIGSTOP)
+        struck.set()
 
     def answer(method, path, agent):
+        if mishap == "lost link" and struck.is_set() and not is_over.is_set():
+            is_over.wait()
+            return 503, status(503, "the link was down")
         if method != "GET" and "dryRun" not in path and "/leases/" not in path and next(counter) == writes:
             started.wait()
-            threading.Timer(delay, run.kill).start()  # its Helm processes die with it
+            threading.Timer(delay, strike).start()
+        return None
 
+    direct = world.env["KUBECONFIG"]
     with interfering(world, answer):
-        run = world.start("update", "-a", *args)
+        run = world.start("update", "-a", "--json", *args)
         started.set()
-        result = world.finish(run)
-    assert result.code == -signal.SIGKILL, f"it ended by itself after {next(counter) - 1} writes: {result}"
+        eventually(lambda: struck.is_set() or run.poll() is not None, 240)
+        assert struck.is_set(), f"it ended by itself after {next(counter) - 1} writes: {world.finish(run)}"
+        if mishap == "kill":
+            assert world.finish(run).code == -signal.SIGKILL
+        through_proxy, world.env["KUBECONFIG"] = world.env["KUBECONFIG"], direct
+        try:
+            yield
+        finally:
+            world.env["KUBECONFIG"] = through_proxy
+            is_over.set()
+            run.send_signal(signal.SIGCONT)
+        if mishap != "kill":
+            result = world.finish(run)
+            faults = [each for release in result.report["releases"] for each in release["diagnoses"]]
+            assert {each["code"] for each in faults if not each["resolved"]} <= {"overtaken", "transient"}, result
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_killed_run_is_finished_by_the_next(sandbox, tmp_path, seed):
+def test_a_stopped_run_is_finished_by_the_next(sandbox, tmp_path, seed):
     chance, phase = random.Random(seed), list(WRITES)[seed % 3]
     with contextlib.closing(World(sandbox, 3 + seed // 3 % 2, tmp_path)) as world:
         releases = [
@@ -83,15 +110,16 @@ def test_a_killed_run_is_finished_by_the_next(sandbox, tmp_path, seed):
             flags = ["--stale-after", "0", "--remediation", chance.choice(["force", "purge"])]
         before = data_holders(world)
 
-        kill_after(world, chance.randint(1, WRITES[phase][world.helm_major]), chance.uniform(0, 0.02), *flags)
-        before |= data_holders(world)
-        result = world.update(*flags[:2])
+        writes = chance.randint(1, WRITES[phase][world.helm_major])
+        with mishap_after(world, MISHAPS[seed % len(MISHAPS)], writes, chance.uniform(0, 0.02), *flags):
+            before |= data_holders(world)
+            result = world.update(*flags[:2])
 
         assert set(result.outcomes.values()) <= {"ready", "unchanged"}
         assert before <= data_holders(world)
         for name in NAMES:
             history = world.history(name)
-            assert history[-1] == "deployed"
+            assert (history[-1], history.count("deployed")) == ("deployed", 1)
             assert not any(status.startswith("pending") for status in history)
         assert set(world.update().outcomes.values()) == {"unchanged"}
         eventually(lambda: len(world.find("Pod", "app")) == len(NAMES))

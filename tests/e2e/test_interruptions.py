@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import signal
-import subprocess
 import threading
 
 import pytest
@@ -16,11 +15,6 @@ from tests.support.world import World, eventually
 
 SLOW = hook(pod("slow", ready_after=600), "pre-install,pre-upgrade")
 NOW_READY = {"metadata": {"annotations": {"sandbox.reckoner-ng/ready-after": "0"}}}
-
-
-def helm_processes(world):
-    listing = subprocess.run(["ps", "-eww", "-o", "args"], capture_output=True, text=True, check=True).stdout
-    return [line for line in listing.splitlines() if f"--namespace={world.namespace}" in line]
 
 
 def test_two_runs_at_once_both_succeed_in_turn(world):
@@ -57,7 +51,7 @@ def test_a_signal_reaches_helm_and_hooks_and_leaves_a_report_and_nothing_pending
     assert result.codes("db") == ["interrupted"]
     assert json.loads((world.folder / "out.json").read_text()) == result.report
     assert (world.folder / "hook-saw").exists()
-    assert (world.history("db"), helm_processes(world), world.find("Lease")) == (["failed"], [], [])
+    assert (world.history("db"), world.helm_processes(), world.find("Lease")) == (["failed"], [], [])
 
 
 @pytest.mark.parametrize("flag", ["notify", "purge"])
@@ -66,12 +60,12 @@ def test_helm_dies_with_us_and_the_next_run_resumes_under_every_flag(world, flag
     world.course("db", remediation=flag)
     run = world.start("plot", "-a")
     eventually(lambda: world.get("Pod", "slow"))
-    assert helm_processes(world)
+    assert world.helm_processes()
 
     run.kill()
     run.wait()
 
-    eventually(lambda: not helm_processes(world))
+    eventually(lambda: not world.helm_processes())
     assert world.history("db") == ["pending-install"]
     world.patch("Pod", "slow", NOW_READY)
     eventually(lambda: world.get("Pod", "slow")["status"]["phase"] == "Succeeded")
@@ -118,7 +112,7 @@ def test_helm_does_not_outlive_our_lease(one_world):
     eventually(lambda: world.get("Pod", "slow"))
     world.patch("Lease", "reckoner-ng.db", {"spec": {"holderIdentity": "another"}})
     assert "Lease could not be renewed" in world.finish(run).said("db")
-    assert helm_processes(world) == []
+    assert world.helm_processes() == []
 
 
 def kill_at(world, method, fragment, *args):
@@ -174,14 +168,21 @@ def test_a_run_survives_a_restart_of_the_api_server(tmp_path):
         for major in (3, 4):
             with contextlib.closing(World(sandbox, major, tmp_path / str(major))) as world:
                 world.chart("db", deployment("db", ready_after=600))
-                world.chart("api", hook(pod("slow", ready_after=4), "pre-install,pre-upgrade"), config_map("api"))
+                world.chart("api", hook(pod("slow", ready_after=600), "pre-install,pre-upgrade"), config_map("api"))
                 world.chart("web", config_map("web"))
                 world.course("db", "api", {"name": "web", "depends_on": ["db", "api"]}, concurrency=2, timeout="3m")
                 run = world.start("plot", "-a", "--json")
                 pods = eventually(lambda world=world: world.get("Pod", "slow") and world.find("Pod", "app=db"))
+                eventually(lambda world=world: world.history("db") == ["deployed"])
+                assert (world.history("api"), len(world.helm_processes()) > 0) == (["pending-install"], True)
 
                 sandbox.restart_api_server()
 
-                world.patch("Pod", pods[0]["metadata"]["name"], NOW_READY)
+                assert run.poll() is None
+                world.chart(
+                    "api", hook(pod("slow"), "pre-install,pre-upgrade"), config_map("api")
+                )  # Helm may be retried.
+                for name in ("slow", pods[0]["metadata"]["name"]):
+                    world.patch("Pod", name, NOW_READY)
                 result = world.finish(run)
                 assert (result.code, set(result.outcomes.values())) == (0, {"ready"}), result

@@ -257,14 +257,24 @@ def test_a_job_that_its_ttl_has_removed_counts_by_how_it_ended(world):
 
 def test_a_job_that_fails_and_is_removed_unwatched(one_world):
     world = one_world
-    world.chart("bad", changed(job("bad", fail="exit", ready_after=1.5), {"spec": {"ttlSecondsAfterFinished": 0}}))
+    world.chart("bad", changed(job("bad", fail="exit", ready_after=600), {"spec": {"ttlSecondsAfterFinished": 0}}))
     world.course("bad")
+    looks = []
 
-    def forbid_watches(method, path, agent):
-        return (403, status(403, "cannot watch", "Forbidden")) if "watch=true" in path else None
+    def fail_between_two_looks(method, path, agent):
+        if "watch=true" in path:
+            return 403, status(403, "cannot watch", "Forbidden")
+        if path.endswith("/jobs/bad") and agent.startswith("reckoner-ng"):
+            looks.append(path)
+            if len(looks) == 2:
+                [running] = eventually(lambda: world.find("Pod"))
+                world.patch("Pod", running["metadata"]["name"], {"metadata": {"annotations": behaviour(ready_after=0)}})
+                eventually(lambda: world.get("Job", "bad") is None)
+        return None
 
-    with interfering(world, forbid_watches):
-        assert "BackoffLimitExceeded" in world.plot(code=1).said("bad")
+    with interfering(world, fail_between_two_looks):
+        assert "failed (BackoffLimitExceeded) and was removed" in world.plot(code=1).said("bad")
+    assert len(looks) >= 2
 
 
 def test_without_wait_a_release_is_done_once_applied(world):

@@ -194,6 +194,10 @@ class World:
     def helm_upgrade(self, name, *args, code=0):
         return self.helm("upgrade", "--install", "--create-namespace", name, f"charts/{name}", *args, code=code)
 
+    def helm_processes(self):
+        listing = subprocess.run(["ps", "-eww", "-o", "args"], capture_output=True, text=True, check=True).stdout
+        return [line for line in listing.splitlines() if f"--namespace={self.namespace}" in line]
+
     def kubectl(self, *args):
         result = self.finish(self.spawn("kubectl", *args, "--namespace", self.namespace))
         assert result.code == 0, result
