@@ -1,4 +1,4 @@
-"""`template` and `get-manifests`. Their product is manifests, so it is not redacted."""
+"""This module holds `template` and `get-manifests`. Their product is manifests, so it is not redacted."""
 
 import os
 from collections.abc import Callable
@@ -10,6 +10,7 @@ import click
 from reckoner_ng.cli import flags
 
 if TYPE_CHECKING:
+    from reckoner_ng.executor.commands.secrets import Uses
     from reckoner_ng.executor.context.run import Run
 
 
@@ -51,12 +52,13 @@ def template(output_dir: str | None, **given: Any) -> int:
             return "".join(manifest.text for manifest in manifests)
         files = gitops.lay_out(manifests, waves(run.course.releases))
         gitops.write_tree(Path(output_dir), files)
-        for warning in gitops.warnings_about(Path(output_dir), [each for each in run.course.releases if each.enabled]):
+        enabled = [each for each in run.course.releases if each.enabled]
+        for warning in gitops.warnings_about(Path(output_dir), enabled):
             run.events.warn(warning)
         run.events.say(Topic.NOTE, f"Wrote {count(len(files), 'file')} to {output_dir}")
         return ""
 
-    return _print_product(given, produce)
+    return _print_product(given, commands.TEMPLATE_USES, produce)
 
 
 @click.command("get-manifests")
@@ -74,10 +76,13 @@ def get_manifests(**given: Any) -> int:
     """
     from reckoner_ng.executor.commands import manifests as commands
 
-    return _print_product(given, lambda run: "".join(each.text for each in commands.get_manifests(run)))
+    def produce(run: "Run") -> str:
+        return "".join(manifest.text for manifest in commands.get_manifests(run))
+
+    return _print_product(given, commands.GET_MANIFESTS_USES, produce)
 
 
-def _print_product(given: dict[str, Any], produce: Callable[["Run"], str]) -> int:
+def _print_product(given: dict[str, Any], uses: "Uses", produce: Callable[["Run"], str]) -> int:
     from reckoner_ng.cli import settings
     from reckoner_ng.cli.session import Session
     from reckoner_ng.executor.commands.prepare import open_run
@@ -89,9 +94,9 @@ def _print_product(given: dict[str, Any], produce: Callable[["Run"], str]) -> in
     try:
         with session.running():
             request = Request(settings.course_file(given), options, os.environ, session.events, session.cancellation)
-            text = produce(open_run(request))
+            text = produce(open_run(request, uses))
     except ReckonerError as error:
         session.err.say(str(error), "red")
         return session.exit_code(1)
-    click.echo(text.encode(), nl=False)  # as bytes, so that it stays as Helm wrote it
+    click.echo(text.encode(), nl=False)  # As bytes, it stays as Helm wrote it.
     return session.exit_code(0)

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+import signal
 import socket
 import subprocess
 import threading
@@ -172,3 +173,42 @@ def test_no_output_shows_a_secret(world):
         "Zmlyc3QtczNjcjN0",
     ):
         assert form not in shown, shown[max(shown.index(form) - 300, 0) :][:500]
+
+
+def test_a_failing_secret_stops_only_what_needs_it(one_world):
+    world = one_world
+    for name in ("web", "other"):
+        world.chart(name, config_map(name))
+    for_the_hook = {"name": "TOKEN", "backend": "ShellExecutor", "script": "echo hook-t0ken"}
+    world.course(
+        {"name": "web", "values": {"password": "${PASSWORD}"}},
+        {"name": "other", "hooks": {"pre_install": "printenv TOKEN > given"}},
+        secrets=[*FROM_SCRIPT, for_the_hook],
+    )
+    world.env["STORED"] = PASSWORD
+    world.plot()
+    assert (world.folder / "given").read_text() == "hook-t0ken\n"
+
+    del world.env["STORED"]
+    assert 'secret "PASSWORD"' in world.run("status", code=1).stderr
+    for command in ("status -o other", "template -o other", "get-manifests", "destroy -a --yes"):
+        assert "PASSWORD" not in world.run(*command.split()).stderr
+    assert world.history("web") == []
+
+
+def test_a_stalled_reader_holds_up_neither_a_timeout_nor_a_signal(one_world):
+    world = one_world
+    world.chart("web", config_map("web"))
+    floods = "seq 30000; head -c 3000000 /dev/zero | tr '\\0' x; echo; sleep 600"
+    world.course({"name": "web", "timeout": 4, "hooks": {"pre_install": floods}})
+    report = world.folder / "report.json"
+
+    run = world.spawn("sh", "-c", 'exec "$@" 2>&1', "sh", *world.program, "plot", "-a", "--report", report.name)
+    eventually(lambda: report.exists() and report.read_text().endswith("}\n"))
+    (diagnosis,) = json.loads(report.read_text())["releases"][0]["diagnoses"]
+    assert "did not end within 4s" in diagnosis["message"]
+    assert [len(line) < 4200 for line in diagnosis["evidence"]] == [True] * 10
+    assert run.poll() is None  # Its summary waits for the reader.
+
+    run.terminate()
+    assert run.wait(60) == -signal.SIGTERM

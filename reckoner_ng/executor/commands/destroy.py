@@ -9,6 +9,7 @@ from reckoner_ng.executor.commands.execute import execute
 from reckoner_ng.executor.commands.for_each import announce_clusters, change_each, new_drafts, refine_each
 from reckoner_ng.executor.commands.notify import notify
 from reckoner_ng.executor.commands.results import Results
+from reckoner_ng.executor.commands.secrets import Uses
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.release import destroy as one_release
@@ -24,7 +25,8 @@ Confirm = Callable[[Report], None]
 
 def destroy(request: Request, confirm: Confirm | None = None) -> Report:
     """`confirm` is shown the plan, and raises to refuse it."""
-    return execute(request, "destroy", partial(_destroy_all, confirm), [notify], tears_down=True)
+    uses = Uses(charts=False, hooks=())
+    return execute(request, "destroy", partial(_destroy_all, confirm), [notify], uses=uses, tears_down=True)
 
 
 def _destroy_all(confirm: Confirm | None, run: Run, results: Results) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from reckoner_ng.executor.commands.prepare import open_run
 from reckoner_ng.executor.commands.results import Results
+from reckoner_ng.executor.commands.secrets import EVERYTHING, Uses
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.model.errors import as_failure
@@ -16,7 +17,13 @@ Sequel = Callable[[Run, Report], None]
 
 
 def execute(
-    request: Request, name: str, steps: Steps, sequels: Sequence[Sequel] = (), *, tears_down: bool = False
+    request: Request,
+    name: str,
+    steps: Steps,
+    sequels: Sequence[Sequel] = (),
+    *,
+    uses: Uses = EVERYTHING,
+    tears_down: bool = False,
 ) -> Report:
     """`name` only labels the report. The sequels are given the redacted report, unless hooks are off."""
     began = time.monotonic()
@@ -24,7 +31,7 @@ def execute(
     report = Report(command=name, dry_run=options.dry_run, course=str(request.file.path))
     run = results = None
     try:
-        run = open_run(request)
+        run = open_run(request, uses)
         results = Results(run, tears_down=tears_down)
         steps(run, results)
     except Exception as error:

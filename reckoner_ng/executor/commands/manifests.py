@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from reckoner_ng.executor.commands import prepare
 from reckoner_ng.executor.commands.course_hooks import run_course_hook
+from reckoner_ng.executor.commands.secrets import Uses
 from reckoner_ng.executor.context.connection import Reader
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.helm.commands import Commands
@@ -16,6 +17,9 @@ from reckoner_ng.model.course import Release, ReleaseId
 from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.objects import Document
 from reckoner_ng.model.records import Content
+
+TEMPLATE_USES = Uses(cluster=False, hooks=("init",), notifications=False)
+GET_MANIFESTS_USES = Uses(charts=False, hooks=(), notifications=False)
 
 
 class Manifest(NamedTuple):

@@ -8,6 +8,7 @@ from reckoner_ng.executor.commands import prepare
 from reckoner_ng.executor.commands.execute import execute
 from reckoner_ng.executor.commands.for_each import new_drafts, refine_each
 from reckoner_ng.executor.commands.results import Results
+from reckoner_ng.executor.commands.secrets import Uses
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.release import plan as steps
@@ -25,7 +26,8 @@ def plan(request: Request) -> Report:
 
 
 def diff(request: Request) -> Report:
-    return execute(request.as_dry_run(run_hooks=request.options.run_hooks), "diff", _diff_all)
+    uses = Uses(hooks=("init",), notifications=False)
+    return execute(request.as_dry_run(run_hooks=request.options.run_hooks), "diff", _diff_all, uses=uses)
 
 
 def plan_all(run: Run, results: Results) -> None:

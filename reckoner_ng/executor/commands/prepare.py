@@ -7,33 +7,28 @@ import semver
 
 from reckoner_ng.charts.fetch import fetch_charts
 from reckoner_ng.executor.commands.course_hooks import run_course_hook
+from reckoner_ng.executor.commands.secrets import Uses, with_secrets
 from reckoner_ng.executor.context.connection import Connection
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.observe import up_to_date
-from reckoner_ng.external.secrets import fetch_secrets
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.secret_args import off_the_command_line
 from reckoner_ng.helm.values_files import check_values_files
 from reckoner_ng.kube import kubeconfig
-from reckoner_ng.model.course import Release, ReleaseId
+from reckoner_ng.model.course import Course, Release, ReleaseId
 from reckoner_ng.model.errors import CancelledError, CourseError, ReckonerError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.version import RECKONER_VERSION, VERSION
 from reckoner_ng.planner.selection import select
 
 
-def open_run(request: Request) -> Run:
-    file, options, env = request.file, request.options, request.env
-    events, cancellation = request.events, request.cancellation
-    course = file.build(env, options.overrides)
-    select(course, options.selection)  # A mistyped name should not cost a secret's prompt.
-    secrets = fetch_secrets(course, env, cancellation, events.redactor.add) if course.secrets else {}
-    if secrets:
-        course = file.build({**env, **secrets}, options.overrides)
+def open_run(request: Request, uses: Uses) -> Run:
+    options = request.options
+    events = request.events
+    course, secrets = with_secrets(request, uses)
     selected = select(course, options.selection)
-    if unset := [*course.unset_variables, *(problem for release in selected for problem in release.unset_variables)]:
-        raise CourseError(sorted(unset, key=lambda problem: problem.location))
+    _refuse_unset_variables(course, selected)
     if secrets:
         chosen = {release.id for release in selected}
         releases = (
@@ -45,7 +40,15 @@ def open_run(request: Request) -> Run:
         events.warn(f"{course.path}: no release is enabled, so there is nothing to do.")
     for warning in course.warnings:
         events.warn(str(warning))
-    return Run(course, selected, options, {**env, **course.variables, **secrets}, events, cancellation)
+    env = {**request.env, **course.variables, **secrets}
+    return Run(course, selected, options, env, events, request.cancellation)
+
+
+def _refuse_unset_variables(course: Course, selected: Iterable[Release]) -> None:
+    problems = [*course.unset_variables, *(problem for release in selected for problem in release.unset_variables)]
+    unset = [problem for problem in problems if not problem.secret]  # A secret is left out only if it is not needed.
+    if unset:
+        raise CourseError(sorted(unset, key=lambda problem: problem.location))
 
 
 def for_reading(run: Run, others: Iterable[ReleaseId] = ()) -> None:
