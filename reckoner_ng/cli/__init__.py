@@ -1,1 +1,1 @@
-"""Flags in, exit code out. Heavy modules are imported inside commands, so that --help stays quick."""
+"""This package is the command line: flags, commands and exit codes."""

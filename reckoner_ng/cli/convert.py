@@ -1,4 +1,4 @@
-"""`convert`."""
+"""This module holds the command `convert`."""
 
 import os
 from typing import Any

@@ -1,4 +1,4 @@
-"""`plot` and `update`."""
+"""This module holds the commands `plot` and `update`."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""`destroy`."""
+"""This module holds the command `destroy`."""
 
 import signal
 import sys
@@ -41,11 +41,11 @@ def destroy(**given: Any) -> int:
 
 def _confirm(session: "Session", preview: "Report") -> None:
     from reckoner_ng.model.errors import ReckonerError
-    from reckoner_ng.output import forecasts
+    from reckoner_ng.output.plan import plan
 
     if not preview.has_changes:
         return
-    session.err.show(forecasts.plan(preview, session.err.width))
+    session.err.show(plan(preview, session.err.width))
     handlers = {each: signal.signal(each, signal.default_int_handler) for each in (signal.SIGINT, signal.SIGTERM)}
     try:
         is_confirmed = click.confirm("Uninstall these releases?", err=True)

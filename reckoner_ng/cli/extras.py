@@ -1,4 +1,4 @@
-"""`completion`, and the other small commands that Reckoner has."""
+"""This module holds `completion`, and the other small commands that Reckoner has."""
 
 import click
 from click.shell_completion import get_completion_class

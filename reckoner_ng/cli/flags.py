@@ -1,4 +1,4 @@
-"""The flags that several commands share."""
+"""These are the flags that several commands share."""
 
 import os
 from collections.abc import Callable
@@ -45,8 +45,9 @@ def _release_names(ctx: click.Context, param: click.Parameter, incomplete: str) 
     from reckoner_ng.course.paths import find_course
     from reckoner_ng.model.errors import ReckonerError
 
+    argument = ctx.params.get("course") or next(iter(ctx.args), None)
     try:
-        names = release_names(find_course(ctx.params.get("course") or next(iter(ctx.args), None), os.environ))
+        names = release_names(find_course(argument, os.environ))
     except ReckonerError:
         return []
     before, comma, last = incomplete.rpartition(",")

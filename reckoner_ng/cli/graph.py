@@ -1,4 +1,4 @@
-"""`graph`."""
+"""This module holds the command `graph`."""
 
 import os
 from typing import Any
@@ -6,15 +6,18 @@ from typing import Any
 import click
 
 from reckoner_ng.cli import flags
+from reckoner_ng.model.printable import printable
 
 
 @click.command()
 @flags.course
 @flags.selection
-@click.option("--format", "shape", type=click.Choice(["text", "dot", "mermaid"]), default="text", help="Default: text.")
+@click.option(
+    "--format", "format_name", type=click.Choice(["text", "dot", "mermaid"]), default="text", help="Default: text."
+)
 @flags.offline
 @flags.ignored_dry_run
-def graph(shape: str, **given: Any) -> None:
+def graph(format_name: str, **given: Any) -> None:
     """Show the order of the releases.
 
     Needs no cluster, Helm or variable.
@@ -30,4 +33,5 @@ def graph(shape: str, **given: Any) -> None:
 
     selection = settings.selection(given)
     course = settings.course_file(given).build(os.environ)
-    click.echo(FORMATS[shape](ordered_graph(course.releases, select(course, selection))))
+    order = ordered_graph(course.releases, select(course, selection))
+    click.echo(printable(FORMATS[format_name](order)))

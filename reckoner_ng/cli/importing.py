@@ -1,4 +1,4 @@
-"""`import`."""
+"""This module holds the command `import`."""
 
 import os
 from typing import Any

@@ -1,4 +1,4 @@
-"""`lint`."""
+"""This module holds the command `lint`."""
 
 import os
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from reckoner_ng.cli import flags
+from reckoner_ng.model.printable import printable
 
 
 @click.command()
@@ -34,11 +35,12 @@ def lint(strict: bool, as_json: bool, **given: Any) -> None:
     files = [settings.course_file(given)]
     if not given["environment"]:
         files += [files[0].in_environment(name) for name in files[0].environments]
-    warnings = list(dict.fromkeys(warning for file in files for warning in file.build(os.environ).warnings))
+    courses = [file.build(os.environ) for file in files]
+    warnings = list(dict.fromkeys(warning for course in courses for warning in course.warnings))
     if strict and warnings:
         raise CourseError(warnings, INVALID_COURSE)
     for warning in warnings:
-        click.echo(f"warning: {warning}", err=True)
+        click.echo(printable(f"warning: {warning}"), err=True)
     click.echo("No schema validation errors found.", err=True)
     if as_json:
         report = Report(command="lint", dry_run=True, course=str(files[0].path), warnings=tuple(map(str, warnings)))

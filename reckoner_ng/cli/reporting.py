@@ -1,6 +1,5 @@
 """This module runs a command that ends in a report, and shows that report."""
 
-import contextlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from reckoner_ng.cli.session import Session
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.report import Report
-from reckoner_ng.output import forecasts
+from reckoner_ng.output import plan as plan_views
 from reckoner_ng.output.lines import Line
 from reckoner_ng.output.report_files import as_json, check_report_path, write_report
 from reckoner_ng.output.summary import summary
@@ -28,7 +27,7 @@ class View:
 def run_changing(name: str, command: Command, flags: settings.Flags, session: Session | None = None) -> int:
     """Run a command that changes a cluster, unless it is given --dry-run. Return the exit code."""
     writes = not flags["dry_run"]
-    view = View(summary if writes else forecasts.plan)
+    view = View(summary if writes else plan_views.plan)
     return _run(name, command, view, flags, session or Session(flags, shows_results=writes), writes=writes)
 
 
@@ -75,5 +74,4 @@ def _show(session: Session, report: Report, view: View, wants_json: bool) -> Non
     for error in report.errors:
         session.err.say(error, "red")
     if wants_json:
-        with contextlib.suppress(OSError):
-            session.out.stream.write(as_json(report))
+        session.out.stream.write(as_json(report))

@@ -1,4 +1,4 @@
-"""`reckoner-ng sandbox up`, `down` and `status`."""
+"""This module holds the commands `sandbox up`, `sandbox down` and `sandbox status`."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""What surrounds a run on the command line: screens, logging, signals and the sandbox."""
+"""A session surrounds a run on the command line with screens, logging, signals and the sandbox."""
 
 import contextlib
 import logging
@@ -22,13 +22,14 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 class Session:
     def __init__(self, flags: Flags, *, shows_results: bool = False) -> None:
-        self.out, self.err = (Screen(stream, os.environ, flags["no_color"]) for stream in (sys.stdout, sys.stderr))
+        self.out = Screen(sys.stdout, os.environ, flags["no_color"])
+        self.err = Screen(sys.stderr, os.environ, flags["no_color"])
         self.cancellation = Cancellation()
         self._is_debugging = flags["debug"] or flags["log_level"] == "debug" or flags["verbosity"] >= 3
         is_quiet = flags["log_level"] not in (None, "debug", "info")
         self._progress = Progress(self.err, quiet=is_quiet, shows_results=shows_results)
         if self.err.is_terminal and not is_quiet and not self._is_debugging:
-            from reckoner_ng.output.live import LiveProgress
+            from reckoner_ng.output.live import LiveProgress  # rich is slow to import, and a pipe needs none of it.
 
             self._progress = LiveProgress(self.err, shows_results=shows_results)
         self.events = Events(self._progress, Redactor())
@@ -38,10 +39,10 @@ class Session:
         """Signals now ask the run to stop, and whatever fails leaves as a redacted ReckonerError."""
         with contextlib.ExitStack() as stack:
             for number in _SIGNALS:
-                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-                    stack.callback(
-                        signal.signal, number, signal.signal(number, lambda got, _: self.cancellation.request(got))
-                    )
+                if number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN:
+                    continue  # We run under nohup.
+                previous = signal.signal(number, lambda received, _: self.cancellation.request(received))
+                stack.callback(signal.signal, number, previous)
             if self._is_debugging:
                 stack.enter_context(self._debug_log())
             stack.callback(self._progress.close)
@@ -55,7 +56,7 @@ class Session:
         if not options.in_sandbox:
             yield dict(os.environ)
             return
-        from reckoner_ng.sandbox import control
+        from reckoner_ng.sandbox import control  # Few runs need it, and it is slow to import.
 
         def progress(text: str) -> None:
             self.cancellation.check()
@@ -73,7 +74,8 @@ class Session:
 
     @contextlib.contextmanager
     def _debug_log(self) -> Iterator[None]:
-        logger, handler = logging.getLogger("reckoner_ng"), _RedactedLog(self.err, self.events.redactor)
+        logger = logging.getLogger("reckoner_ng")
+        handler = _RedactedLog(self.err, self.events.redactor)
         logger.addHandler(handler)
         logger.setLevel(logging.DEBUG)
         logger.propagate = False
@@ -88,7 +90,8 @@ class Session:
 class _RedactedLog(logging.Handler):
     def __init__(self, screen: Screen, redactor: Redactor) -> None:
         super().__init__()
-        self._screen, self._redactor = screen, redactor
+        self._screen = screen
+        self._redactor = redactor
 
     def emit(self, record: logging.LogRecord) -> None:
         self._screen.say(f"debug: {self._redactor.text(self.format(record))}", "dim")

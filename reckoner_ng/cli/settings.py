@@ -1,7 +1,6 @@
-"""From the values of flags to the options of a run."""
+"""This module turns the values of flags into the options of a run."""
 
 import os
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,18 +22,21 @@ def course_file(flags: Flags) -> CourseFile:
 
 def selection(flags: Flags, *, is_required: bool = False) -> Selection:
     only = split_at_commas(flags["only"])
-    if flags["only"] and not only:  # such as an unset shell variable; it must not come to mean "all"
+    if flags["only"] and not only:  # An unset shell variable must not come to mean "all".
         raise click.UsageError("--only has no name. Give one, or use -a for all releases.")
-    pairs = [each.partition("=") for each in _split(flags["selector"]) or flags["selector"]]
-    if wrong := [
-        key + equals + value for key, equals, value in pairs if not equals or not re.fullmatch(r"[^!=]+", key)
-    ]:
-        raise click.UsageError(f'--selector "{wrong[0]}" is not of the form KEY=VALUE.')
-    if flags["run_all"] and (only or pairs):
+    labels = tuple(map(_label, _split(flags["selector"]) or flags["selector"]))
+    if flags["run_all"] and (only or labels):
         raise click.UsageError("-a selects every release. Leave it out, or leave out --only and --selector.")
-    if is_required and not (flags["run_all"] or only or pairs):
+    if is_required and not (flags["run_all"] or only or labels):
         raise click.UsageError("Say which releases to change: -a for all, -o NAME, or -l KEY=VALUE.")
-    return Selection(only, tuple((key, value) for key, _, value in pairs), flags["with_dependencies"])
+    return Selection(only, labels, flags["with_dependencies"])
+
+
+def _label(selector: str) -> tuple[str, str]:
+    key, equals, value = selector.partition("=")
+    if not key or not equals or "!" in key:
+        raise click.UsageError(f'--selector "{selector}" is not of the form KEY=VALUE.')
+    return key, value
 
 
 def options(flags: Flags, *, writes: bool = False) -> Options:

@@ -1,4 +1,4 @@
-"""`version`."""
+"""This module holds the command `version`."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Rendered releases as a tree of files, with an Argo CD Application for each."""
+"""This module writes rendered releases as a tree of files, with an Argo CD Application for each."""
 
 import copy
 import re
@@ -16,7 +16,7 @@ _WAVE = "argocd.argoproj.io/sync-wave"
 
 
 def lay_out(manifests: Iterable[Manifest], waves: Mapping[ReleaseId, int]) -> dict[Path, str]:
-    """Each file's text, by its path inside the output folder."""
+    """Return each file's text, by its path inside the output folder."""
     files: dict[Path, str] = {}
     owners: dict[str, Release] = {}
     for manifest in manifests:
@@ -29,7 +29,7 @@ def lay_out(manifests: Iterable[Manifest], waves: Mapping[ReleaseId, int]) -> di
             )
         for document in manifest.documents:
             path = Path(release.id.name, _file_name(document))
-            files[path] = files.get(path, "") + f"---\n{document.text}"  # a hook may have an object's name
+            files[path] = files.get(path, "") + f"---\n{document.text}"  # A hook may have an object's name.
         if release.argocd is not None:
             body = application(release, waves.get(release.id))
             path = Path(_APPLICATIONS, f"{_safe(str(body['metadata']['name']))}.yaml")
@@ -91,7 +91,7 @@ def application(release: Release, wave: int | None) -> Json:
     if "sources" not in spec:
         _section(release, spec, "source").setdefault("path", release.id.name)
     destination = _section(release, spec, "destination")
-    if "name" not in destination:  # Argo CD takes a cluster's name or its address, not both
+    if "name" not in destination:  # Argo CD takes a cluster's name or its address, not both.
         destination.setdefault("server", "https://kubernetes.default.svc")
     destination["namespace"] = release.id.namespace
     return body
@@ -108,7 +108,8 @@ def _section(release: Release, body: Json, *path: str) -> Json:
 
 def _file_name(document: Document) -> str:
     ref = document.ref
-    return _safe("_".join(filter(None, (ref.namespace, ref.kind.name, ref.name or "generated")))) + ".yaml"
+    parts = (ref.namespace, ref.kind.name, ref.name or "generated")
+    return _safe("_".join(filter(None, parts))) + ".yaml"
 
 
 def _safe(name: str) -> str:

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 from reckoner_ng.model.printable import printable
 from reckoner_ng.model.report import ReleaseReport, Report
-from reckoner_ng.output import details, forecasts, phrases
+from reckoner_ng.output import details, phrases, plan
 from reckoner_ng.output.lines import plain
 
 _COUNTED = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
@@ -29,7 +29,7 @@ def as_junit(report: Report) -> str:
 def _add_release(suite: ElementTree.Element, release: ReleaseReport, report: Report) -> None:
     group = "/".join(filter(None, (release.context, release.namespace)))
     case = _add(suite, "testcase", classname=group, name=release.name, time=f"{phrases.seconds_taken(release):.3f}")
-    lines = forecasts.plan_details(release, 0, None) if report.dry_run else details.all_lines(release)
+    lines = plan.plan_details(release, 0, None) if report.dry_run else details.all_lines(release)
     text = "\n".join(map(plain, lines))
     faults = [each for each in release.diagnoses if not each.resolved]
     if faults:

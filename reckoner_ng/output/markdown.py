@@ -8,7 +8,7 @@ from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.printable import printable
 from reckoner_ng.model.report import ReleaseReport, Report
 from reckoner_ng.model.wording import listing
-from reckoner_ng.output import details, forecasts, phrases, timeline
+from reckoner_ng.output import details, phrases, plan, timeline
 from reckoner_ng.output.graph import as_mermaid
 from reckoner_ng.output.lines import plain
 
@@ -73,7 +73,7 @@ def _result(release: ReleaseReport) -> str:
 
 def _details(release: ReleaseReport, is_plan: bool) -> list[str]:
     if is_plan:
-        return [plain(line) for line in forecasts.plan_details(release, 0, None)]
+        return [plain(line) for line in plan.plan_details(release, 0, None)]
     return [plain(line) for line in details.all_lines(release)]
 
 

@@ -116,7 +116,8 @@ class _QueuedFile(io.RawIOBase):
 
 class StandardStreams:
     def __init__(self) -> None:
-        out, err = sys.stdout.fileno(), sys.stderr.fileno()
+        out = sys.stdout.fileno()
+        err = sys.stderr.fileno()
         self._results = Destination(out)
         self._progress = self._results if os.path.sameopenfile(out, err) else Destination(err)
         self._is_progress_on_terminal = os.isatty(err)

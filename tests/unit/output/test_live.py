@@ -50,7 +50,8 @@ def finished(release, *, ok=True):
 
 
 def test_200_releases_fit_and_keep_their_names_and_reasons():
-    rows = last_frame(*(Message(Topic.WAITING, CRASH, each) for each in RELEASES), *map(finished, RELEASES[:50]))
+    waits = [Message(Topic.WAITING, CRASH, each, ("a pod is in CrashLoopBackOff",)) for each in RELEASES]
+    rows = last_frame(*waits, *map(finished, RELEASES[:50]))
     assert len(rows) < 24
     assert max(map(len, rows)) <= 80
     assert re.search(r"long-name-50 .* a pod is in CrashLoopBackOff$", rows[0])
@@ -58,20 +59,17 @@ def test_200_releases_fit_and_keep_their_names_and_reasons():
     assert "50 of 200 done" in rows[-1]
 
 
-PENDING = 'another operation: Revision 3 has been "pending-upgrade" for 2m 8s'
-
-
 @pytest.mark.parametrize(
-    ("text", "shown"),
+    ("text", "brief", "shown"),
     [
-        (f"{PENDING}, and its hook Job db is still running.", "its hook Job db is still running."),
-        (f"{PENDING}. Whoever started it may be alive; it counts as dead in 13m.", "it counts as dead in 13m."),
-        ("another operation: Job migrate-the-schema-of-the-database is still running.", "another operation: Job"),
-        ("StatefulSet a-database-with-rather-a-long-name: 0 of 3 ready", "StatefulSet: 0 of 3 ready"),
+        ("it fits", ("shorter",), "it fits"),
+        ("a" * 80, ("b" * 80, "this fits", "shorter"), "this fits"),
+        ("a" * 80, ("b" * 80,), "bbb…"),
+        ("a" * 80, (), "aaa…"),
     ],
 )
-def test_a_long_wait_is_shortened_to_its_reason(text, shown):
-    assert shown in last_frame(Message(Topic.WAITING, text, RELEASES[0]))[0]
+def test_the_longest_wording_that_fits_is_shown(text, brief, shown):
+    assert last_frame(Message(Topic.WAITING, text, RELEASES[0], brief))[0].endswith(shown)
 
 
 def test_a_release_that_relapses_is_counted_once():

@@ -62,6 +62,15 @@ def diff(report: Report, width: int | None) -> list[Line]:
     return lines
 
 
+def notes_on_diff(report: Report) -> list[str]:
+    unchanged = [each for each in report.releases if each.ok and not each.changes]
+    return [f"There are no differences in release {each.id}." for each in unchanged]
+
+
+def has_differences(report: Report) -> bool:
+    return any(each.changes for each in report.releases)
+
+
 def status(report: Report, width: int | None) -> list[Line]:
     titles = names.titles(release.id for release in report.releases)
     cells = [

@@ -1,4 +1,4 @@
-"""`plan`, `diff` and `status`, which write nothing."""
+"""This module holds the commands `plan`, `diff` and `status`, which write nothing."""
 
 from typing import Any
 
@@ -23,9 +23,9 @@ def plan(**given: Any) -> int:
     """
     from reckoner_ng.cli.reporting import View, run_reading
     from reckoner_ng.executor.commands import plan as commands
-    from reckoner_ng.output import forecasts
+    from reckoner_ng.output import plan as views
 
-    return run_reading("plan", commands.plan, View(forecasts.plan), given)
+    return run_reading("plan", commands.plan, View(views.plan), given)
 
 
 @click.command()
@@ -44,17 +44,9 @@ def diff(**given: Any) -> int:
     """
     from reckoner_ng.cli.reporting import View, run_reading
     from reckoner_ng.executor.commands import plan as commands
-    from reckoner_ng.output import forecasts
+    from reckoner_ng.output import plan as views
 
-    view = View(
-        forecasts.diff,
-        notes=lambda report: [
-            f"There are no differences in release {each.id}."
-            for each in report.releases
-            if each.ok and not each.changes
-        ],
-        has_changes=lambda report: any(each.changes for each in report.releases),
-    )
+    view = View(views.diff, notes=views.notes_on_diff, has_changes=views.has_differences)
     return run_reading("diff", commands.diff, view, given)
 
 
@@ -73,6 +65,6 @@ def status(**given: Any) -> int:
     """
     from reckoner_ng.cli.reporting import View, run_reading
     from reckoner_ng.executor.commands import status as commands
-    from reckoner_ng.output import forecasts
+    from reckoner_ng.output import plan as views
 
-    return run_reading("status", commands.status, View(forecasts.status), given)
+    return run_reading("status", commands.status, View(views.status), given)
