@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import threading
 from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum
 from typing import Any, TypeVar
 
 from reckoner_ng.model import secret_values
@@ -123,7 +124,8 @@ class Redactor:
         if visible != text and (spans := list(self._known_spans(visible))):
             text = _punched(visible, spans)
         for pattern in PATTERNS:
-            text = _punched(text, (found.span("secret") for found in pattern.finditer(text) if found["secret"]))
+            if pattern.search(text):  # Most texts have no match, and a hook may print many.
+                text = _punched(text, (found.span("secret") for found in pattern.finditer(text) if found["secret"]))
         return text
 
     def _known_spans(self, text: str) -> Iterator[_Span]:
@@ -150,8 +152,10 @@ class Redactor:
                 yield start, end
 
     def _scrub(self, value: Any) -> Any:
+        if value is None or value in ("", ()) or isinstance(value, Enum):
+            return value
         if type(value) is str:
-            return self.text(value) if value else value
+            return self.text(value)
         if isinstance(value, ReleaseId):
             return ReleaseId(*map(self._name, value))
         if isinstance(value, tuple):

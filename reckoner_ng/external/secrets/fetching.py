@@ -51,7 +51,7 @@ def fetch_secrets(
                 raise result
             else:
                 failures[secret.name] = result
-                warn(f"The run goes on without a secret that nothing in it names: {result}")
+                warn(f"The run goes on, because it may not need this secret. {result}")
 
 
 def _fetch_some(
