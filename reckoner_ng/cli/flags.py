@@ -109,6 +109,21 @@ selection = combined(
     environment,
 )
 
+in_a_scope = combined(
+    click.option(
+        "-n",
+        "--namespace",
+        "namespaces",
+        multiple=True,
+        metavar="NAME",
+        help="Look in this namespace. Repeatable; the default is the context's.",
+    ),
+    click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace."),
+    context,
+    json,
+    logging,
+)
+
 ignored_dry_run = _ignored("--dry-run")
 ignored_continue = _ignored("--continue-on-error")
 ignored_namespaces = _ignored("--create-namespaces/--no-create-namespaces", "--create-namespace/--no-create-namespace")

@@ -1,5 +1,6 @@
 """This module runs a command that ends in a report, and shows that report."""
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from reckoner_ng.cli import settings
 from reckoner_ng.cli.session import Session
 from reckoner_ng.executor.context.options import Request
+from reckoner_ng.executor.context.scoped import ScopedRequest
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.report import Report
 from reckoner_ng.output import plan as plan_views
@@ -34,6 +36,21 @@ def run_changing(name: str, command: Command, flags: settings.Flags, session: Se
 def run_reading(name: str, command: Command, view: View, flags: settings.Flags) -> int:
     """Run a command that never writes. Return the exit code."""
     return _run(name, command, view, flags, Session(flags), writes=False)
+
+
+def run_in_scope(
+    name: str, command: Callable[[ScopedRequest], Report], view: View, flags: settings.Flags, *, writes: bool = False
+) -> int:
+    """Run a command that has no course, and takes `flags.in_a_scope`. Return the exit code."""
+    scope = settings.scope(flags)
+    session = Session(flags, shows_results=writes)
+    try:
+        with session.running():
+            report = command(ScopedRequest(scope, dict(os.environ), session.events, session.cancellation))
+    except ReckonerError as error:
+        report = Report(command=name, dry_run=not writes, errors=(str(error),))
+    _show(session, report, view, flags["as_json"])
+    return session.exit_code(0 if report.ok else 1)
 
 
 def _run(name: str, command: Command, view: View, flags: settings.Flags, session: Session, *, writes: bool) -> int:

@@ -1,6 +1,7 @@
 """This module turns the values of flags into the options of a run."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from reckoner_ng.course.paths import find_course
 from reckoner_ng.executor.context.options import Options
 from reckoner_ng.model.course import Overrides, Remediation
 from reckoner_ng.model.names import split_at_commas
+from reckoner_ng.model.scope import Scope
 from reckoner_ng.planner.selection import Selection
 
 Flags = Mapping[str, Any]
@@ -62,6 +64,18 @@ def options(flags: Flags, *, writes: bool = False) -> Options:
         in_sandbox=in_sandbox,
         run_hooks=not is_dry and (not in_sandbox or flags["sandbox_hooks"]),
     )
+
+
+def scope(flags: Flags) -> Scope:
+    namespaces = tuple(dict.fromkeys(_split(flags["namespaces"])))
+    if not all(each.strip(", ") for each in flags["namespaces"]):  # An unset shell variable must not mean the default.
+        raise click.UsageError("--namespace is empty. Give a name, or leave it out.")
+    for name in namespaces:
+        if not re.fullmatch("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+            raise click.UsageError(f'--namespace "{name}" is no name of a namespace. Use a-z, 0-9 and "-".')
+    if namespaces and flags["all_namespaces"]:
+        raise click.UsageError("-A looks in every namespace. Leave it out, or leave out --namespace.")
+    return Scope(context=flags["context"] or "", namespaces=namespaces, all_namespaces=flags["all_namespaces"])
 
 
 def _split(values: tuple[str, ...]) -> tuple[str, ...]:

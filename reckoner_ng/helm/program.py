@@ -18,6 +18,7 @@ from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.errors import ReckonerError
 
 _OLDEST = semver.Version(3, 13)  # This is the first with --labels and --dry-run=server.
+_MISSING = "Helm was not found on PATH. Install Helm 3.13 or later"
 _TUNING = {
     "GOGC": "200",  # Helm is short-lived, and spends much of its CPU time on collecting garbage.
     # By default, client-go takes 45 s to notice that a connection has gone silent.
@@ -40,13 +41,12 @@ _log = logging.getLogger(__name__)
 class Helm:
     """Nothing is run until it is needed: an `update` that changes nothing starts no process."""
 
-    def __init__(self, env: Mapping[str, str], cancellation: Cancellation) -> None:
+    def __init__(self, env: Mapping[str, str], cancellation: Cancellation, *, may_be_missing: bool = False) -> None:
+        """With `may_be_missing`, the lack of the program is an error only when it is run."""
         path = shutil.which("helm", path=env.get("PATH"))
-        if path is None:
-            raise ReckonerError(
-                "Helm was not found on PATH. Install Helm 3.13 or later, or try the course with --sandbox."
-            )
-        self.path = str(Path(path).absolute())
+        if path is None and not may_be_missing:
+            raise ReckonerError(f"{_MISSING}, or try the course with --sandbox.")
+        self.path = str(Path(path).absolute()) if path else ""
         self.env = kubeconfig.with_absolute_paths(env)
         self.cancellation = cancellation
         self._answers: dict[tuple[str, ...], str] = {}
@@ -66,6 +66,8 @@ class Helm:
     ) -> process.Completed:
         """`env` is added to the run's environment."""
         self.cancellation.check()
+        if not self.path:
+            raise ReckonerError(f"{_MISSING}.")
         _log.debug("helm %s", shlex.join(arguments.without_passwords(args)))
         completed = process.run(
             [self.path, *args],

@@ -32,6 +32,14 @@ class Records:
         """By release name, in one request."""
         return dict(self._list(namespace, "status!=superseded"))
 
+    def all_heads(self, namespace: str) -> dict[ReleaseId, tuple[RecordHead, ...]]:
+        """List every release of a namespace, or with none of the cluster, in one request."""
+        found: dict[ReleaseId, list[RecordHead]] = {}
+        for each in self._find(namespace, "name"):
+            release = ReleaseId("", each["metadata"]["namespace"], each["metadata"]["labels"]["name"])
+            found.setdefault(release, []).append(_head(each))
+        return {release: tuple(heads) for release, heads in found.items()}
+
     def releases_with_backups(self, namespace: str) -> set[str]:
         backups = self._cluster.find(self.kind, namespace, labels=BACKUP_OF, metadata_only=True)
         return {each["metadata"]["labels"][BACKUP_OF] for each in backups}
@@ -52,6 +60,10 @@ class Records:
     def chart_defaults(self, release: ReleaseId, revision: int) -> Json:
         defaults: Json = dig(self._open(self.ref(release, revision))[1], "chart", "values", default={})
         return defaults
+
+    def payload(self, release: ReleaseId, revision: int) -> Json:
+        """Return the record as Helm wrote it, with its chart."""
+        return self._open(self.ref(release, revision))[1]
 
     def mark(
         self, release: ReleaseId, revision: int, labels: Mapping[str, str], annotations: Mapping[str, str]
@@ -103,10 +115,13 @@ class Records:
         return backups
 
     def _list(self, namespace: str, labels: str) -> list[tuple[str, RecordHead]]:
+        return [(each["metadata"]["labels"].get("name", ""), _head(each)) for each in self._find(namespace, labels)]
+
+    def _find(self, namespace: str, labels: str) -> list[Json]:
+        """Return the metadata of records, the oldest revision first."""
         found = self._cluster.find(self.kind, namespace, labels=f"owner=helm,{labels}", metadata_only=True)
         valid = [each for each in found if each["metadata"]["labels"].get("version", "").isdigit()]
-        heads = [(each["metadata"]["labels"].get("name", ""), _head(each)) for each in valid]
-        return sorted(heads, key=lambda entry: entry[1].revision)
+        return sorted(valid, key=lambda each: int(each["metadata"]["labels"]["version"]))
 
     def _open(self, ref: ObjectRef) -> tuple[Json, Json]:
         body = self._cluster.get(ref)

@@ -12,6 +12,9 @@ from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import Json, dig, timestamp
 from reckoner_ng.model.records import Record, RecordHead
 
+# Helm 4 has no --all.
+_EVERY_STATUS = ("--deployed", "--failed", "--pending", "--superseded", "--uninstalled", "--uninstalling")
+
 
 class SqlRecords:
     writable = False
@@ -24,6 +27,15 @@ class SqlRecords:
 
     def latest_heads(self, namespace: str) -> Mapping[str, RecordHead] | None:
         return None
+
+    def all_heads(self, namespace: str) -> dict[ReleaseId, tuple[RecordHead, ...]]:
+        where = f"--namespace={namespace}" if namespace else "--all-namespaces"
+        command = ["list", where, f"--kube-context={self._cluster.context}", *_EVERY_STATUS, "--output=json"]
+        completed = self._helm.run([*command, "--max=1000000"], timeout=120)
+        if not completed.ok:
+            raise ReckonerError(f"Helm cannot list its records: {error_text(completed)}")
+        releases = [ReleaseId("", each["namespace"], each["name"]) for each in json.loads(completed.stdout)]
+        return {release: heads for release in releases if (heads := self.heads(release))}
 
     def releases_with_backups(self, namespace: str) -> set[str]:
         return set()
@@ -39,6 +51,12 @@ class SqlRecords:
 
     def chart_defaults(self, release: ReleaseId, revision: int) -> Json:
         return self._ask(release, "get", "values", "--all", f"--revision={revision}") or {}
+
+    def payload(self, release: ReleaseId, revision: int) -> Json:
+        """Helm leaves the chart out of what it shows, so only the chart's name and version are there."""
+        stored = self._ask(release, "status", f"--revision={revision}") or {}
+        about = self._ask(release, "get", "metadata", f"--revision={revision}") or {}
+        return {**stored, "chart": {"metadata": {"name": about.get("chart"), "version": about.get("version")}}}
 
     def _ask(self, release: ReleaseId, *command: str) -> Any:
         where = [f"--namespace={release.namespace}", f"--kube-context={self._cluster.context}"]
