@@ -15,10 +15,18 @@ from reckoner_ng.readiness.verdict import Tracked, inventory
 from reckoner_ng.remediation.findings import Finding
 
 
-def find_unready(reader: Reader, release: Release, tracked: Iterable[Tracked], advice: str) -> list[Finding]:
+def examine(
+    reader: Reader, release: Release, tracked: Iterable[Tracked], advice: str
+) -> tuple[list[Finding], list[str]]:
+    """Return a finding for each object that is not ready, and a warning for each that is unverified."""
     probe = Probe(reader, release, tracked)
     probe.read(from_lists=True)
-    return evidence.not_ready(reader.cluster, probe.bodies, probe.reasons(), advice)
+    return evidence.not_ready(reader.cluster, probe.bodies, probe.reasons(), advice), probe.warnings()
+
+
+def find_unready(reader: Reader, release: Release, tracked: Iterable[Tracked], advice: str) -> list[Finding]:
+    findings, _ = examine(reader, release, tracked, advice)
+    return findings
 
 
 def find_hopeless(

@@ -9,8 +9,10 @@ from reckoner_ng.model.course import ReadyGate, Release
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import Json, Kind, ObjectRef, dig, is_terminating, kind_of
 from reckoner_ng.model.wording import listing
+from reckoner_ng.readiness.by_hand import needs_managers
 from reckoner_ng.readiness.gates import judge_gate
-from reckoner_ng.readiness.rules import has_rule, judge, webhook_services
+from reckoner_ng.readiness.rules import MISSING, has_rule, judge, webhook_services
+from reckoner_ng.readiness.skipping import is_skipped
 from reckoner_ng.readiness.verdict import READY, State, Surroundings, Tracked, Verdict, waiting
 
 _ENDPOINT_SLICE = Kind("discovery.k8s.io", "EndpointSlice")
@@ -62,10 +64,19 @@ class Probe:
     def reasons(self) -> dict[ObjectRef, str]:
         return {ref: verdict.reason for ref, verdict in self.unready().items()}
 
+    def warnings(self) -> list[str]:
+        return [
+            f"{ref} {verdict.reason}, so it passes unverified. Name it in ready_when, or in skip_wait_for."
+            for ref, verdict in self.verdicts().items()
+            if verdict.state is State.UNREPORTED
+        ]
+
     def _verdict(self, tracked: Tracked) -> Verdict:
         body = self.bodies[tracked.ref]
         if body and self._is_served_crd(tracked.ref) and not is_terminating(body):
             return READY
+        if is_skipped(self._release, tracked.ref):
+            return READY if body or tracked.expires else MISSING
         return judge(tracked, body, self._surroundings[tracked.ref])
 
     def _is_served_crd(self, ref: ObjectRef) -> bool:
@@ -77,7 +88,8 @@ class Probe:
 
     def _listed(self, ref: ObjectRef) -> Json | None:
         is_brief = ref.kind == objects.CRD or not has_rule(ref.kind)
-        return None if is_brief and self._needs_body(ref) else self._lists.get(ref)
+        body = None if is_brief and self._needs_body(ref) else self._lists.get(ref)
+        return None if needs_managers(ref, body) else body  # A list leaves out the managed fields.
 
     def _get(self, ref: ObjectRef) -> Json | None:
         version = next((gate.api_version for gate in self.gates.get(ref, ())), "")

@@ -16,18 +16,21 @@ from reckoner_ng.model.course import Release
 from reckoner_ng.model.durations import format_duration
 from reckoner_ng.model.objects import Json, ObjectRef
 from reckoner_ng.readiness.pods import Trouble
-from reckoner_ng.readiness.rules import has_rule
 from reckoner_ng.readiness.settling import Settling
+from reckoner_ng.readiness.skipping import can_be_unready
 from reckoner_ng.readiness.verdict import NOT_OBSERVED, READY, State, Tracked, Verdict
-from reckoner_ng.remediation.findings import RUN_AGAIN
+from reckoner_ng.remediation.findings import RUN_AGAIN, Finding
 
 _TICK = 0.25
 _POLL = 2.0  # The pods are looked at this often, which also covers for a watch that does not work.
 
+# It is given the unready objects, and whether the time has run out. It returns the faults that it could not repair.
+Repair = Callable[[Mapping[ObjectRef, Json], bool], list[Finding]]
+
 
 def probe_of(reader: Reader, release: Release, tracked: Iterable[Tracked]) -> Probe:
     """Return a probe of only those objects that can be unready."""
-    return Probe(reader, release, (each for each in tracked if has_rule(each.ref.kind)))
+    return Probe(reader, release, (each for each in tracked if can_be_unready(release, each.ref)))
 
 
 class Wait:
@@ -39,6 +42,7 @@ class Wait:
         budget: Budget,
         *,
         confirm: Callable[[], None] = lambda: None,
+        repair: Repair = lambda _unready, _has_timed_out: [],
         is_dependency: bool = False,
     ) -> None:
         """`confirm` raises if the objects are no longer those of the revision that is waited for."""
@@ -46,6 +50,7 @@ class Wait:
         self._release = release
         self._budget = budget
         self._confirm = confirm
+        self._repair = repair
         self._whose = f"dependency {release.id}, " if is_dependency else ""
         self._probe = probe_of(reader, release, tracked)
         self._changes: queue.SimpleQueue[tuple[ObjectRef, Json | None]] = queue.SimpleQueue()
@@ -62,11 +67,7 @@ class Wait:
             self._budget.slot.release()
             self._watch()
             self._check_vanished_jobs(applied_at)
-        return [
-            f"{ref} {verdict.reason}, so it passes unverified. Use ready_when to wait for it."
-            for ref, verdict in self._probe.verdicts().items()
-            if verdict.state is State.UNREPORTED
-        ]
+        return self._probe.warnings()
 
     def _watch(self) -> None:
         unsettled = [ref for ref, verdict in self._probe.verdicts().items() if verdict != READY]
@@ -89,6 +90,7 @@ class Wait:
                     return
             self._budget.cancellation.check()
             if self._budget.time_left <= 0:
+                self._repair_or_fail(has_timed_out=True)
                 opening = f"Not ready after {format_duration(self._budget.timeout)}."
                 self._fail(outstanding, opening, "If it only needs longer, raise `timeout`.")
             if time.monotonic() >= self._next_poll:
@@ -117,6 +119,7 @@ class Wait:
     def _poll(self, outstanding: Mapping[ObjectRef, str]) -> None:
         self._confirm()
         self._probe.read(outstanding)
+        self._repair_or_fail(has_timed_out=False)
         failed = _failed(self._probe.verdicts())
         if confirmed := {ref: reason for ref, reason in failed.items() if ref in self._failed_at_last_poll}:
             self._fail(confirmed)
@@ -128,6 +131,11 @@ class Wait:
         if hopeless and self._release.fail_fast:
             self._fail(hopeless)
         self._next_poll = time.monotonic() + (_TICK if failed else _POLL)
+
+    def _repair_or_fail(self, *, has_timed_out: bool) -> None:
+        unready = {ref: body for ref in self._probe.unready() if (body := self._probe.bodies[ref])}
+        if findings := self._repair(unready, has_timed_out):
+            self._raise(findings)
 
     def _announce(self, outstanding: Mapping[ObjectRef, str]) -> None:
         ref = next((ref for ref in outstanding if self._troubles.get(ref)), next(iter(outstanding)))
@@ -146,10 +154,14 @@ class Wait:
                 self._fail({ref: f"failed ({reason}) and was removed"})
 
     def _fail(self, reasons: Mapping[ObjectRef, str], opening: str = "", advice: str = RUN_AGAIN) -> NoReturn:
+        self._budget.slot.expect_failure()  # The evidence takes a while to gather.
+        findings = evidence.not_ready(self._reader.cluster, self._probe.bodies, reasons, advice)
+        self._raise([each.preceded_by(opening) for each in findings])
+
+    def _raise(self, findings: Iterable[Finding]) -> NoReturn:
         self._budget.slot.expect_failure()
         self._confirm()
-        findings = evidence.not_ready(self._reader.cluster, self._probe.bodies, reasons, advice)
-        raise ReleaseError(*(each.preceded_by(opening) for each in findings))
+        raise ReleaseError(*findings)
 
 
 def _failed(verdicts: Mapping[ObjectRef, Verdict]) -> dict[ObjectRef, str]:
