@@ -55,7 +55,7 @@ class Client:
     def has_given_up(self) -> bool:
         """Return whether the server has been away for as long as we wait for it."""
         now = time.monotonic()
-        return self._session.outage.length(now, now) > self._longest_outage()
+        return self._is_too_long(self._session.outage.length(now, now))
 
     def now(self) -> float:
         """Return the server's time, to a second or so. Our own clock may be wrong."""
@@ -135,9 +135,11 @@ class Client:
         answer = _in_background(lambda: self._session.send(transport, request, silence))
         while not wait([answer], _TICK).done:
             now = time.monotonic()
-            is_late = self._session.outage.length(sent_at, now) > self._longest_outage()
-            is_too_slow = self._cancellation.requested and now - sent_at > self._longest_outage()
-            if now - sent_at > _LAST_CHANCE and (is_late or is_too_slow):
+            waited = now - sent_at
+            outage = self._session.outage.length(sent_at, now)
+            if self._cancellation.requested:  # A server that is only slow is now given up too.
+                outage = max(outage, waited)
+            if waited > _LAST_CHANCE and self._is_too_long(outage):
                 self._session.outage.note_failure(sent_at, now)
                 self._cancellation.check()
                 raise SilenceError(transport.unreachable("it does not answer"))
@@ -149,16 +151,16 @@ class Client:
         began = time.monotonic()
         renewal = _in_background(lambda: self._session.renew(stale))
         while not wait([renewal], _TICK).done:
-            if deadline.seconds_left() <= 0 and time.monotonic() - began > _WINDING_UP:
+            if time.monotonic() - began > _WINDING_UP and deadline.seconds_left() <= 0:
                 raise ReckonerError(f"The login of {self._session.name} did not end within the timeout. Log in again.")
         return renewal.result()
 
-    def _longest_outage(self) -> float:
+    def _is_too_long(self, outage: float) -> bool:
         if self._cancellation.is_urgent:
-            return _LAST_CHANCE
-        if self._cancellation.requested or deadline.seconds_left() <= 0:
-            return _WINDING_UP
-        return self._patience if self._session.has_answered else _FIRST_CONTACT
+            return outage > _LAST_CHANCE
+        if outage > _WINDING_UP and (self._cancellation.requested or deadline.seconds_left() <= 0):
+            return True
+        return outage > (self._patience if self._session.has_answered else _FIRST_CONTACT)
 
     def _may_pause(self, seconds: float) -> bool:
         is_stopping = self._cancellation.requested or seconds > deadline.seconds_left() + _WINDING_UP

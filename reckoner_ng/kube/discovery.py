@@ -1,4 +1,4 @@
-"""Asking a cluster what it serves."""
+"""This module asks a cluster what it serves."""
 
 from collections.abc import Iterator
 
@@ -45,7 +45,7 @@ def _aggregated(answer: Json) -> Iterator[tuple[str, list[Resource] | None]]:
 
 
 def _one_by_one(client: Client, root: str, answer: Json) -> Iterator[tuple[str, list[Resource] | None]]:
-    """For servers before Kubernetes 1.27."""
+    """Servers before Kubernetes 1.27 must be asked about each API version."""
     grouped = [version["groupVersion"] for group in answer.get("groups") or () for version in group["versions"]]
     for api_version in answer.get("versions") or grouped:
         try:

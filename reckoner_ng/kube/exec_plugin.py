@@ -30,7 +30,7 @@ def log_in(plugin: Entry, endpoint: Endpoint, request: LoginRequest) -> Login:
     if version not in (_V1, _V1BETA1):
         raise plugin.error(f"apiVersion must be {_V1} or {_V1BETA1}. Fetch the kubeconfig again.")
     mode = plugin.text("interactiveMode") or ("IfAvailable" if version == _V1BETA1 else "")
-    completed = _run(plugin, endpoint, request, is_interactive=mode != "Never" and os.isatty(0))
+    completed = _run(plugin, endpoint, request, may_prompt=mode != "Never" and os.isatty(0))
     try:
         login = _login_in(completed.stdout, version)
     except _BadAnswerError as error:
@@ -44,7 +44,8 @@ class _BadAnswerError(Exception):
     """Its message quotes nothing of the answer."""
 
 
-def _run(plugin: Entry, endpoint: Endpoint, request: LoginRequest, *, is_interactive: bool) -> process.Completed:
+def _run(plugin: Entry, endpoint: Endpoint, request: LoginRequest, *, may_prompt: bool) -> process.Completed:
+    is_interactive = may_prompt and os.isatty(2)  # What the plugin says must not reach a log without masking.
     spec: Json = {"cluster": endpoint.for_plugins} if plugin.flag("provideClusterInfo") else {}
     spec["interactive"] = is_interactive
     question = {"kind": "ExecCredential", "apiVersion": plugin.text("apiVersion"), "spec": spec}
@@ -54,7 +55,7 @@ def _run(plugin: Entry, endpoint: Endpoint, request: LoginRequest, *, is_interac
         cwd=request.folder,
         timeout=request.timeout,
         stop=request.stop_signal,
-        foreground=is_interactive,
+        foreground=may_prompt,
         interactive=is_interactive,
     )
     if completed.ok:

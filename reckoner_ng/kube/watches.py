@@ -1,4 +1,4 @@
-"""Watches, shared by all who wait for objects of one kind in one namespace.
+"""All who wait for objects of one kind in one namespace share one watch.
 
 A watch is opened with no resourceVersion, so it begins with the current state and cannot expire.
 A state that comes and goes while it is being opened is not heard.
@@ -18,14 +18,14 @@ from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import MANAGED_BY, Json, Kind, ObjectRef
 
-Subscriber = Callable[[ObjectRef, Json | None], None]  # None: it was deleted
+Subscriber = Callable[[ObjectRef, Json | None], None]  # None means that the object was deleted.
 _SECONDS = 30
 
 
 class _Scope(NamedTuple):
     kind: Kind
     namespace: str
-    name: str  # empty for all that Helm manages
+    name: str  # It is empty for all that Helm manages.
 
 
 class Watches:
@@ -96,7 +96,7 @@ class Watches:
 
     def _deliver(self, scope: _Scope, event: Json) -> None:
         if event["type"] not in ("ADDED", "MODIFIED", "DELETED"):
-            return  # after an error the server ends the stream
+            return  # After an error the server ends the stream.
         ref = ObjectRef(scope.kind, scope.namespace, event["object"]["metadata"]["name"])
         with self._lock:
             subscribers = list(self._subscribers[scope].get(ref.name, ()))

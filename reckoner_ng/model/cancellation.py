@@ -1,4 +1,4 @@
-"""The request to stop a run, shared by all of its threads."""
+"""All the threads of a run share the request to stop it."""
 
 import signal
 import threading
