@@ -1,6 +1,7 @@
 """This module reads and writes a cluster's objects by their identity."""
 
 import contextlib
+import contextvars
 import copy
 import threading
 from collections.abc import Callable, Iterable, Mapping
@@ -57,7 +58,8 @@ class ClusterReader:
         """Make several requests at once, since a real cluster is a round trip away. They must not call this."""
         items = list(items)
         if len(items) > 3:
-            return list(self._requests.map(request, items))
+            caller = contextvars.copy_context()  # It holds the release's deadline.
+            return list(self._requests.map(lambda item: caller.copy().run(request, item), items))
         return [request(item) for item in items]
 
     def close(self) -> None:
@@ -122,7 +124,7 @@ class Cluster(ClusterReader):
         self._before_write: Callable[[], None] = lambda: None
 
     def guarded_by(self, check: Callable[[], None]) -> "Cluster":
-        """Return a view of this cluster that calls `check`, which may raise, before each write."""
+        """Return a view of this cluster that calls `check`, which may raise, before each attempt at a write."""
         view = copy.copy(self)
         view._before_write = check
         return view
@@ -150,8 +152,7 @@ class Cluster(ClusterReader):
             self._write("DELETE", self.path(*ref), {"propagationPolicy": cascade, "preconditions": preconditions}, {})
 
     def _write(self, method: str, path: str, body: Json, query: Mapping[str, str], **options: Any) -> Json:
-        self._before_write()
-        return self.client.json(method, path, query=query, body=body, **options)
+        return self.client.json(method, path, query=query, body=body, before_attempt=self._before_write, **options)
 
 
 def ref_of(kind: Kind, body: Json) -> ObjectRef:

@@ -54,7 +54,7 @@ def _run(plugin: Entry, endpoint: Endpoint, request: LoginRequest, *, may_prompt
         env={**request.env, **_variables(plugin), "KUBERNETES_EXEC_INFO": json.dumps(question)},
         cwd=request.folder,
         timeout=request.timeout,
-        stop=request.stop_signal,
+        stop=request.cancellation.kill_for_children,
         foreground=may_prompt,
         interactive=is_interactive,
     )

@@ -49,6 +49,11 @@ class Lease:
         return max(_DURATION - _MARGIN - age, 0)
 
     @property
+    def is_out_of_reach(self) -> bool:
+        """Tell whether the server has been away for as long as we wait for it."""
+        return self._cluster.client.has_given_up
+
+    @property
     def lapses(self) -> int:
         """Count the times that it has run out, even if it was renewed afterwards."""
         return self._past_lapses + (0 if self.seconds_left else 1)

@@ -1,7 +1,6 @@
 """This module holds what every way of logging in gives, and what those that run a program need."""
 
 import math
-import signal
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,10 +26,6 @@ class LoginRequest:
     folder: Path | None
     cancellation: Cancellation
     timeout: float
-
-    def stop_signal(self) -> int | None:
-        """A login has nothing to tidy up, so it is killed at the first signal."""
-        return signal.SIGKILL if self.cancellation.requested else None
 
     def failure(self, cause: str, fix: str = "Log in again, or repair the kubeconfig.") -> ReckonerError:
         return ReckonerError(f'Cannot load the credentials of context "{self.context}": {cause.rstrip(".")}. {fix}')

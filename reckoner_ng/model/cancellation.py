@@ -31,6 +31,10 @@ class Cancellation:
     def signal_for_children(self) -> int | None:
         return self._for_children
 
+    def kill_for_children(self) -> int | None:
+        """A child that has nothing to tidy up is killed at the first request."""
+        return signal.SIGKILL if self.requested else None
+
     def check(self) -> None:
         if self.requested:
             raise CancelledError

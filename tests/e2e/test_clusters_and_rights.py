@@ -7,6 +7,7 @@ import socket
 import pytest
 
 from reckoner_ng.sandbox.control import throwaway
+from tests.support.kubeconfigs import plugin, printing
 from tests.support.objects import config_map, deployment
 from tests.support.programs import program_folder
 from tests.support.world import World, eventually
@@ -35,17 +36,29 @@ def test_no_cluster_no_helm_and_bad_credentials_each_get_one_message(web):
     assert 'has no context "prod". It has down.' in only_error(web, "--context", "prod")
     web.use_kubeconfig({"old": (cluster, {"token": "expired"})})
     assert "wrong or have expired. Log in again." in only_error(web)
-    plugin = {
-        "apiVersion": "client.authentication.k8s.io/v1",
-        "command": "sh",
-        "args": ["-c", "echo session ended >&2; exit 1"],
-    }
-    web.use_kubeconfig({"sso": (cluster, {"exec": plugin})})
+    web.use_kubeconfig({"sso": (cluster, plugin("echo session ended >&2; exit 1"))})
     assert "session ended. Log in again" in only_error(web)
     web.env["KUBECONFIG"] = str(web.folder / "nothing")
     assert "No cluster is configured" in only_error(web)
     web.env["PATH"] = str(web.folder)
     assert "Helm was not found" in only_error(web)
+
+
+def test_we_helm_and_hooks_log_in_alike_from_another_folder(web):
+    cluster, user = web.access
+    (web.folder / "courses").mkdir()
+    (web.folder / "courses/prod.token").write_text(user["token"])
+    web.use_kubeconfig({"sso": (cluster, plugin('TOKEN=$(cat "$PROFILE.token"); ' + printing(token="$TOKEN")))})
+    web.env["KUBECONFIG"] = "kubeconfig"
+    hooks = {"post_install": "kubectl get configmap web -n $RECKONER_RELEASE_NAMESPACE"}
+    web.course({"name": "web", "hooks": hooks}, vars={"PROFILE": "prod"}, repository="../charts")
+    (web.folder / "course.yml").rename(web.folder / "courses/course.yml")
+    assert web.plot("courses/course.yml").outcomes == {"web": "ready"}
+
+    # This plugin works once, which is for us. Helm's failure must not be retried as an unreachable cluster.
+    web.use_kubeconfig({"sso": (cluster, plugin("mkdir used && " + printing(token=user["token"])))})
+    refused = web.plot("courses/course.yml", code=1)
+    assert (refused.codes("web"), "Helm cannot log in" in refused.said("web")) == (["error"], True)
 
 
 def test_a_helm_that_is_too_old_is_named(web):

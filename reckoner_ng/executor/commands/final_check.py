@@ -28,7 +28,8 @@ def final_check(run: Run, results: Results, after_failure: AfterFailure) -> bool
         context = ReleaseContext(run, run.releases[release], slot)
         result = results.by_release[release]
         try:
-            result = replace(result, warnings=(*result.warnings, *recheck(context, suspects[release])))
+            with context.budget.limiting_requests():
+                result = replace(result, warnings=(*result.warnings, *recheck(context, suspects[release])))
         except Exception as error:
             faults = (*result.faults, *map(Fault, findings_of(as_failure(error))))
             result = after_failure(context, replace(result, ok=False, outcome=Outcome.FAILED, faults=faults))

@@ -37,7 +37,8 @@ def change_each(
         context = ReleaseContext(run, run.releases[release], slot)
         started = run.elapsed
         try:
-            result = replace(context.recorder.result(change(context)), ok=True)
+            with context.budget.limiting_requests():
+                result = replace(context.recorder.result(change(context)), ok=True)
         except Exception as error:
             slot.expect_failure()
             result = after_failure(context, failed(context, as_failure(error)))
@@ -91,7 +92,8 @@ def refine_each(run: Run, drafts: Iterable[Draft], *steps: Callable[[Draft], Dra
             if draft.has_failed:
                 break
             try:
-                draft = step(draft)
+                with draft.context.budget.limiting_requests():
+                    draft = step(draft)
             except CancelledError:
                 raise
             except ReckonerError as error:

@@ -101,12 +101,13 @@ def get_charts(run: Run) -> None:
 
 
 def connect(run: Run, others: Iterable[ReleaseId] = ()) -> None:
-    config = kubeconfig.read(run.env)
+    config = kubeconfig.read(run.env, run.course.folder)
+    timeout = max((release.timeout for release in run.selected), default=0)
     by_name: dict[str, Connection] = {}
     for context in dict.fromkeys(release.context for release in (*run.graph, *others)):
         name = config.resolve("" if run.options.in_sandbox else context)
         if name not in by_name:
-            by_name[name] = Connection(config, name, run.helm)
+            by_name[name] = Connection(config, name, run.helm, timeout)
         run.connections[context] = by_name[name]
     _refuse_namesakes(run)
 

@@ -10,6 +10,7 @@ from reckoner_ng.executor.context.failures import MayPassError, ReleaseError
 from reckoner_ng.executor.context.recorder import Recorder
 from reckoner_ng.executor.context.scheduler import Slot
 from reckoner_ng.helm.commands import Limits
+from reckoner_ng.kube import deadline
 from reckoner_ng.kube.errors import ConflictError
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.durations import format_duration
@@ -48,6 +49,10 @@ class Budget:
     @property
     def time_left(self) -> float:
         return self._began + self.timeout - time.monotonic()
+
+    def limiting_requests(self) -> contextlib.AbstractContextManager[None]:
+        """In the block, a cluster that does not answer is waited for only while there is time left."""
+        return deadline.limited_by(lambda: self.time_left)
 
     def take_slot(self) -> None:
         with self._clock_stopped():
@@ -99,10 +104,10 @@ class Budget:
         self.cancellation.sleep(pause)
 
     def _poll(self, is_done: Callable[[], object], seconds: float, what: str, *brief: str) -> bool:
-        deadline = time.monotonic() + seconds
+        give_up = time.monotonic() + seconds
         pause = 0.05
         while not is_done():
-            if time.monotonic() >= deadline:
+            if time.monotonic() >= give_up:
                 return False
             self.slot.release()
             self.say_waiting(what, *brief)

@@ -3,16 +3,19 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from reckoner_ng.executor.context.list_cache import ListCache
 from reckoner_ng.helm.program import Helm
 from reckoner_ng.helm.storage import RecordReader, Storage, open_storage
 from reckoner_ng.kube import credentials, namespaces
-from reckoner_ng.kube.client import Client
+from reckoner_ng.kube.client import PATIENCE, Client
 from reckoner_ng.kube.cluster import Cluster, ClusterReader
 from reckoner_ng.kube.kubeconfig import Kubeconfig
 from reckoner_ng.kube.watches import Watches
 from reckoner_ng.model.course import Release
+
+_SHORTEST_LOGIN = 10  # However short the timeout is, a credential plugin gets this many seconds.
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,9 +29,11 @@ class Reader:
 
 
 class Connection:
-    def __init__(self, kubeconfig: Kubeconfig, context: str, helm: Helm) -> None:
+    def __init__(self, kubeconfig: Kubeconfig, context: str, helm: Helm, timeout: float = PATIENCE) -> None:
+        """`timeout` limits a login, and the wait for a server that is away."""
         name = f'context "{context}"' if context else "this pod's service account"
-        client = Client(name, lambda: credentials.load(kubeconfig, context), helm.env, helm.cancellation)
+        load = partial(credentials.load, kubeconfig, context, helm.cancellation, max(timeout, _SHORTEST_LOGIN))
+        client = Client(name, load, helm.env, helm.cancellation, timeout)
         self._cluster = Cluster(context, client)
         self._helm = helm
         self._ensured: set[tuple[str, str]] = set()

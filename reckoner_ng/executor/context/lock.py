@@ -52,6 +52,8 @@ class Lock:
             return limits
 
         def stop() -> int | None:
-            return self._cancellation.signal_for_children() if lease.seconds_left else signal.SIGKILL
+            if not lease.seconds_left or lease.is_out_of_reach:  # Helm could not record a failure either.
+                return signal.SIGKILL
+            return self._cancellation.signal_for_children()
 
         return replace(limits, stop=stop, seconds_alone=lambda: lease.seconds_left)

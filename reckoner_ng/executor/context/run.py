@@ -9,6 +9,7 @@ from reckoner_ng.executor.context.connection import Connection, Reader
 from reckoner_ng.executor.context.events import Events
 from reckoner_ng.executor.context.options import Options
 from reckoner_ng.helm.program import Helm
+from reckoner_ng.kube import kubeconfig
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import Course, Release, ReleaseId
@@ -37,7 +38,7 @@ class Run:
     ) -> None:
         self.course = course
         self.options = options
-        self.env = env
+        self.env = kubeconfig.with_absolute_paths(env)
         self.events = events
         self.cancellation = cancellation
         self.releases = {release.id: release for release in course.releases}

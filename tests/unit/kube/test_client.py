@@ -10,9 +10,11 @@ import pytest
 
 from reckoner_ng.kube import client as client_module
 from reckoner_ng.kube import deadline, session
+from reckoner_ng.kube.cluster import Cluster
 from reckoner_ng.kube.errors import BusyError, LoginError, SilenceError
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.errors import CancelledError, ReckonerError
+from reckoner_ng.model.objects import POD, ObjectRef
 from tests.support.kubeconfigs import client_for, config_with, encoded, plugin, printing
 from tests.support.links import Link
 from tests.support.recording_server import SERVER, VERSION, RecordingServer
@@ -96,18 +98,27 @@ def test_retry_after_is_obeyed_even_without_patience(connect, server, monkeypatc
         client.json("GET", "/version")
 
 
-def test_the_check_runs_before_each_attempt_and_can_prevent_one(connect, server):
-    client, checks = connect(), []
+def test_a_write_is_checked_before_each_attempt(connect, server):
+    pods = {"name": "pods", "kind": "Pod", "namespaced": True}
+    discovery = {"/api": (200, {}, {"versions": ["v1"]}), "/api/v1": (200, {}, {"resources": [pods]})}
+    server.answer = lambda request: discovery.get(request["path"])
+    cluster, checks = Cluster("main", connect()), []
 
     def check():
         checks.append(len(server.seen))
         if len(checks) == 3:
             raise ReckonerError("lost")
 
+    server.seen.clear()
     server.answer = in_turn((503, {}, {}), (401, {}, {}))
     with pytest.raises(ReckonerError, match="lost"):
-        client.json("POST", "/write", body={}, before_attempt=check)
-    assert (checks, len(server.seen)) == ([1, 2, 3], 3)
+        cluster.guarded_by(check).create(ObjectRef(POD, "shop", "web"), {"apiVersion": "v1"})
+    assert (checks, len(server.seen)) == ([0, 1, 2], 2)
+
+
+def test_requests_side_by_side_keep_the_deadline(connect):
+    with contextlib.closing(Cluster("main", connect())) as cluster, deadline.limited_by(lambda: 7):
+        assert cluster.each(lambda _: deadline.seconds_left(), range(9)) == [7] * 9
 
 
 @pytest.mark.usefixtures("hasty")

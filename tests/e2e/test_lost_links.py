@@ -1,0 +1,55 @@
+"""Connections to the cluster that go silent. tests/unit/kube/test_client.py has the cases of one request."""
+
+import signal
+
+from tests.support.links import linked
+from tests.support.objects import config_map, deployment, hook, pod
+from tests.support.world import eventually
+
+NOW_READY = {"metadata": {"annotations": {"sandbox.reckoner-ng/ready-after": "0"}}}
+SLOW_HOOK = hook(pod("slow", ready_after=600), "pre-install")
+
+
+def test_we_and_helm_go_on_with_new_connections(one_world):
+    world = one_world
+    world.chart("db", SLOW_HOOK, config_map("db"))
+    world.chart("web", deployment("web", ready_after=600))
+    world.course("db", "web", concurrency=2, timeout="30s")  # Helm's default would notice after 45 s.
+    with linked(world) as link:
+        run = world.start("plot", "-a", "--json")
+        eventually(lambda: len(world.find("Pod")) == 2 and world.history("web") == ["deployed"])
+        link.freeze_open()
+        for each in world.find("Pod"):
+            world.patch("Pod", each["metadata"]["name"], NOW_READY)
+        result = world.finish(run)
+    assert (result.code, result.outcomes) == (0, {"db": "ready", "web": "ready"}), result
+    assert link.held
+    assert world.find("Lease") == []
+
+
+def test_a_run_whose_cluster_hangs_ends_at_its_timeout(one_world):
+    world = one_world
+    world.chart("web", deployment("web", ready_after=600))
+    world.course("web", {"name": "patient", "chart": "web", "timeout": "1h", "depends_on": ["web"]}, timeout="6s")
+    with linked(world) as link:
+        run = world.start("plot", "-a", "--json")
+        eventually(lambda: world.history("web") == ["deployed"])
+        link.freeze_all()
+        run.wait(50)  # A release with time left waits for a minute.
+        result = world.finish(run)
+    assert (result.code, result.outcomes) == (1, {"web": "failed", "patient": "blocked"}), result
+    assert "it does not answer" in result.said("web")
+
+
+def test_one_signal_ends_a_run_whose_cluster_hangs(one_world):
+    world = one_world
+    world.chart("db", SLOW_HOOK)
+    world.course("db", timeout="1h")
+    with linked(world) as link:
+        run = world.start("plot", "-a", "--json")
+        eventually(lambda: world.get("Pod", "slow"))
+        link.freeze_all()
+        run.send_signal(signal.SIGTERM)
+        run.wait(50)
+        result = world.finish(run)
+    assert (result.code, result.codes("db")) == (128 + signal.SIGTERM, ["interrupted"]), result
