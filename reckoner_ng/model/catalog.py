@@ -54,6 +54,11 @@ class Catalog:
         """A kind is listed only once its CRD is established."""
         return frozenset(f"{each.plural}.{kind.group}" for kind, each in self._preferred.items())
 
+    @property
+    def api_versions(self) -> list[str]:
+        """As a chart sees them in .Capabilities: each version alone, and with each of its kinds."""
+        return sorted({name for version, kind in self._exact for name in (version, f"{version}/{kind}")})
+
     @cached_property
     def digest(self) -> str:
         """Of all that a chart can see through .Capabilities."""

@@ -10,8 +10,8 @@ from reckoner_ng.helm.commands import Commands, HelmError
 from reckoner_ng.helm.manifests import read_content, read_manifest
 from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.errors import TransientError
-from reckoner_ng.model.objects import CRD, Document, Json
-from reckoner_ng.model.records import Content, Record, Rendering
+from reckoner_ng.model.objects import CRD, Document, Json, annotation
+from reckoner_ng.model.records import Content, Hook, Record, Rendering
 from reckoner_ng.model.redactor import Redactor
 from reckoner_ng.model.report import Code
 from reckoner_ng.remediation.messages import codes_in
@@ -54,6 +54,20 @@ class Renderer:
             defaults = self._records.chart_defaults(self._helm.release.id, after.head.revision)
         release = self._helm.render(self._chart, self._budget.limits(), after, defaults)
         return Rendering(self.content_of(release), payload.size_if_large(release), payload.largest_parts(release))
+
+    def render_without_lookup(self) -> Content:
+        """Render a first install that sees the cluster's APIs, but none of its objects."""
+        catalog, release = self._cluster.catalog, self._helm.release
+        flags = [f"--kube-version={catalog.version}", *(f"--api-versions={each}" for each in catalog.api_versions)]
+        helm = replace(self._helm, release=replace(release, helm_args=(*release.helm_args, *flags)))
+        self._budget.take_slot()
+        objects, hooks = [], []
+        for document in read_manifest(helm.template(self._chart), release.id.namespace, catalog):
+            if events := annotation(document.body, "helm.sh/hook"):
+                hooks.append(Hook(document, frozenset(map(str.strip, events.split(","))), frozenset()))
+            else:
+                objects.append(document)
+        return Content(1, tuple(objects), tuple(hooks))
 
     def content_of(self, release: Json) -> Content:
         """Read the JSON that Helm prints for a release."""

@@ -18,8 +18,8 @@ from reckoner_ng.model.course import Release, ReleaseId
 from reckoner_ng.model.records import Record, RecordHead
 from reckoner_ng.model.redactor import Redactor
 from reckoner_ng.planner import sync
-from reckoner_ng.planner.comparison import renders_the_same
 from reckoner_ng.planner.fingerprint import Inputs, Match, inputs_of, read_mark
+from reckoner_ng.planner.renderings import renders_the_same
 from reckoner_ng.planner.sync import SyncState
 
 
@@ -38,7 +38,8 @@ class SyncCheck:
         state = sync.judge_mark(head, read_inputs(reader, release, self.chart), can_mark=reader.records.writable)
         if head and renderer and state.inputs is Match.RENDER_TO_TELL:
             stored = reader.records.read(release.id, head.revision)
-            state = sync.judge_rendering(state, stored.content, is_same=_renders_as_stored(renderer, stored))
+            is_same = _renders_as_stored(renderer, self.chart, stored)
+            state = sync.judge_rendering(state, stored.content, is_same=is_same)
         if state.is_in_place:
             probe = Probe(reader, release, state.objects)
             probe.read(from_lists=not fresh)
@@ -64,12 +65,13 @@ def read_inputs(reader: Reader, release: Release, chart: Chart) -> Inputs:
     return inputs_of(release, chart, files, reader.cluster.catalog.digest if chart.uses_capabilities else "")
 
 
-def _renders_as_stored(renderer: Renderer, stored: Record) -> bool:
+def _renders_as_stored(renderer: Renderer, chart: Chart, stored: Record) -> bool:
     """Render as the revision that it is, since charts put .Release.Revision and .IsInstall into their objects."""
     revision = stored.head.revision
     before = replace(stored, head=RecordHead(revision - 1, "deployed")) if revision > 1 else None
+    without_lookup = renderer.render_without_lookup if chart.uses_lookup else None
     try:
         rendered = renderer.render(before).content
-        return renders_the_same(stored.content, rendered, lambda: renderer.render(before).content)
+        return renders_the_same(stored.content, rendered, lambda: renderer.render(before).content, without_lookup)
     except HelmError:
         return False

@@ -1,0 +1,90 @@
+"""Whether a fresh rendering says the same as a stored revision, apart from what chance and `lookup` put into it."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from reckoner_ng.model.objects import SECRET, ObjectRef
+from reckoner_ng.model.records import Content
+
+_ABSENT = object()
+_Path = tuple[Any, ...]
+_HOOKS = "hooks"
+
+
+def renders_the_same(
+    stored: Content,
+    rendered: Content,
+    render_again: Callable[[], Content],
+    render_without_lookup: Callable[[], Content] | None = None,
+) -> bool:
+    """Each further rendering is made only if a difference is still unexplained."""
+    old_texts, new_texts = ({each.ref: each.text for each in content.objects} for content in (stored, rendered))
+    refs = {ref for ref in old_texts | new_texts if old_texts.get(ref) != new_texts.get(ref)}
+    old, new = _tree(stored, refs), _tree(rendered, refs)
+    paths = list(_differences(old, new))
+    if not paths:
+        return True
+    # A random field can hide a real change, as a salted hash hides a new password.
+    if stored.values != rendered.values or stored.chart_version not in ("", rendered.chart_version):
+        return False
+    if new_texts.keys() - old_texts.keys():
+        return False
+    again = _tree(render_again(), refs)
+    paths = [path for path in paths if not _is_random(path, old, new, again)]
+    if not paths:
+        return True
+    if render_without_lookup is None or any(_always_counts(path, old, new) for path in paths):
+        return False
+    # A first install finds nothing of the release to look up, and every later rendering does.
+    first = _tree(render_without_lookup(), refs)
+    paths = [path for path in paths if _at(old, path) != _at(first, path)]
+    if not paths:
+        return True
+    second = _tree(render_without_lookup(), refs)
+    return all(_is_same_but_for_chance(*(_at(tree, path) for tree in (old, first, second))) for path in paths)
+
+
+def _tree(content: Content, refs: set[ObjectRef]) -> dict[Any, Any]:
+    """Hooks have only their events for metadata: their names often hold the revision."""
+    hooks = [{**hook.document.body, "metadata": sorted(hook.events)} for hook in content.hooks]
+    return {_HOOKS: hooks, **{each.ref: each.body for each in content.objects if each.ref in refs}}
+
+
+def _differences(old: Any, new: Any, path: _Path = ()) -> Iterator[_Path]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(old.get(key, _ABSENT), new.get(key, _ABSENT), (*path, key))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from _differences(pair[0], pair[1], (*path, index))
+    elif old != new:
+        yield path
+
+
+def _at(value: Any, path: _Path) -> Any:
+    for step in path:
+        if isinstance(value, dict):
+            value = value.get(step, _ABSENT)
+        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
+            value = value[step]
+        else:
+            return _ABSENT
+    return value
+
+
+def _is_random(path: _Path, old: Any, new: Any, again: Any) -> bool:
+    """Chance changes what a field holds, but does not add or remove one."""
+    values = [_at(tree, path) for tree in (old, new, again)]
+    is_plain = not any(value is _ABSENT or isinstance(value, dict | list) for value in values)
+    return is_plain and bool(values[1] != values[2])
+
+
+def _is_same_but_for_chance(old: Any, new: Any, again: Any) -> bool:
+    return all(_is_random(path, old, new, again) for path in _differences(old, new))
+
+
+def _always_counts(path: _Path, old: Any, new: Any) -> bool:
+    """A Secret that looks itself up keeps its values, so a new value has come from elsewhere."""
+    is_secret_value = path[0] != _HOOKS and path[0].kind == SECRET and path[1:2] in (("data",), ("stringData",))
+    is_replaced = _ABSENT not in (_at(old, path), _at(new, path))
+    return path[-1] == "apiVersion" or (is_secret_value and is_replaced)

@@ -1,0 +1,30 @@
+"""A chart that looks up its own objects renders differently once they exist. That alone restarts nothing."""
+
+from tests.support.objects import changed, crd, deployment, secret
+from tests.support.world import eventually
+
+PASSWORD = """{{- define "password" -}}
+{{- with lookup "v1" "Secret" .Release.Namespace "web" }}{{ .data.password | b64dec }}
+{{- else }}{{ randAlphaNum 16 }}{{ end -}}
+{{- end }}"""
+
+
+def test_only_a_real_change_restarts_a_chart_that_looks_up_its_password(world):
+    annotations = {
+        "checksum": "{{ include `password` . | sha256sum }}",
+        "widgets": f"is-{{{{ .Capabilities.APIVersions.Has `{world.group}/v1/Widget` }}}}",
+    }
+    web = changed(deployment("web"), {"spec": {"template": {"metadata": {"annotations": annotations}}}})
+    world.chart("web", secret("web", password="{{ include `password` . }}"), web, files={"templates/_a.tpl": PASSWORD})
+    world.course("web")
+    world.helm_upgrade("web", "--wait")
+    assert world.update_as_planned().outcomes == {"web": "unchanged"}
+
+    world.install_crd(crd(world.group, versions=["v2"]))
+    assert world.update().outcomes == {"web": "unchanged"}
+    assert world.history("web") == ["deployed"]
+
+    world.patch("CustomResourceDefinition", f"widgets.{world.group}", {"spec": crd(world.group, ["v2", "v1"])["spec"]})
+    eventually(lambda: world.cluster.rediscover().serves(f"{world.group}/v1", "Widget"))
+    assert world.update().outcomes == {"web": "ready"}
+    assert world.get("Deployment", "web")["spec"]["template"]["metadata"]["annotations"]["widgets"] == "is-true"
