@@ -1,14 +1,17 @@
 """All the threads of a run share the request to stop it."""
 
 import signal
-import threading
+import time
 
 from reckoner_ng.model.errors import CancelledError
 
+_TICK = 0.05
+
 
 class Cancellation:
+    """It has no lock, since a signal handler would deadlock on one that the code which it interrupts holds."""
+
     def __init__(self) -> None:
-        self._requested = threading.Event()
         self.first_signal: int | None = None
         self._for_children: int | None = None
 
@@ -17,7 +20,6 @@ class Cancellation:
         self._for_children = signal.SIGKILL if self.first_signal else signal_number
         if self.first_signal is None:
             self.first_signal = signal_number
-            self._requested.set()
 
     @property
     def requested(self) -> bool:
@@ -40,5 +42,7 @@ class Cancellation:
             raise CancelledError
 
     def sleep(self, seconds: float) -> None:
-        self._requested.wait(seconds)
+        wake_at = time.monotonic() + seconds
+        while not self.requested and (left := wake_at - time.monotonic()) > 0:
+            time.sleep(min(left, _TICK))
         self.check()
