@@ -47,12 +47,13 @@ class Destination:
 
     def drain(self, *, patience: float | None = None, deadline: float | None = None) -> None:
         """Wait until all is written, the reader has taken nothing for `patience` seconds, or the deadline passes."""
+        began = time.monotonic()  # Before this we may have had nothing to write, which is no fault of the reader.
         with self._changed:
             while self._queue or self._is_writing:
                 now = time.monotonic()
                 if deadline is not None and now > deadline:
                     return
-                if patience is not None and now - self._last_progress > patience:
+                if patience is not None and now - max(self._last_progress, began) > patience:
                     return
                 self._changed.wait(0.1)
 

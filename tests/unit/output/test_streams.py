@@ -4,9 +4,12 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from types import SimpleNamespace
 
 import pytest
 
+from reckoner_ng.output import streams
 from reckoner_ng.output.streams import Destination
 
 COURSE = "schema: v2\nnamespace: shop\nrepository: ./charts\nreleases: [{name: web}]\n"
@@ -39,6 +42,18 @@ def test_a_stalled_reader_loses_the_oldest_progress_and_none_of_the_result(is_bl
 
     assert any(b"bytes are left out here" in line for line in lines)
     assert lines[-50_001:] == [b"progress 49999\n", *[b"result\n"] * 50_000]
+
+
+def test_a_long_silence_of_ours_does_not_count_against_the_reader(monkeypatch):
+    read_end, write_end = os.pipe()
+    destination = Destination(write_end)
+    an_hour_later = time.monotonic() + 3600
+    monkeypatch.setattr(streams, "time", SimpleNamespace(monotonic=lambda: an_hour_later))
+    destination.put(b"the last error\n", is_droppable=True)
+    destination.drain(patience=5)
+    os.close(write_end)
+    with open(read_end, "rb") as reader:
+        assert reader.read() == b"the last error\n"
 
 
 @pytest.mark.parametrize("args", [["lint", "--json"], ["graph"], ["version"], ["--help"]], ids=" ".join)
