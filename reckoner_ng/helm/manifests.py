@@ -1,5 +1,6 @@
 """This module turns Helm's JSON for a release, and the manifests in it, into our own types."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -13,6 +14,7 @@ _SEPARATOR = re.compile(r"^---(?:[ \t].*)?\r?$", re.MULTILINE)
 _TOP_LEVEL_KEY = re.compile(r"^[A-Za-z]+:", re.MULTILINE)
 _LARGE = 20_000
 _ASIDE = "#reckoner-ng/set-aside "
+_ORIGINAL = "\n#reckoner-ng/original "
 
 
 def read_content(release: Json, catalog: Catalog) -> Content:
@@ -64,6 +66,21 @@ def set_aside(documents: Iterable[Document]) -> str:
 
 def restored(manifest: str) -> str:
     return manifest.replace(f"\n{_ASIDE}", "\n")
+
+
+def stand_in(document: Document, body: Json) -> Document:
+    """Return a document that Helm reads as this body. It carries the original in a comment, to be restored later."""
+    text = helm_yaml.dump(body).removesuffix("\n") + _ORIGINAL + json.dumps(original(document).text) + "\n"
+    return Document(document.ref, document.api_version, text, body.copy)
+
+
+def original(document: Document) -> Document:
+    """Return the document for which this one stands in, or else this one."""
+    _, mark, rest = document.text.rpartition(_ORIGINAL)
+    if not mark:
+        return document
+    text = json.loads(rest)
+    return Document(document.ref, document.api_version, text, lambda: dict(helm_yaml.load(text)))
 
 
 def in_served_version(documents: Iterable[Document], catalog: Catalog) -> list[Document]:

@@ -10,7 +10,7 @@ from reckoner_ng.kube.cluster import Cluster
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import CONFIG_MAP, SECRET, Json
-from reckoner_ng.model.records import History, Record, RecordHead
+from reckoner_ng.model.records import FINISHED_ANNOTATION, History, Record, RecordHead
 
 Storage = Records | SqlRecords
 
@@ -56,4 +56,11 @@ def read_history(records: RecordReader, release: ReleaseId) -> History:
     since = max((head.revision for head in heads if head.was_seen_ready), default=0)
     failed = [head for head in heads[:-1] if head.revision > since and head.status == "failed"]
     abandoned = tuple(records.read(release, head.revision) for head in failed)
-    return History((*heads[:-1], last.head), last, base, abandoned, records.writable)
+    superseded = [head for head in heads if head.status == "superseded"]
+    replaced = records.read(release, superseded[-1].revision) if superseded and _is_unchecked(last.head) else None
+    return History((*heads[:-1], last.head), last, base, abandoned, records.writable, replaced)
+
+
+def _is_unchecked(head: RecordHead) -> bool:
+    is_finished = head.was_seen_ready or FINISHED_ANNOTATION in head.annotations
+    return head.status == "deployed" and head.started is not None and not is_finished

@@ -110,6 +110,7 @@ class History:
     base: Record | None = None  # what Helm upgrades from: the deployed revision, else the last
     abandoned: tuple[Record, ...] = ()  # unsuccessful since the last one seen ready; they may have left objects
     writable: bool = True
+    before_unfinished: Record | None = None  # If our run that deployed the last revision never ended, it replaced this.
 
     @property
     def head(self) -> RecordHead | None:

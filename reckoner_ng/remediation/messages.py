@@ -1,11 +1,12 @@
-"""Reading the error texts of Helm and of the API server. Their wording varies, so observation comes first."""
+"""This module reads the errors of Helm and of the API server. Their wording varies, so observation comes first."""
 
 import re
 from collections.abc import Iterable
 
 from reckoner_ng.model.objects import Json
 from reckoner_ng.model.report import Code
-from reckoner_ng.remediation.observation import Trial
+from reckoner_ng.remediation.merging.managers import HELM
+from reckoner_ng.remediation.observation import Conflict, Trial
 
 _IMMUTABLE = (
     r"is immutable|updates to [\w ]+ (?:for fields other than|are forbidden)|may not (?:be )?(?:change|update)"
@@ -39,33 +40,46 @@ _PATTERNS = {
 def codes_in(helm_error: str) -> list[Code]:
     """One error can join several causes. The most telling comes first."""
     if re.search(_RENDERING, helm_error) and "error calling lookup" not in helm_error:
-        return [Code.REJECTED]  # the rest is the chart's own text
+        return [Code.REJECTED]  # The rest is the chart's own text.
     return [code for code, pattern in _PATTERNS.items() if re.search(pattern, helm_error, re.IGNORECASE | re.DOTALL)]
 
 
+def is_failed_update(helm_error: str) -> bool:
+    """Tell whether Helm failed as it updated an object, and not before that or in a hook."""
+    return bool(re.search(r"cannot patch|failed to create patch|server-side apply failed for object", helm_error))
+
+
 def read_refusal(status: int, message: str, causes: Iterable[Json]) -> Trial:
-    """The meaning of a dry run that the API server refused."""
+    """Say what it means that the API server refused a dry run."""
     causes = list(causes)
+    is_by_rbac = " cannot " in message
     if status == 409:
-        managers = [(each.get("field"), re.search('"(.*?)"', each.get("message", ""))) for each in causes]
-        # Helm settles conflicts with its own client-side past by itself.
-        return Trial(conflicts=tuple(f"{field} (from {by[1]})" for field, by in managers if by and by[1] != "helm"))
-    if status == 404 or (status == 403 and "not found" in message and " cannot " not in message):
-        return Trial(deferred=f"it needs something that does not exist yet ({message})")
+        return Trial(conflicts=_conflicts(causes))
+    if status == 404 or (status == 403 and "not found" in message and not is_by_rbac):
+        lacks_namespace = bool(re.search(r'namespaces "[^"]+" not found', message))
+        return Trial(
+            deferred=f"it needs something that does not exist yet ({message})", lacks_namespace=lacks_namespace
+        )
     if "invalid group/version" in message:
         return Trial(deferred="its managed fields still name a removed API version")
     if status >= 500 and re.search(_TRANSIENT, message, re.IGNORECASE):
-        return Trial(deferred=f"the API server could not check it ({message})")
+        return unanswered(message)
     if re.search(_IMMUTABLE, message):
         # The server quotes the whole value, which for a pod template fills a screen.
         brief = [f"{each.get('field')}: {_without_value(each.get('message', ''))}" for each in causes]
         return Trial(immutable="; ".join(brief) or message)
-    return Trial(rejected=message)
+    is_by_admission = bool(re.search("is forbidden|denied (?:the )?request", message)) and not is_by_rbac
+    return Trial(rejected=message, is_by_admission=is_by_admission, is_over_quota="exceeded quota" in message)
 
 
-def is_by_admission(refusal: str) -> bool:
-    """Rather than by validation or RBAC."""
-    return bool(re.search("is forbidden|denied (?:the )?request", refusal)) and " cannot " not in refusal
+def unanswered(cause: str) -> Trial:
+    return Trial(deferred=f"the API server could not check it ({cause})", is_unanswered=True)
+
+
+def _conflicts(causes: list[Json]) -> tuple[Conflict, ...]:
+    """Helm settles conflicts with its own client-side past by itself."""
+    managers = [(each.get("field", ""), re.search('"(.*?)"', each.get("message", ""))) for each in causes]
+    return tuple(Conflict(field, manager[1]) for field, manager in managers if manager and manager[1] != HELM)
 
 
 def _without_value(message: str) -> str:

@@ -21,6 +21,7 @@ from reckoner_ng.readiness import workloads
 from reckoner_ng.readiness.verdict import State
 from reckoner_ng.remediation.findings import Finding, Remedy, Wait, refusal
 from reckoner_ng.remediation.liveness import is_running
+from reckoner_ng.remediation.merge_faults import lost_fields, unmergeable
 from reckoner_ng.remediation.observation import Method, Observation, Trial
 from reckoner_ng.remediation.recreation import recreation_remedies
 from reckoner_ng.remediation.steps import Adopt, DeleteHook, Recreate, RewriteManifest, TakeFields
@@ -146,23 +147,27 @@ def refused_objects(seen: Observation) -> Iterator[Finding]:
                 advice="Add the release that installs its CRD to depends_on, or use a chart version for this cluster.",
                 is_transient=True,
             )
+        elif finding := unmergeable(seen, document, trial):
+            yield finding
+            if trial.conflicts:
+                yield _conflict(ref, trial)
         elif trial.rejected:
             message = f"{ref} is refused: {sentence(trial.rejected)}"
             yield Finding(Code.REJECTED, message, ref, advice=FIX_THE_CHART, hook_may_cure=True)
         elif trial.immutable:
             yield _immutable(seen, document, live, trial)
         elif trial.conflicts:
-            fields = listing(trial.conflicts)
-            is_our_doing = all(each.endswith(f"(from {MANAGER})") for each in trial.conflicts)
-            take = Remedy(TakeFields(), f"takes back {fields} in {ref}; the values set there are overwritten")
-            yield Finding(
-                Code.FIELD_CONFLICT,
-                f"Someone else has changed {ref}: {fields}.",
-                ref,
-                take if is_our_doing else Remedy(),
-                take,
-                hook_may_cure=True,
-            )
+            yield _conflict(ref, trial)
+        if trial.loss:
+            yield lost_fields(ref, trial.loss)
+
+
+def _conflict(ref: ObjectRef, trial: Trial) -> Finding:
+    fields = listing(trial.conflicts)
+    is_our_doing = all(each.manager == MANAGER for each in trial.conflicts)
+    take = Remedy(TakeFields(), f"takes back {fields} in {ref}; the values set there are overwritten")
+    message = f"Someone else has changed {ref}: {fields}."
+    return Finding(Code.FIELD_CONFLICT, message, ref, take if is_our_doing else Remedy(), take, hook_may_cure=True)
 
 
 def _immutable(seen: Observation, document: Document, live: Json, trial: Trial) -> Finding:

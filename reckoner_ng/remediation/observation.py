@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from typing import NamedTuple
 
 from reckoner_ng.model.catalog import Catalog
 from reckoner_ng.model.course import Release
 from reckoner_ng.model.objects import Document, Json, ObjectRef, by_ref
 from reckoner_ng.model.records import Content, History, Record, Rendering
 from reckoner_ng.model.report import Action
+from reckoner_ng.remediation.merging.experiments import Correction, FixedFields
+from reckoner_ng.remediation.merging.losses import Loss
 
 
 class Method(Enum):
@@ -38,15 +41,33 @@ _ACTIONS = {Method.UPGRADE: Action.UPGRADE, Method.REINSTALL: Action.REINSTALL, 
 _HOOK_VERBS = {Method.UPGRADE: "upgrade", Method.ROLLBACK: "rollback", Method.UNINSTALL: "delete"}
 
 
+class Conflict(NamedTuple):
+    field: str
+    manager: str
+
+    def __str__(self) -> str:
+        return f"{self.field} (from {self.manager})"
+
+
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """The API server's answer to a dry run of one object. With nothing set, it passed."""
+    """This is the API server's answer to a dry run of one object. With no fault set, the dry run passed."""
 
+    result: Json | None = field(default=None, repr=False)  # This is the object that the write would leave.
     rejected: str = ""
+    is_by_admission: bool = False  # The rejection is not by validation or RBAC.
+    is_over_quota: bool = False
+    lacks_key: bool = False  # Helm can make no patch, because an entry of a list has no key.
     immutable: str = ""
-    conflicts: tuple[str, ...] = ()
-    unserved: bool = False  # its kind is unknown, perhaps only for now
-    deferred: str = ""  # why there is no answer yet
+    conflicts: tuple[Conflict, ...] = ()
+    unserved: bool = False  # Its kind is unknown, perhaps only for now.
+    deferred: str = ""  # This says why there is no answer yet.
+    lacks_namespace: bool = False
+    is_unanswered: bool = False  # The server, or a webhook that it calls, is away.
+    # Further dry runs tell these.
+    correction: Correction | None = None
+    fixed: FixedFields | None = None
+    loss: Loss | None = None
 
     @property
     def is_refusal(self) -> bool:

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from reckoner_ng.model.objects import ObjectRef
 from reckoner_ng.model.records import Record
+from reckoner_ng.remediation.merging.experiments import Correction, FixedFields
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,4 +51,27 @@ class DeleteHook:
     ref: ObjectRef
 
 
-Step = MarkFailed | Purge | RewriteManifest | Adopt | Recreate | TakeFields | DeleteHook
+@dataclass(frozen=True, slots=True)
+class SetRight:
+    action: ClassVar[str] = "set-right"
+    ref: ObjectRef
+    correction: Correction
+
+
+@dataclass(frozen=True, slots=True)
+class KeepFields:
+    action: ClassVar[str] = "keep-fields"
+    ref: ObjectRef
+    fixed: FixedFields
+
+
+@dataclass(frozen=True, slots=True)
+class PutBack:
+    """This alone is done after Helm, by `executor/actions/lost_fields.py`."""
+
+    action: ClassVar[str] = "put-back"
+
+
+Step = (
+    MarkFailed | Purge | RewriteManifest | Adopt | Recreate | TakeFields | DeleteHook | SetRight | KeepFields | PutBack
+)

@@ -7,10 +7,13 @@ a bad command, stays for ever. And a custom resource, which Helm never reads, st
 from collections.abc import Iterable
 
 from reckoner_ng.executor.actions.writer import Writer
+from reckoner_ng.helm.manifests import original
 from reckoner_ng.kube.errors import ApiError
 from reckoner_ng.model.objects import Document, ObjectRef, timestamp
 from reckoner_ng.model.records import Content
 from reckoner_ng.remediation import patches
+from reckoner_ng.remediation.merging.list_keys import has_strategic_patch
+from reckoner_ng.remediation.merging.update import Update
 from reckoner_ng.remediation.observation import Observation
 
 
@@ -26,12 +29,12 @@ def remove_leftover_fields(
     is_base_deployed = seen.base is not None and seen.base.head.status == "deployed"
     for document in content.objects:
         base = seen.base_objects.get(document.ref)
-        known = (document.text, base.text if base else "")
+        known = {version.text for each in (document, base or document) for version in (each, original(each))}
         unknown = [each for text, each in versions.get(document.ref, {}).items() if text not in known]
         for before in unknown:
             _bring_in_line(writer, before, document, began_at)
         is_unsure = base is None or drift or not is_base_deployed
-        if document.ref.kind.is_custom and is_unsure and not unknown:
+        if not has_strategic_patch(document.ref.kind) and is_unsure and not unknown:
             _bring_in_line(writer, None, document, began_at)
 
 
@@ -41,11 +44,9 @@ def _bring_in_line(writer: Writer, before: Document | None, after: Document, beg
         return
     old = patches.as_helm_sends(before, writer.release.id) if before else None
     new = patches.as_helm_sends(after, writer.release.id)
-    patch = (
-        patches.completing_patch(old, new) if after.ref.kind.is_custom else patches.client_side_patch(old, new, live)
-    )
+    patch = patches.completing_patch(Update(old, new, live))
     try:
-        if not patches.changes_nothing(patch, live):
+        if patch:
             writer.cluster.patch(after.ref, patch, manager="helm")
     except ApiError as error:
         if error.status != 422:

@@ -3,8 +3,9 @@
 import secrets
 
 from reckoner_ng.executor.actions.writer import Writer
-from reckoner_ng.helm.manifests import in_served_version
+from reckoner_ng.helm.manifests import in_served_version, original, stand_in
 from reckoner_ng.kube.errors import ForbiddenError
+from reckoner_ng.model.objects import Json, ObjectRef, dig
 from reckoner_ng.model.records import FINISHED_ANNOTATION, READY_LABEL, Record, RecordHead
 from reckoner_ng.planner.fingerprint import Inputs, Mark
 from reckoner_ng.readiness.verdict import Tracked
@@ -72,3 +73,25 @@ def rewrite_in_served_versions(writer: Writer, record: Record) -> list[str]:
     if served == list(current.content.objects):
         return []
     return [writer.records.rewrite(writer.release.id, current, objects=served)]
+
+
+def put_stand_in(writer: Writer, revision: int, ref: ObjectRef, body: Json) -> str:
+    """Make Helm read one object of a stored manifest as this body. Return where the record's backup is."""
+    record = writer.storage.read(writer.release.id, revision)
+    documents = list(record.content.objects)
+    for index, each in enumerate(documents):
+        if each.ref == ref:
+            place = {"namespace": ref.namespace} if dig(each.body, "metadata", "namespace") else {}
+            documents[index] = stand_in(each, {**body, "metadata": {**body["metadata"], **place}})
+    return writer.records.rewrite(writer.release.id, record, objects=documents)
+
+
+def remove_stand_ins(writer: Writer, record: Record) -> None:
+    """Give the record its own manifest back, so that a rollback to it gets what it once deployed."""
+    originals = [original(each) for each in record.content.objects]
+    if originals == list(record.content.objects):
+        return
+    heads = writer.storage.heads(writer.release.id)
+    if any(head.revision == record.head.revision for head in heads):  # Helm may have dropped it from the history.
+        current = writer.storage.read(writer.release.id, record.head.revision)
+        writer.records.rewrite(writer.release.id, current, objects=originals)

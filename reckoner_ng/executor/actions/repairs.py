@@ -2,7 +2,7 @@
 
 from typing import assert_never
 
-from reckoner_ng.executor.actions import delete, keep_data, records
+from reckoner_ng.executor.actions import delete, fields, keep_data, records
 from reckoner_ng.executor.actions.uninstall import uninstall
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.helm.backups import back_up
@@ -45,6 +45,12 @@ def _carry_out(writer: Writer, seen: Observation, step: steps.Step) -> list[str]
             return _delete_hook(writer, ref, seen.live[ref])
         case steps.TakeFields():
             return []  # Helm does it, with --force-conflicts.
+        case steps.SetRight(ref, correction):
+            return fields.set_right(writer, seen, ref, correction)
+        case steps.KeepFields(ref, fixed):
+            return fields.keep_fields(writer, seen, ref, fixed)
+        case steps.PutBack():
+            return []  # It follows Helm.
         case _:
             assert_never(step)
 

@@ -1,41 +1,48 @@
 """This module tries a release's objects in dry runs against the API server."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
+from reckoner_ng.executor.observe import merges
 from reckoner_ng.kube.cluster import ClusterReader
-from reckoner_ng.kube.errors import ApiError
 from reckoner_ng.model import objects
 from reckoner_ng.model.errors import TransientError
-from reckoner_ng.model.objects import Document, Json, ObjectRef, by_ref, dig, is_terminating, other_owner
+from reckoner_ng.model.objects import Document, Json, ObjectRef, by_ref, is_terminating, other_owner
 from reckoner_ng.planner.footprints import NO_EARLIER_CHANGES, EarlierChanges, changed_crds, kinds_defined
 from reckoner_ng.remediation import patches
-from reckoner_ng.remediation.messages import is_by_admission, read_refusal
+from reckoner_ng.remediation.merging.update import Update
 from reckoner_ng.remediation.observation import Method, Observation, Trial
 from reckoner_ng.remediation.teardown import plan_teardown
 
-_NAMED_BY_RULE = (objects.CRD, objects.API_SERVICE)  # these cannot be tried under another name
+_NAMED_BY_RULE = (objects.CRD, objects.API_SERVICE)  # These cannot be tried under another name.
 
 _ADMISSION_RULES = ("LimitRange", "ResourceQuota", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
 
 
 def with_dry_runs(
-    cluster: ClusterReader, seen: Observation, earlier: EarlierChanges = NO_EARLIER_CHANGES
+    cluster: ClusterReader,
+    seen: Observation,
+    earlier: EarlierChanges = NO_EARLIER_CHANGES,
+    *,
+    after_failed_update: bool = False,
 ) -> Observation:
+    """Once Helm has failed to update an object, one whose patch cannot be foreseen counts as the cause."""
     documents = dict(seen.wanted_objects)
-    if seen.method is Method.REINSTALL:  # a hook that is refused would leave the release uninstalled
+    if seen.method is Method.REINSTALL:  # A hook that is refused would leave the release uninstalled.
         hooks = (hook.document for hook in seen.wanted.hooks_for(*seen.method.hook_events))
         documents |= by_ref(each for each in hooks if seen.catalog.serves(each.api_version, each.ref.kind.name))
     documents = {ref: each for ref, each in documents.items() if ref.name and ref.kind.name and each.api_version}
-    answers = cluster.each(_Trials(cluster, seen, earlier).of, documents.values())
+    answers = cluster.each(_Trials(cluster, seen, earlier, after_failed_update).of, documents.values())
     return replace(seen, trials=dict(zip(documents, answers, strict=True)))
 
 
 class _Trials:
-    def __init__(self, cluster: ClusterReader, seen: Observation, earlier: EarlierChanges) -> None:
+    def __init__(
+        self, cluster: ClusterReader, seen: Observation, earlier: EarlierChanges, after_failed_update: bool
+    ) -> None:
         self._cluster = cluster
         self._seen = seen
         self._earlier = earlier
+        self._after_failed_update = after_failed_update
         self._purged = by_ref(plan_teardown(seen, purge=True).deleted) if seen.method is Method.REINSTALL else {}
         self._own_kinds = kinds_defined(changed_crds(seen), (ref.kind for ref in seen.wanted_objects))
         unknown = [ref.kind for ref in seen.wanted_objects if seen.catalog.find(ref.kind) is None]
@@ -53,7 +60,7 @@ class _Trials:
         trial = self._try(document)
         if trial.is_refusal and (definer or ref.kind in self._own_kinds):
             return Trial(deferred="its CRD changes first")
-        if self._new_rule and is_by_admission(trial.rejected):
+        if self._new_rule and trial.is_by_admission:
             return Trial(deferred=f"{self._new_rule} changes first")
         return trial
 
@@ -67,64 +74,57 @@ class _Trials:
         body = patches.as_helm_sends(document, self._seen.release.id)
         if live is None:
             return self._create(ref, body)
-        earlier = patches.as_helm_sends(before, self._seen.release.id) if before else None
+        update = patches.update_of(self._seen, document)
         if (ref in self._purged or ref not in self._seen.wanted_objects) and ref.kind not in _NAMED_BY_RULE:
-            proof = self._create_beside(ref, body, live)
+            proof = self._prove(ref, update)
             # A rule of uniqueness, as on an Ingress's host, refuses the twin but not the object itself.
-            return Trial() if proof.rejected and not self._update(ref, body, live, earlier).is_refusal else proof
-        trial = self._update(ref, body, live, earlier)
-        if trial.immutable and ref.kind not in (*_NAMED_BY_RULE, *objects.DATA_HOLDERS):
-            proof = self._create_beside(ref, body, live)
-            return proof if proof.rejected else trial
-        return trial
+            return Trial() if proof.rejected and not self._update(ref, update).is_refusal else proof
+        trial = self._update(ref, update)
+        if trial.is_refusal:
+            return trial if ref.kind in _NAMED_BY_RULE else self._explained(ref, update, trial)
+        if self._after_failed_update and update.is_unforeseeable:
+            return merges.with_way_out(self._cluster, ref, update, trial, is_rollback=False)
+        to_check = patches.update_to_check(self._seen, document, server_side=update.server_side)
+        return merges.with_loss(self._cluster, ref, to_check, trial)
+
+    def _explained(self, ref: ObjectRef, update: Update, refused: Trial) -> Trial:
+        """Only an object that is valid alone can be unmergeable, or be recreated."""
+        if refused.immutable and ref.kind not in objects.DATA_HOLDERS:
+            proof = self._prove(ref, update)
+            if proof.rejected:
+                return proof
+        else:
+            proof = self._create_twin(ref, update)
+            if proof.rejected and not proof.is_by_admission:  # Admission may refuse the twin only for being one.
+                return refused
+        is_rollback = self._seen.method is Method.ROLLBACK
+        return merges.with_way_out(self._cluster, ref, update, refused, is_rollback=is_rollback)
 
     def _create(self, ref: ObjectRef, body: Json) -> Trial:
         if self._seen.wanted.server_side:
-            trial = _answer(lambda: self._cluster.dry_apply(ref, body, force=True))
+            trial = merges.answer_to(lambda: self._cluster.dry_apply(ref, body, force=True))
         else:
-            trial = _answer(lambda: self._cluster.dry_create(ref, body))
-        if f'namespaces "{ref.namespace}" not found' not in trial.deferred:
+            trial = merges.answer_to(lambda: self._cluster.dry_create(ref, body))
+        if not trial.lacks_namespace:
             return trial
         namespace = ObjectRef(objects.NAMESPACE, "", ref.namespace)
         if ref.namespace in self._earlier.namespaces or namespace in self._seen.wanted_objects:
             return Trial(deferred=f"the run creates {namespace}")
         return Trial(rejected=f"{namespace} does not exist")
 
-    def _create_beside(self, ref: ObjectRef, body: Json, live: Json) -> Trial:
-        """The proof before something is deleted. No answer is no proof."""
-        other = patches.under_another_name(body, live)
-        trial = self._create(ref._replace(name=other["metadata"]["name"]), other)
-        if "exceeded quota" in trial.rejected:  # only because the old one still counts
+    def _create_twin(self, ref: ObjectRef, update: Update) -> Trial:
+        twin = patches.under_another_name(update.after, update.live)
+        trial = self._create(ref._replace(name=twin["metadata"]["name"]), twin)
+        if trial.is_over_quota:  # That is only because the old one still counts.
             return Trial()
-        if trial.deferred.startswith("the API server"):
-            raise TransientError(f"{ref} cannot be shown to be valid: {trial.deferred}")
         return Trial(rejected=trial.immutable) if trial.immutable else trial
 
-    def _update(self, ref: ObjectRef, body: Json, live: Json, before: Json | None) -> Trial:
-        if not ref.kind.is_custom:
-            patch = patches.client_side_patch(before, body, live)
-        elif before and not self._seen.wanted.server_side:
-            patch = patches.difference_patch(before, body)
-        else:
-            patch = patches.completing_patch(before, body)
-        is_in_place = patches.changes_nothing(patch, live)
-        if not self._seen.wanted.server_side:
-            return Trial() if is_in_place else _answer(lambda: self._cluster.dry_patch(ref, patch))
-        managers = dig(live, "metadata", "managedFields", default=[])
-        if is_in_place and all(each["manager"] == "helm" or each.get("subresource") == "status" for each in managers):
-            return Trial()
-        trial = _answer(lambda: self._cluster.dry_apply(ref, body, force=self._seen.takes_fields))
-        if trial.conflicts:  # they hide whatever else is wrong
-            forced = _answer(lambda: self._cluster.dry_apply(ref, body, force=True))
-            return replace(forced, conflicts=trial.conflicts)
+    def _prove(self, ref: ObjectRef, update: Update) -> Trial:
+        """This is the proof before something is deleted, and no answer is no proof."""
+        trial = self._create_twin(ref, update)
+        if trial.is_unanswered:
+            raise TransientError(f"{ref} cannot be shown to be valid: {trial.deferred}")
         return trial
 
-
-def _answer(request: Callable[[], Json]) -> Trial:
-    try:
-        request()
-    except ApiError as error:
-        return read_refusal(error.status, error.message, error.causes)
-    except TransientError as error:
-        return Trial(deferred=f"the API server could not check it ({error})")
-    return Trial()
+    def _update(self, ref: ObjectRef, update: Update) -> Trial:
+        return merges.try_update(self._cluster, ref, update, takes_fields=self._seen.takes_fields)

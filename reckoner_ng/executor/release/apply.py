@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from reckoner_ng.executor.actions import delete, keep_data
 from reckoner_ng.executor.actions.leftover_fields import remove_leftover_fields
+from reckoner_ng.executor.actions.lost_fields import put_back_lost_fields
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.executor.context.failures import ReleaseError
 from reckoner_ng.executor.context.release import ReleaseContext
@@ -20,11 +21,12 @@ from reckoner_ng.model import objects
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.objects import Document, Json
 from reckoner_ng.model.records import STARTED_LABEL, Content, RecordHead
+from reckoner_ng.model.report import Code
 from reckoner_ng.planner.fingerprint import Inputs
 from reckoner_ng.planner.plan import ReleasePlan, plan_from_observation
 from reckoner_ng.remediation.decision import Decision, decide
 from reckoner_ng.remediation.helm_failures import unexplained
-from reckoner_ng.remediation.messages import codes_in
+from reckoner_ng.remediation.messages import codes_in, is_failed_update
 from reckoner_ng.remediation.observation import Method, Observation
 from reckoner_ng.remediation.protection import is_data_at_stake
 from reckoner_ng.remediation.stuck_records import diagnose_record
@@ -55,6 +57,7 @@ class Apply:
         self._loop = RepairLoop(writer, self._observer, renderer.forget)
         self._error: HelmError | None = None  # This is Helm's last failure, until an observation explains it.
         self._has_failed = False
+        self._has_failed_to_update = False
         self._had_history = False
         self._earlier: list[Document] = []  # These are remembered, since a purge deletes the records.
 
@@ -65,6 +68,7 @@ class Apply:
             except HelmError as error:
                 self._error = error
                 self._has_failed = True
+                self._has_failed_to_update = is_failed_update(str(error))
                 self._renderer.forget()
 
     def _look(self) -> tuple[Observation, Decision]:
@@ -98,7 +102,7 @@ class Apply:
         seen = self._observer.with_objects(seen, self._context.helm.user_args)
         # Even without the preflight, nothing is deleted before the new release is shown to be valid.
         if seen.release.preflight or self._has_failed or decide(seen).repairs:
-            return with_dry_runs(self._context.reader.cluster, seen)
+            return with_dry_runs(self._context.reader.cluster, seen, after_failed_update=self._has_failed_to_update)
         return seen
 
     def _check_explained(self, seen: Observation, decision: Decision) -> None:
@@ -107,6 +111,8 @@ class Apply:
         if error is None:
             return
         suspects = codes_in(str(error))
+        if self._has_failed_to_update:
+            suspects.append(Code.UNMERGEABLE)
         if not any(each.code in suspects and self._loop.is_new(each) for each in decision.findings):
             lines = evidence.of_failed_hooks(self._writer.cluster, seen.history.last)
             raise ReleaseError(unexplained(str(error), lines))
@@ -122,6 +128,7 @@ class Apply:
         if context.chart.has_crds or adds_apis:
             writer.cluster.rediscover()
         head = writer.deployed_head(content.revision)
+        put_back_lost_fields(writer, seen, content)
         remove_leftover_fields(writer, seen, content, self._earlier, began_at, drift=context.run.options.drift)
         delete.delete(writer, {ref: seen.live[ref] for ref in decision.protection.strays}, "Background")
         return Applied(head, content, inputs, began_at, self._had_history or self._loop.has_repaired)

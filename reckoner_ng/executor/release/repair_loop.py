@@ -16,7 +16,7 @@ from reckoner_ng.remediation.decision import Decision, DueRepair
 from reckoner_ng.remediation.findings import Finding, FindingKey, Wait
 from reckoner_ng.remediation.liveness import is_running
 from reckoner_ng.remediation.observation import Observation
-from reckoner_ng.remediation.steps import TakeFields
+from reckoner_ng.remediation.steps import PutBack, TakeFields
 from reckoner_ng.remediation.stuck_records import diagnose_record
 
 Look = Callable[[], tuple[Observation, Decision]]
@@ -47,6 +47,8 @@ class RepairLoop:
         return self.has_repaired or bool(self._writer.lock.revisions)
 
     def is_new(self, finding: Finding) -> bool:
+        if isinstance(finding.notify.step, PutBack):  # It follows Helm, so it cannot have made Helm fail.
+            return False
         return finding.key not in self._repaired and finding.key not in self._taken
 
     def run(self, look: Look, act: Callable[[Observation, Decision], _Result]) -> _Result:
@@ -104,6 +106,7 @@ class RepairLoop:
     def _repair(self, seen: Observation, decision: Decision) -> bool:
         """Return whether the cluster was changed."""
         due = [each for each in decision.repairs if each.finding.key not in self._taken]
+        due = [each for each in due if not isinstance(each.step, PutBack)]
         if relapsed := [each.finding for each in due if self._has_come_back(each.finding)]:
             raise ReleaseError(*map(_as_relapse, relapsed))
         for each in due:

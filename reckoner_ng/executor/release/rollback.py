@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from reckoner_ng.executor.actions import delete, keep_data, records, repairs
+from reckoner_ng.executor.actions.leftover_fields import remove_leftover_fields
+from reckoner_ng.executor.actions.lost_fields import put_back_lost_fields
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.executor.context.failures import OvertakenError, ReleaseError, RolledBackError, findings_of
 from reckoner_ng.executor.context.release import ReleaseContext
@@ -69,11 +71,13 @@ def return_to(context: ReleaseContext, writer: Writer, revision: int) -> RecordH
     release = context.release
     record = writer.storage.read(release.id, revision)
     records.restore_objects(writer, record)
+    records.remove_stand_ins(writer, record)
     observer = Observer(context.reader, release, context.recorder.redactor, writer.lock)
     loop = RepairLoop(writer, observer)
 
     def look() -> tuple[Observation, Decision]:
-        seen = replace(observer.records(Method.ROLLBACK), rendering=Rendering(record.content))
+        target = writer.storage.read(release.id, revision)  # A repair may have changed it.
+        seen = replace(observer.records(Method.ROLLBACK), rendering=Rendering(target.content))
         seen = with_dry_runs(context.reader.cluster, observer.with_objects(seen, context.helm.user_args))
         return seen, decide(seen)
 
@@ -88,7 +92,11 @@ def return_to(context: ReleaseContext, writer: Writer, revision: int) -> RecordH
         new = seen.history.next_revision
         began_at = writer.cluster.client.now()
         writer.run_helm(lambda limits: run_helm(new, limits))
-        return writer.deployed_head(new), began_at
+        head = writer.deployed_head(new)
+        put_back_lost_fields(writer, seen, seen.wanted)
+        remove_leftover_fields(writer, seen, seen.wanted, seen.history.documents, began_at, drift=False)
+        records.remove_stand_ins(writer, replace(record, content=seen.wanted))
+        return head, began_at
 
     head, began_at = loop.run(look, act)
     context.budget.slot.pass_turn()

@@ -90,6 +90,11 @@ def find_fixed_fields(update: Update, dry_run: DryRun, *, may_keep_values: bool)
     )
 
 
+def prunes_anything(update: Update) -> bool:
+    """Tell whether a server-side apply would remove a field, perhaps one that only a failed revision set."""
+    return any(_pruned(update, update.current, _extras(update, update.current)))
+
+
 def _expected(update: Update) -> Tree:
     """Return what Helm's update would make of the object, if it matched the entries of lists rightly."""
     if update.is_strategic:

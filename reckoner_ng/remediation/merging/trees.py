@@ -105,7 +105,7 @@ def additions(tree: Tree, base: Tree, path: Path = ()) -> Iterator[Path]:
             yield from additions(value, other, (*path, step))
         elif isinstance(value, Entries):
             yield from additions(value, {}, (*path, step))
-        elif other is None and not is_empty(value):
+        elif other is None:  # An empty map counts too, as in `emptyDir: {}`.
             yield (*path, step)
 
 

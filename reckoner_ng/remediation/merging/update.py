@@ -13,6 +13,7 @@ from reckoner_ng.remediation.merging.list_keys import ListKeys, built_in_keys, h
 from reckoner_ng.remediation.merging.managers import keys_in_use
 from reckoner_ng.remediation.merging.trees import Entries, Path, Tree
 
+_SORTED_IN_ORDER = 12  # Go sorts a list up to this long by insertion, which we imitate.
 _SHARED_MAPS = ("labels", "annotations", "data")  # Others add entries of their own to these.
 
 
@@ -72,6 +73,16 @@ class Update:
         lists = (each for tree in (self.old, self.new, self.current) for each in trees.keyed_lists(tree))
         paths = dict.fromkeys(path for path, entries in lists if entries.repeated_keys)
         return [path for path in paths if trees.value_at(self.new, path) and trees.value_at(self.current, path[:-1])]
+
+    @property
+    def is_unforeseeable(self) -> bool:
+        """In a long list, it is a matter of chance which two of the entries that share a key Helm compares."""
+        for path in self.ambiguous_lists:
+            lists = [trees.value_at(tree, path) or {} for tree in (self.old, self.new, self.current, self.wanted)]
+            old, new, current, wanted = map(trees.to_json, lists)
+            if max(map(len, lists)) > _SORTED_IN_ORDER and (old != new or current != wanted):
+                return True
+        return False
 
     @property
     def changes_nothing(self) -> bool:

@@ -1,7 +1,7 @@
 """Errors in the wording of Helm 3.19, Helm 4.2 and the API server."""
 
 from reckoner_ng.remediation.messages import codes_in, read_refusal
-from reckoner_ng.remediation.observation import Trial
+from reckoner_ng.remediation.observation import Conflict, Trial
 from tests.unit.builders import table
 
 IMPORT = (
@@ -114,7 +114,7 @@ def conflict(manager):
             409,
             "",
             conflict("kubectl"),
-            Trial(conflicts=(".spec.replicas (from kubectl)",)),
+            Trial(conflicts=(Conflict(".spec.replicas", "kubectl"),)),
         ),
         "Helm's own past is no conflict": (409, "", conflict("helm"), Trial()),
         "an immutable value is not quoted": (

@@ -5,7 +5,7 @@ import pytest
 from reckoner_ng.model.course import Remediation
 from reckoner_ng.model.records import Rendering
 from reckoner_ng.remediation.decision import decide
-from reckoner_ng.remediation.observation import Trial
+from reckoner_ng.remediation.observation import Conflict, Trial
 from tests.support.objects import (
     changed,
     claim,
@@ -24,7 +24,7 @@ EVERY_FLAG = pytest.mark.parametrize("flag", ["notify", "force", "purge"])
 MAP, WEB, JOB, DATA = config_map("settings"), deployment("web"), job("migrate"), claim("data")
 NEW_WEB = deployment("web", selector={"app": "web", "tier": "front"})
 IMMUTABLE = Trial(immutable="spec.selector: field is immutable")
-CONFLICT = Trial(conflicts=(".spec.replicas (from kubectl)",))
+CONFLICT = Trial(conflicts=(Conflict(".spec.replicas", "kubectl"),))
 
 
 def ended(how):

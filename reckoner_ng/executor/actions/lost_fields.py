@@ -1,0 +1,77 @@
+"""After Helm, this module checks that each object holds what its manifest sets, and puts back what Helm lost."""
+
+from functools import partial
+
+from reckoner_ng.executor.actions import fields, records, repairs
+from reckoner_ng.executor.actions.writer import Writer
+from reckoner_ng.executor.context.failures import ReleaseError
+from reckoner_ng.executor.observe.merges import dry_run_on
+from reckoner_ng.model import objects
+from reckoner_ng.model.errors import TransientError
+from reckoner_ng.model.objects import Json, ObjectRef, by_ref
+from reckoner_ng.model.records import Content
+from reckoner_ng.planner.results import Repaired
+from reckoner_ng.remediation import patches
+from reckoner_ng.remediation.merge_faults import lost_fields
+from reckoner_ng.remediation.merging.losses import find_loss
+from reckoner_ng.remediation.merging.managers import has_patches_by_helm
+from reckoner_ng.remediation.merging.update import Update
+from reckoner_ng.remediation.observation import Observation, Trial
+from reckoner_ng.remediation.steps import PutBack
+
+
+def put_back_lost_fields(writer: Writer, seen: Observation, content: Content) -> None:
+    """`seen` is from before Helm ran, and `content` is what Helm applied."""
+    updates = _updates_to_check(seen, content)
+    bodies = writer.cluster.each(lambda ref: _read(writer, ref, updates[ref]), updates)
+    for (ref, update), body in zip(updates.items(), bodies, strict=True):
+        try:
+            _put_back(writer, ref, update, body)
+        except TransientError as error:
+            if seen.trials.get(ref, Trial()).loss:
+                writer.budget.with_retries(partial(_put_back_afresh, writer, ref, update))
+            else:  # The chart may just have restarted the webhook that a dry run needs.
+                writer.recorder.warn(f"{ref} could not be compared with its manifest. {error}")
+    if seen.base:
+        records.remove_stand_ins(writer, seen.base)
+
+
+def _updates_to_check(seen: Observation, content: Content) -> dict[ObjectRef, Update]:
+    """Helm can lose nothing of an object that it creates, or of one that needs no change."""
+    updates = {}
+    for ref, document in by_ref(content.objects).items():
+        if ref not in seen.live or ref.kind == objects.CRD:
+            continue
+        update = patches.update_to_check(seen, document, server_side=content.server_side)
+        if update.ignores_live and update.before is None:
+            continue  # Helm sends nothing to a custom resource that it adopts, so leftover_fields writes all of it.
+        if not update.changes_nothing or (update.server_side and has_patches_by_helm(update.live)):
+            updates[ref] = update
+    return updates
+
+
+def _read(writer: Writer, ref: ObjectRef, update: Update) -> Json | None:
+    return writer.cluster.get(ref, update.after["apiVersion"])
+
+
+def _put_back_afresh(writer: Writer, ref: ObjectRef, update: Update) -> None:
+    _put_back(writer, ref, update, _read(writer, ref, update))
+
+
+def _put_back(writer: Writer, ref: ObjectRef, update: Update, live: Json | None) -> None:
+    if live is None or live["metadata"]["uid"] != update.live["metadata"].get("uid"):
+        return
+    if update.server_side:  # A run may have been killed between setting the object right and this.
+        fields.count_as_applied(writer, ref, live)
+    loss = find_loss(update, live, dry_run_on(writer.cluster, ref), is_written=True)
+    if loss is None:
+        return
+    finding = lost_fields(ref, loss)
+    if loss.is_hand_edit:
+        writer.recorder.warn(finding.message)
+    elif loss.refusal:
+        raise ReleaseError(finding)
+    else:
+        fields.patch_as_helm(writer, ref, live, loss.patch, server_side=update.server_side)
+        repairs.announce(writer, Repaired(finding, PutBack(), finding.notify.text))
+        writer.recorder.fault(finding, is_resolved=True)

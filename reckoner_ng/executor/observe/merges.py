@@ -1,0 +1,88 @@
+"""This module tries Helm's update of one live object, and finds out why it fails or what it loses."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from reckoner_ng.kube.cluster import ClusterReader
+from reckoner_ng.kube.errors import ApiError
+from reckoner_ng.model import objects
+from reckoner_ng.model.errors import TransientError
+from reckoner_ng.model.objects import Json, ObjectRef, dig
+from reckoner_ng.remediation import patches
+from reckoner_ng.remediation.merging import experiments
+from reckoner_ng.remediation.merging.losses import find_loss
+from reckoner_ng.remediation.merging.managers import HELM
+from reckoner_ng.remediation.merging.strategic import MissingKeyError, NoPatchError
+from reckoner_ng.remediation.merging.update import DryRun, Refusal, Update
+from reckoner_ng.remediation.messages import read_refusal, unanswered
+from reckoner_ng.remediation.observation import Trial
+
+_STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+
+
+def answer_to(request: Callable[[], Json]) -> Trial:
+    try:
+        return Trial(result=request())
+    except ApiError as error:
+        return read_refusal(error.status, error.message, error.causes)
+    except TransientError as error:
+        return unanswered(str(error))
+
+
+def try_update(cluster: ClusterReader, ref: ObjectRef, update: Update, *, takes_fields: bool) -> Trial:
+    """Send what Helm will send, as a dry run."""
+    if update.server_side:
+        return _try_apply(cluster, ref, update, takes_fields)
+    try:
+        patch = patches.client_side_patch(update)
+    except NoPatchError as error:
+        return Trial(rejected=str(error), lacks_key=isinstance(error, MissingKeyError))
+    if update.changes_nothing or not patch:
+        return Trial(result=update.live)
+    patch["apiVersion"] = update.after["apiVersion"]
+    if update.is_strategic:
+        return answer_to(lambda: cluster.dry_patch(ref, patch, _STRATEGIC_PATCH))
+    return answer_to(lambda: cluster.dry_patch(ref, patch))
+
+
+def with_way_out(cluster: ClusterReader, ref: ObjectRef, update: Update, refused: Trial, *, is_rollback: bool) -> Trial:
+    """Add to a refusal what would let the update through in place."""
+    dry_run = dry_run_on(cluster, ref)
+    find = experiments.without_keyless_entries if refused.lacks_key else experiments.find_correction
+    if correction := find(update, dry_run):
+        return replace(refused, correction=correction)
+    return replace(refused, fixed=experiments.find_fixed_fields(update, dry_run, may_keep_values=is_rollback))
+
+
+def with_loss(cluster: ClusterReader, ref: ObjectRef, update: Update, passed: Trial) -> Trial:
+    if passed.result is None or ref.kind == objects.CRD:  # Of a CRD, only the metadata is read.
+        return passed
+    try:
+        loss = find_loss(update, passed.result, dry_run_on(cluster, ref), is_written=False)
+    except TransientError:
+        return passed  # The check after Helm will tell.
+    return replace(passed, loss=None if loss is None or loss.refusal else loss)
+
+
+def dry_run_on(cluster: ClusterReader, ref: ObjectRef) -> DryRun:
+    def dry_run(patch: Json) -> Json | Refusal:
+        try:
+            return cluster.dry_patch(ref, patch)
+        except ApiError as error:
+            if read_refusal(error.status, error.message, error.causes).is_unanswered:
+                raise TransientError(f"{ref} could not be checked: {error.message}") from None
+            return Refusal(error.message, tuple(each["field"] for each in error.causes if each.get("field")))
+
+    return dry_run
+
+
+def _try_apply(cluster: ClusterReader, ref: ObjectRef, update: Update, takes_fields: bool) -> Trial:
+    managers = dig(update.live, "metadata", "managedFields", default=[])
+    is_all_helms = all(each["manager"] == HELM or each.get("subresource") == "status" for each in managers)
+    if is_all_helms and update.changes_nothing and not experiments.prunes_anything(update):
+        return Trial(result=update.live)
+    trial = answer_to(lambda: cluster.dry_apply(ref, update.after, force=takes_fields))
+    if trial.conflicts:  # They hide whatever else is wrong.
+        forced = answer_to(lambda: cluster.dry_apply(ref, update.after, force=True))
+        return replace(forced, conflicts=trial.conflicts)
+    return trial
