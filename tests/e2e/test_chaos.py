@@ -86,8 +86,8 @@ def mishap_after(world, mishap, writes, delay, *args):
             run.send_signal(signal.SIGCONT)
         if mishap != "kill":
             result = world.finish(run)
-            faults = [each for release in result.report["releases"] for each in release["diagnoses"]]
-            assert {each["code"] for each in faults if not each["resolved"]} <= {"overtaken", "transient"}, result
+            failed = [name for name, outcome in result.outcomes.items() if outcome == "failed"]
+            assert all({"overtaken", "transient"} & set(result.codes(name)) for name in failed), result
 
 
 @pytest.mark.parametrize("seed", SEEDS)
