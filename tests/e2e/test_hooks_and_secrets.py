@@ -196,6 +196,14 @@ def test_a_failing_secret_stops_only_what_needs_it(one_world):
     assert world.history("web") == []
 
 
+def test_the_init_hook_may_package_a_chart(one_world):
+    world = one_world
+    world.chart("web", config_map("web"))
+    release = {"name": "web", "repository": "./dist", "version": "1.0.0"}
+    world.course(release, hooks={"init": "helm package charts/web --destination dist"})
+    assert world.plot().outcomes == {"web": "ready"}
+
+
 def test_a_stalled_reader_holds_up_neither_a_timeout_nor_a_signal(one_world):
     world = one_world
     world.chart("web", config_map("web"))

@@ -27,6 +27,12 @@ def run_course_hook(run: Run, name: str, variables: Mapping[str, str] | None = N
             raise ReckonerError(f"{course.path}: {failure.message} Correct it, and run again.")
 
 
+def run_init_hook(run: Run) -> None:
+    if run.course.hooks.init and run.options.run_hooks:
+        run_course_hook(run, "init")
+        run.locate_charts_again()
+
+
 def run_failure_hook(run: Run, report: Report) -> None:
     if report.ok or run.cancellation.requested:
         return

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from reckoner_ng.executor.commands import prepare
-from reckoner_ng.executor.commands.course_hooks import run_course_hook
+from reckoner_ng.executor.commands.course_hooks import run_init_hook
 from reckoner_ng.executor.commands.secrets import Uses
 from reckoner_ng.executor.context.connection import Reader
 from reckoner_ng.executor.context.run import Run
@@ -35,7 +35,7 @@ class Manifest(NamedTuple):
 def template(run: Run) -> list[Manifest]:
     """Render all of them with no cluster, or raise an error that names each release that does not render."""
     prepare.check_programs(run)
-    run_course_hook(run, "init")
+    run_init_hook(run)
     prepare.get_charts(run)
 
     def render(release: Release) -> Manifest | ReckonerError:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import semver
 
 from reckoner_ng.charts.fetch import fetch_charts
-from reckoner_ng.executor.commands.course_hooks import run_course_hook
+from reckoner_ng.executor.commands.course_hooks import run_init_hook
 from reckoner_ng.executor.commands.secrets import Uses, with_secrets
 from reckoner_ng.executor.context.connection import Connection
 from reckoner_ng.executor.context.options import Request
@@ -41,7 +42,8 @@ def open_run(request: Request, uses: Uses) -> Run:
     for warning in course.warnings:
         events.warn(str(warning))
     env = {**request.env, **course.variables, **secrets}
-    return Run(course, selected, options, env, events, request.cancellation)
+    build_again = partial(request.file.build, {**request.env, **secrets}, options.overrides)
+    return Run(course, selected, options, env, events, request.cancellation, build_again)
 
 
 def _refuse_unset_variables(course: Course, selected: Iterable[Release]) -> None:
@@ -54,7 +56,7 @@ def _refuse_unset_variables(course: Course, selected: Iterable[Release]) -> None
 def for_reading(run: Run, others: Iterable[ReleaseId] = ()) -> None:
     """Prepare to look at the selected releases and their charts. The clusters of `others` are reached too."""
     check_programs(run)
-    run_course_hook(run, "init")
+    run_init_hook(run)
     connect(run, others)
     get_charts(run)
 

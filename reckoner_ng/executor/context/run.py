@@ -1,7 +1,8 @@
 """A run holds what all the releases of one command share."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ class Run:
         env: Mapping[str, str],
         events: Events,
         cancellation: Cancellation,
+        build_course_again: Callable[[], Course],
     ) -> None:
         self.course = course
         self.options = options
@@ -48,6 +50,7 @@ class Run:
         self.charts: dict[ReleaseId, Chart | ReckonerError] = {}
         self.in_place: dict[ReleaseId, Revision] = {}
         self.touched: set[ReleaseId] = set()  # These needed more than a look, or depend on one that did.
+        self._build_course_again = build_course_again
         self._began = time.monotonic()
 
     @cached_property
@@ -57,6 +60,13 @@ class Run:
     @property
     def elapsed(self) -> float:
         return time.monotonic() - self._began
+
+    def locate_charts_again(self) -> None:
+        """Which folder or archive the course means depends on what is on disk, and a hook may have changed that."""
+        pairs = zip(self.course.releases, self._build_course_again().releases, strict=True)
+        self.course = replace(self.course, releases=tuple(replace(old, source=new.source) for old, new in pairs))
+        self.releases = {release.id: release for release in self.course.releases}
+        self.selected = [self.releases[release] for release in self.graph]
 
     def connection(self, release: ReleaseId) -> Connection:
         return self.connections[release.context]

@@ -31,8 +31,6 @@ from reckoner_ng.remediation.observation import Method, Observation
 from reckoner_ng.remediation.protection import is_data_at_stake
 from reckoner_ng.remediation.stuck_records import diagnose_record
 
-_HELM_KEEPS = 10  # Helm keeps this many revisions, unless it is told otherwise.
-
 
 @dataclass(frozen=True, slots=True)
 class Applied:
@@ -142,7 +140,6 @@ class Apply:
         revision = seen.history.next_revision
         flags = [f"--labels={STARTED_LABEL}={writer.lock.begin_operation(revision)}", *self._loop.helm_flags]
         needed = revision - self._keep.revision + 2 if self._keep else 0  # A rollback adds one more.
-        if is_upgrade and needed > _HELM_KEEPS:
-            flags.append(f"--history-max={needed}")
+        helm = writer.helm.keeping_history(needed)
         replaces = seen.method is Method.INSTALL_AGAIN
-        return writer.helm.apply(chart, limits, flags, replace=replaces, guard_data=is_data_at_stake(seen))
+        return helm.apply(chart, limits, flags, replace=replaces, guard_data=is_data_at_stake(seen))
