@@ -1,6 +1,6 @@
 """Manifests as charts render them."""
 
-from reckoner_ng.helm.manifests import in_served_version, read_manifest, write_manifest
+from reckoner_ng.helm.manifests import in_served_version, original, read_manifest, stand_in, write_manifest
 from tests.unit.builders import CATALOG, table
 
 MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c\n"
@@ -42,3 +42,10 @@ def test_removed_apis_move_to_the_served_version_or_are_left_out():
     rewritten = read(write_manifest(in_served_version(read(text), CATALOG)))
     assert [each.api_version for each in rewritten] == ["networking.k8s.io/v1", "metrics.example.com/v1"]
     assert rewritten[0].ref == read(text)[0].ref
+
+
+def test_a_stand_in_is_read_as_its_body_and_gives_the_original_back():
+    (document,) = read(f"# Source: a.yaml\n{MAP}data:\n  text: |\n    one\n    ---\n    twö\n")
+    body = {**document.body, "data": {"text": "other\n"}}
+    (stored,) = read(write_manifest([stand_in(stand_in(document, body), body)]))
+    assert (stored.body, original(stored), original(document)) == (body, document, document)

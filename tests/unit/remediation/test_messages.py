@@ -151,3 +151,17 @@ def test_a_template_error_of_helm_4_is_a_rejection():
 def test_an_owner_is_more_telling_than_the_lack_of_one():
     error = 'exists and cannot be imported: key "meta.helm.sh/release-name" must equal "a": current value is "b"'
     assert codes_in(error)[0] == "owned-by-another-release"
+
+
+@table(
+    "status, message, fact",
+    {
+        "a missing namespace": (404, 'namespaces "shop" not found', "lacks_namespace"),
+        "a webhook that is down": (500, WEBHOOK, "is_unanswered"),
+        "a policy": (403, 'pods "p" is forbidden: violates PodSecurity', "is_by_admission"),
+        "a quota": (403, 'pods "p" is forbidden: exceeded quota: all', "is_over_quota"),
+    },
+)
+def test_a_trial_carries_its_cause(status, message, fact):
+    assert getattr(read_refusal(status, message, []), fact)
+    assert not getattr(read_refusal(403, 'pods is forbidden: User "ci" cannot create', []), fact)
