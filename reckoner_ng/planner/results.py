@@ -62,4 +62,7 @@ def present_result(plan: ReleasePlan) -> ReleaseResult:
     is_deployed = plan.head is not None and plan.head.status == "deployed"
     has_drifted = any(each.change == "drift" for each in plan.changes)
     is_well = plan.health == "ready" and is_deployed and not result.faults and not has_drifted
-    return replace(result, ok=is_well, faults=tuple(Fault(each.finding) for each in result.faults), repairs=())
+    faults = tuple(Fault(each.finding) for each in result.faults)
+    said = {each.finding.as_warning() for each in faults}  # What a run only warns of may be a fault here.
+    warnings = tuple(each for each in result.warnings if each not in said)
+    return replace(result, ok=is_well, faults=faults, repairs=(), warnings=warnings)

@@ -11,6 +11,7 @@ from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.fingerprint import Inputs, Match, match, read_mark
 from reckoner_ng.readiness.rules import MISSING
 from reckoner_ng.readiness.verdict import Tracked, Verdict, inventory
+from reckoner_ng.remediation.findings import Finding
 
 
 class Drift(NamedTuple):
@@ -32,6 +33,7 @@ class SyncState:
     was_tested: bool = False
     needs_mark: bool = False
     has_faulty_object: bool = False  # Its inputs are the same, but an object is missing or not ready.
+    scaled_by_hand: tuple[Finding, ...] = ()
     drifts: tuple[Drift, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -78,6 +80,12 @@ def judge_objects(
         if owner := other_owner(body or {}, release.id):
             return replace(state, is_in_place=False, reason=f"{ref} belongs to {owner}")
     return state
+
+
+def judge_scaling(state: SyncState, scaled_by_hand: tuple[Finding, ...]) -> SyncState:
+    """Someone may have stopped a workload for a reason, so that alone does not make `update` deploy."""
+    warnings = (*state.warnings, *(each.as_warning() for each in scaled_by_hand))
+    return replace(state, scaled_by_hand=scaled_by_hand, warnings=warnings)
 
 
 def judge_drift(state: SyncState, drifts: tuple[Drift, ...], warnings: tuple[str, ...]) -> SyncState:

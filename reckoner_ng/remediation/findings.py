@@ -60,6 +60,13 @@ class Finding:
             return self.purge
         return self.force
 
+    def as_warning(self) -> str:
+        return f"{sentence(self.message)} {self.advice}"
+
+    def as_relapse(self) -> "Finding":
+        finding = self.followed_by("It was repaired once in this run, and has come back.")
+        return replace(finding, advice="Find what causes it.", has_outlasted_flags=True)
+
     def followed_by(self, ending: str) -> "Finding":
         return replace(self, message=f"{sentence(self.message)} {ending}")
 

@@ -18,6 +18,7 @@ from reckoner_ng.model.records import RECORD_LIMIT
 from reckoner_ng.model.report import Code
 from reckoner_ng.model.wording import listing, sentence
 from reckoner_ng.readiness import workloads
+from reckoner_ng.readiness.skipping import is_skipped
 from reckoner_ng.readiness.verdict import State
 from reckoner_ng.remediation.findings import Finding, Remedy, Wait, refusal
 from reckoner_ng.remediation.liveness import is_running
@@ -128,6 +129,8 @@ def failed_jobs(seen: Observation) -> Iterator[Finding]:
     for ref in seen.wanted_objects:
         live = seen.live.get(ref)
         if ref.kind != objects.JOB or live is None or seen.method is Method.REINSTALL or is_terminating(live):
+            continue
+        if is_skipped(seen.release, ref):
             continue
         verdict = workloads.job(live)
         if verdict.state is State.FAILED and not seen.trials.get(ref, Trial()).immutable:

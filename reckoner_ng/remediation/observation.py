@@ -11,6 +11,7 @@ from reckoner_ng.model.course import Release
 from reckoner_ng.model.objects import Document, Json, ObjectRef, by_ref
 from reckoner_ng.model.records import Content, History, Record, Rendering
 from reckoner_ng.model.report import Action
+from reckoner_ng.remediation.findings import Finding
 from reckoner_ng.remediation.merging.experiments import Correction, FixedFields
 from reckoner_ng.remediation.merging.losses import Loss
 
@@ -89,6 +90,8 @@ class Observation:
     render_error: str = ""
     live: Mapping[ObjectRef, Json] = field(default_factory=dict)  # has no entry for what does not exist
     trials: Mapping[ObjectRef, Trial] = field(default_factory=dict)
+    pods: Mapping[ObjectRef, list[Json]] = field(default_factory=dict)  # Only workloads that may be stuck are here.
+    scaled_by_hand: tuple[Finding, ...] = ()
     bundled_crds: tuple[Document, ...] = ()  # Helm is about to install these from the chart's `crds/`.
     takes_ownership: bool = False  # The user's helm_args say --take-ownership.
     takes_fields: bool = False  # They say --force-conflicts.

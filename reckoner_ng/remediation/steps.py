@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from reckoner_ng.model.objects import ObjectRef
+from reckoner_ng.model.objects import Json, ObjectRef
 from reckoner_ng.model.records import Record
 from reckoner_ng.remediation.merging.experiments import Correction, FixedFields
 
@@ -72,6 +72,30 @@ class PutBack:
     action: ClassVar[str] = "put-back"
 
 
+@dataclass(frozen=True, slots=True)
+class Resume:
+    action: ClassVar[str] = "resume"
+    ref: ObjectRef
+
+
+@dataclass(frozen=True, slots=True)
+class DeletePods:
+    action: ClassVar[str] = "delete-pods"
+    ref: ObjectRef
+    pods: tuple[Json, ...]
+
+
 Step = (
-    MarkFailed | Purge | RewriteManifest | Adopt | Recreate | TakeFields | DeleteHook | SetRight | KeepFields | PutBack
+    MarkFailed
+    | Purge
+    | RewriteManifest
+    | Adopt
+    | Recreate
+    | TakeFields
+    | DeleteHook
+    | SetRight
+    | KeepFields
+    | PutBack
+    | Resume
+    | DeletePods
 )

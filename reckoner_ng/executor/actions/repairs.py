@@ -2,7 +2,7 @@
 
 from typing import assert_never
 
-from reckoner_ng.executor.actions import delete, fields, keep_data, records
+from reckoner_ng.executor.actions import delete, fields, keep_data, records, rollouts
 from reckoner_ng.executor.actions.uninstall import uninstall
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.helm.backups import back_up
@@ -27,7 +27,7 @@ def repair(writer: Writer, seen: Observation, due: DueRepair) -> None:
     announce(writer, Repaired(*due, tuple(backups)))
 
 
-def _carry_out(writer: Writer, seen: Observation, step: steps.Step) -> list[str]:
+def _carry_out(writer: Writer, seen: Observation, step: steps.Step) -> list[str]:  # noqa: C901
     """Return the backups that were made. If a step has no case here, mypy fails."""
     match step:
         case steps.MarkFailed(record):
@@ -51,6 +51,10 @@ def _carry_out(writer: Writer, seen: Observation, step: steps.Step) -> list[str]
             return fields.keep_fields(writer, seen, ref, fixed)
         case steps.PutBack():
             return []  # It follows Helm.
+        case steps.Resume(ref):
+            return rollouts.resume(writer, ref)
+        case steps.DeletePods(ref, pods):
+            return rollouts.delete_pods(writer, ref, seen.live[ref], pods)
         case _:
             assert_never(step)
 

@@ -66,7 +66,8 @@ def deciding(
 
 def _make_plan(run: Run) -> Plan:
     drafts = _rendered_drafts(run)
-    drafts = refine_each(run, drafts, deciding(run, drafts), steps.add_drift, steps.foresee_same_failure)
+    drafts = refine_each(run, drafts, deciding(run, drafts), steps.add_drift)
+    drafts = refine_each(run, drafts, steps.foresee_faults_after_helm, steps.foresee_same_failure)
     plans = {each.plan.release.id: each.plan for each in drafts}
     for release, fault in unselected_faults(run).items():
         plans[release] = replace(plans[release].failed(*fault.findings), blocked_by=fault.dependency)

@@ -9,11 +9,11 @@ from reckoner_ng.executor.commands.plan import deciding, start_drafts
 from reckoner_ng.executor.commands.results import Results
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.run import Run
-from reckoner_ng.executor.observe.health import find_unready
+from reckoner_ng.executor.observe.health import examine
 from reckoner_ng.executor.release import plan as steps
 from reckoner_ng.executor.release.plan import Draft
 from reckoner_ng.model.errors import ReckonerError
-from reckoner_ng.model.report import Action, Report
+from reckoner_ng.model.report import Action, Code, Report
 from reckoner_ng.planner.results import present_result
 from reckoner_ng.readiness.verdict import Tracked, inventory
 
@@ -48,8 +48,11 @@ def _check_health(draft: Draft) -> Draft:
     installed = _installed_objects(draft)
     if installed is None:
         return replace(draft, plan=replace(plan, health="absent"))
-    findings = find_unready(context.reader, context.release, installed, "Correct the cause, and run `update`.")
-    return replace(draft, plan=replace(plan.failed(*findings), health="not-ready" if findings else "ready"))
+    findings, warnings = examine(context.reader, context.release, installed, "Correct the cause, and run `update`.")
+    findings += (draft.seen or draft.sync).scaled_by_hand
+    explained = {each.ref for each in plan.decision.findings if each.code is Code.STUCK_ROLLOUT}
+    plan = plan.warned(*warnings).failed(*(each for each in findings if each.ref not in explained))
+    return replace(draft, plan=replace(plan, health="not-ready" if findings else "ready"))
 
 
 def _installed_objects(draft: Draft) -> tuple[Tracked, ...] | None:

@@ -10,8 +10,8 @@ from reckoner_ng.executor.context.release import ReleaseContext
 from reckoner_ng.executor.context.run import Revision
 from reckoner_ng.executor.observe.renderer import Renderer
 from reckoner_ng.executor.observe.up_to_date import read_inputs
-from reckoner_ng.executor.observe.wait import Wait
 from reckoner_ng.executor.release.apply import Applied, Apply
+from reckoner_ng.executor.release.await_ready import await_ready
 from reckoner_ng.executor.release.chart_tests import run_tests
 from reckoner_ng.executor.release.dependencies import await_dependencies
 from reckoner_ng.executor.release.hooks import run_hook
@@ -23,6 +23,7 @@ from reckoner_ng.model.records import RecordHead
 from reckoner_ng.model.report import Action, Outcome
 from reckoner_ng.planner.plan import ReleasePlan, plan_from_sync
 from reckoner_ng.planner.sync import SyncState
+from reckoner_ng.readiness.skipping import idle_entries
 from reckoner_ng.readiness.verdict import inventory
 
 
@@ -105,8 +106,8 @@ def _finish(context: ReleaseContext, writer: Writer, applied: Applied) -> Deploy
     has_retired_pods = applied.may_have_retired_pods and bool(delete.find_retired(writer.cluster, release.id, refs))
     is_awaited = release.wait or release.test or has_retired_pods
     if is_awaited:
-        wait = Wait(context.reader, release, tracked, context.budget, confirm=lambda: writer.confirm(head))
-        context.recorder.warn(*wait.until_ready(applied_at=applied.began_at))
+        context.recorder.warn(*idle_entries(release, refs))
+        context.recorder.warn(*await_ready(context.reader, writer, release, head, applied.content, applied.began_at))
     if has_retired_pods:
         writer.confirm(head)
         delete.clear_retired(writer, refs)

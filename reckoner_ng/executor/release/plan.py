@@ -17,6 +17,7 @@ from reckoner_ng.planner.changes import describe_drift, list_changes
 from reckoner_ng.planner.footprints import Footprint, Footprints, footprint_of
 from reckoner_ng.planner.plan import ReleasePlan, plan_from_observation, plan_from_sync
 from reckoner_ng.planner.sync import SyncState, deploy_anyway
+from reckoner_ng.remediation.after_helm import with_faults_after_helm
 from reckoner_ng.remediation.decision import Decision
 from reckoner_ng.remediation.liveness import seconds_until_stale
 from reckoner_ng.remediation.observation import Observation
@@ -114,6 +115,12 @@ def add_drift(draft: Draft, *, diffs: bool = False) -> Draft:
         drifts, warnings = find_drift(cluster, context.release.id, base.content, redactor)
     changes = (*draft.plan.changes, *(describe_drift(each, with_diff=diffs) for each in drifts))
     return replace(draft, plan=replace(draft.plan.warned(*warnings), changes=changes))
+
+
+def foresee_faults_after_helm(draft: Draft) -> Draft:
+    if draft.seen is None:
+        return draft
+    return replace(draft, plan=replace(draft.plan, decision=with_faults_after_helm(draft.plan.decision, draft.seen)))
 
 
 def foresee_same_failure(draft: Draft) -> Draft:

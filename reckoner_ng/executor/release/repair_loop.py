@@ -108,7 +108,7 @@ class RepairLoop:
         due = [each for each in decision.repairs if each.finding.key not in self._taken]
         due = [each for each in due if not isinstance(each.step, PutBack)]
         if relapsed := [each.finding for each in due if self._has_come_back(each.finding)]:
-            raise ReleaseError(*map(_as_relapse, relapsed))
+            raise ReleaseError(*map(Finding.as_relapse, relapsed))
         for each in due:
             self._writer.budget.cancellation.check()
             self._carry_out(seen, each)
@@ -140,8 +140,3 @@ class RepairLoop:
         going = {ref: seen.live[ref] for ref in seen.wanted_objects if is_terminating(seen.live.get(ref, {}))}
         delete.await_gone(self._writer, going)
         return bool(going)
-
-
-def _as_relapse(finding: Finding) -> Finding:
-    finding = finding.followed_by("It was repaired once in this run, and has come back.")
-    return replace(finding, advice="Find what causes it.", has_outlasted_flags=True)

@@ -11,7 +11,7 @@ from reckoner_ng.executor.context.release import ReleaseContext
 from reckoner_ng.executor.observe import health
 from reckoner_ng.executor.observe.dry_runs import with_dry_runs
 from reckoner_ng.executor.observe.observer import Observer
-from reckoner_ng.executor.observe.wait import Wait
+from reckoner_ng.executor.release.await_ready import await_ready
 from reckoner_ng.executor.release.repair_loop import RepairLoop
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.commands import ATOMIC_FLAGS, Limits
@@ -62,7 +62,8 @@ def roll_back(context: ReleaseContext, writer: Writer, good: RecordHead | None, 
     except (CancelledError, OvertakenError):
         raise
     except ReckonerError as error:
-        raise ReleaseError(_rollback_failed(good.revision, error)) from None
+        stuck = (each for each in findings_of(error) if each.code is Code.STUCK_ROLLOUT)  # These name their repair.
+        raise ReleaseError(_rollback_failed(good.revision, error), *stuck) from None
     raise RolledBackError(good.revision, *findings_of(failure))
 
 
@@ -101,10 +102,7 @@ def return_to(context: ReleaseContext, writer: Writer, revision: int) -> RecordH
     head, began_at = loop.run(look, act)
     context.budget.slot.pass_turn()
     tracked = inventory(record.content.objects)
-    wait = Wait(
-        context.reader, health.without_gates(release), tracked, context.budget, confirm=lambda: writer.confirm(head)
-    )
-    wait.until_ready(applied_at=began_at)
+    await_ready(context.reader, writer, health.without_gates(release), head, record.content, began_at)
     writer.confirm(head)
     delete.clear_retired(writer, (each.ref for each in tracked))
     records.label(writer, head.revision, READY_LABEL, str(head.revision))

@@ -1,0 +1,48 @@
+"""This module waits for a revision that Helm has just made, and repairs a rollout that gets stuck meanwhile."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from reckoner_ng.executor.actions import delete, repairs
+from reckoner_ng.executor.actions.writer import Writer
+from reckoner_ng.executor.context.connection import Reader
+from reckoner_ng.executor.observe.wait import Wait
+from reckoner_ng.executor.observe.workloads import pods_that_may_be_stuck
+from reckoner_ng.model.course import Release
+from reckoner_ng.model.objects import Json, ObjectRef
+from reckoner_ng.model.records import Content, History, RecordHead, Rendering
+from reckoner_ng.readiness.skipping import awaiting_workloads
+from reckoner_ng.readiness.verdict import inventory
+from reckoner_ng.remediation.after_helm import decide_while_waiting
+from reckoner_ng.remediation.findings import Finding
+from reckoner_ng.remediation.observation import Observation
+
+
+def await_ready(
+    reader: Reader, writer: Writer, release: Release, head: RecordHead, content: Content, began_at: float
+) -> list[str]:
+    """Return warnings. Raise if the revision fails, or the time runs out."""
+    tracked = inventory(content.objects)
+    if release.skip_wait_for and delete.find_retired(writer.cluster, release.id, (each.ref for each in tracked)):
+        release = awaiting_workloads(release)  # Old pods must serve until their successors are ready.
+    done: set[tuple[ObjectRef | None, str]] = set()
+
+    def repair(unready: Mapping[ObjectRef, Json], has_timed_out: bool) -> list[Finding]:
+        cluster = reader.cluster
+        seen = Observation(release, cluster.client.now(), cluster.catalog, History(), rendering=Rendering(content))
+        seen = replace(seen, live=unready, pods=pods_that_may_be_stuck(cluster, unready))
+        decision = decide_while_waiting(seen, has_timed_out=has_timed_out)
+        if decision.obstacles or has_timed_out:
+            return list(decision.findings)
+        for due in decision.repairs:
+            if (due.finding.ref, due.text) in done:
+                return [due.finding.as_relapse()]
+            done.add((due.finding.ref, due.text))
+            writer.confirm(head)
+            writer.recorder.fault(due.finding)
+            repairs.repair(writer, seen, due)
+            writer.recorder.fault(due.finding, is_resolved=True)
+        return []
+
+    wait = Wait(reader, release, tracked, writer.budget, confirm=lambda: writer.confirm(head), repair=repair)
+    return wait.until_ready(applied_at=began_at)

@@ -1,0 +1,96 @@
+"""These rules find rollouts that Kubernetes will never finish. They hold before Helm, and during the wait after it."""
+
+from collections.abc import Iterator
+
+from reckoner_ng.model import objects
+from reckoner_ng.model.course import Remediation
+from reckoner_ng.model.objects import Json, ObjectRef, by_ref, dig
+from reckoner_ng.model.report import Code
+from reckoner_ng.model.wording import listing
+from reckoner_ng.readiness import old_pods, workloads
+from reckoner_ng.readiness.pods import worst_trouble
+from reckoner_ng.readiness.skipping import is_skipped
+from reckoner_ng.remediation.findings import Finding, Remedy
+from reckoner_ng.remediation.observation import Method, Observation, Trial
+from reckoner_ng.remediation.steps import DeletePods, Resume
+
+# A pod that shows no fault may be unready only for a moment, as when a peer restarts. It gets this many seconds.
+PATIENCE = 30
+
+
+def paused_deployments(seen: Observation) -> Iterator[Finding]:
+    for ref, live in _kept_in_place(seen):
+        if ref.kind != objects.DEPLOYMENT or not dig(live, "spec", "paused") or _chart_decides_pause(seen, ref):
+            continue
+        if _changes_template(seen, ref) or (workloads.is_observed(live) and workloads.has_rollout_pending(live)):
+            message = f"{ref} is paused, though not by its chart, so its new pods would never be rolled out."
+            yield Finding(Code.STUCK_ROLLOUT, message, ref, force=Remedy(Resume(ref), f"resumes {ref}"))
+
+
+def held_by_old_pods(seen: Observation, *, has_timed_out: bool = False) -> Iterator[Finding]:
+    """Where Helm has yet to change the template, a deleted pod would only come back as it was."""
+    for ref, live in _kept_in_place(seen):
+        if ref in seen.pods and not _changes_template(seen, ref):
+            pods = old_pods.old_unready_pods(ref.kind, live, seen.pods[ref])
+            if broken := [pod for pod in pods if has_timed_out or _is_broken(seen, pod)]:
+                yield _held(seen, ref, broken)
+
+
+def held_after_helm(seen: Observation) -> Iterator[Finding]:
+    """Foresee what `held_by_old_pods` will find once Helm has changed the templates."""
+    for ref, live in _kept_in_place(seen):
+        if ref in seen.pods and _changes_template(seen, ref) and _keeps_its_strategy(seen, ref):
+            pods = old_pods.unready_pods(ref.kind, live, seen.pods[ref])
+            if broken := [pod for pod in pods if _is_broken(seen, pod)]:
+                yield _held(seen, ref, broken)
+
+
+def _kept_in_place(seen: Observation) -> Iterator[tuple[ObjectRef, Json]]:
+    """Yield the workloads that will be neither recreated nor left to themselves."""
+    for ref in () if seen.method is Method.REINSTALL else seen.wanted_objects:
+        is_exempt = is_skipped(seen.release, ref) or seen.trials.get(ref, Trial()).immutable
+        if ref.kind in objects.WORKLOADS and ref in seen.live and not is_exempt:
+            yield ref, seen.live[ref]
+
+
+def _chart_decides_pause(seen: Observation, ref: ObjectRef) -> bool:
+    """Helm resumes a Deployment whose chart says `paused: false`, or no longer says `paused: true`."""
+    wanted = dig(seen.wanted_objects[ref].body, "spec", "paused")
+    base = seen.base_objects.get(ref)
+    return wanted is True or (base is not None and (wanted is False or dig(base.body, "spec", "paused") is True))
+
+
+def _changes_template(seen: Observation, ref: ObjectRef) -> bool:
+    """The comparison is with the last revision, since even a failed one has mostly been applied."""
+    last = by_ref(seen.history.last.content.objects).get(ref) if seen.history.last else None
+    wanted = seen.wanted_objects[ref]
+    return last is not None and dig(last.body, "spec", "template") != dig(wanted.body, "spec", "template")
+
+
+def _keeps_its_strategy(seen: Observation, ref: ObjectRef) -> bool:
+    """The new revision may also give up `OnDelete`."""
+    return old_pods.leaves_broken_pods(ref.kind, seen.wanted_objects[ref].body)
+
+
+def _is_broken(seen: Observation, pod: Json) -> bool:
+    """To fail a release takes stronger proof than to delete a pod that is due to be replaced anyway."""
+    release = seen.release
+    trouble = worst_trouble([pod], seen.now)
+    unready_for = seen.now - old_pods.unready_since(pod)
+    if release.remediation is Remediation.NOTIFY:
+        return bool(trouble and trouble.is_fatal and release.fail_fast) or unready_for >= release.timeout
+    return trouble is not None or unready_for >= min(PATIENCE, release.timeout / 3)
+
+
+def _held(seen: Observation, ref: ObjectRef, pods: list[Json]) -> Finding:
+    names = [pod["metadata"]["name"] for pod in pods]
+    which = f"pod {names[0]}" if len(names) == 1 else f"pods {listing(names, 3)}"
+    trouble = worst_trouble(pods, seen.now)
+    return Finding(
+        Code.STUCK_ROLLOUT,
+        f"{ref} cannot finish its rollout: Kubernetes will never replace the unready {which} of an older revision.",
+        ref,
+        force=Remedy(DeletePods(ref, tuple(pods)), f"deletes {which}; claims and ready pods stay"),
+        advice=f"Delete {which}, and run the same command again.",
+        evidence=(f"pod {trouble.pod['metadata']['name']} {trouble.reason}",) if trouble else (),
+    )
