@@ -19,6 +19,16 @@ _TRANSIENT = (
     r"|cluster unreachable|\bEOF\b|i/o timeout|handshake timeout|http2: |broken pipe|apiserver is shutting down"
     r"|the object has been modified|could not find the requested resource|Internal error occurred"
 )
+# These last, although their words may include those of a fault that passes. The first two quote others' text.
+_LASTING = (
+    r"denied (?:the )?request:[^\n]*?(?= && |\n|$)|Invalid value: \"[^\"]*\""
+    r"|(?:error converting YAML|YAML parse error|error parsing|error unmarshaling|failed to decode|gzip: )[^\n]*"
+    r"|etcdserver: mvcc: database space exceeded"
+    r"|cluster unreachable[^\n]*(?:x509: |provide credentials|getting credentials|Unauthorized)"
+    r"|Internal error occurred: (?=jsonpatch|\w+ operation does not apply|admission webhook|error resolving resource)"
+)
+# These are tried again, since an operator may still be starting. If they stay, the cluster is set up wrongly.
+_MISCONFIGURED = r'failed calling webhook.*(?:service "[^"]+" not found|x509: )|could not find the requested resource'
 _PATTERNS = {
     Code.NO_DEPLOYED_RELEASES: r"has no deployed releases",
     Code.OPERATION_IN_PROGRESS: r"another operation .* is in progress|release: already exists|name .* still in use",
@@ -41,7 +51,21 @@ def codes_in(helm_error: str) -> list[Code]:
     """One error can join several causes. The most telling comes first."""
     if re.search(_RENDERING, helm_error) and "error calling lookup" not in helm_error:
         return [Code.REJECTED]  # The rest is the chart's own text.
-    return [code for code, pattern in _PATTERNS.items() if re.search(pattern, helm_error, re.IGNORECASE | re.DOTALL)]
+    codes = [code for code, pattern in _PATTERNS.items() if re.search(pattern, helm_error, re.IGNORECASE | re.DOTALL)]
+    return [code for code in codes if code is not Code.TRANSIENT or _may_pass(helm_error)]
+
+
+def is_misconfiguration(error: str) -> bool:
+    return bool(re.search(_MISCONFIGURED, error))
+
+
+def is_refusal_by_chart(helm_error: str) -> bool:
+    """Tell whether a template has called `fail` or `required`."""
+    return "execution error at" in helm_error
+
+
+def _may_pass(error: str) -> bool:
+    return bool(re.search(_TRANSIENT, re.sub(_LASTING, "", error), re.IGNORECASE))
 
 
 def is_failed_update(helm_error: str) -> bool:
@@ -62,7 +86,7 @@ def read_refusal(status: int, message: str, causes: Iterable[Json]) -> Trial:
         )
     if "invalid group/version" in message:
         return Trial(deferred="its managed fields still name a removed API version")
-    if status >= 500 and re.search(_TRANSIENT, message, re.IGNORECASE):
+    if status >= 500 and _may_pass(message):
         return unanswered(message)
     if re.search(_IMMUTABLE, message):
         # The server quotes the whole value, which for a pod template fills a screen.

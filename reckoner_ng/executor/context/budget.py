@@ -17,8 +17,8 @@ from reckoner_ng.model.durations import format_duration
 from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.report import Code
-from reckoner_ng.model.wording import count, sentence
 from reckoner_ng.remediation.findings import Finding
+from reckoner_ng.remediation.helm_failures import outlasting
 
 _Result = TypeVar("_Result")
 _LONGEST_PAUSE = 30
@@ -88,9 +88,7 @@ class Budget:
             except MayPassError as error:
                 self._back_off(error.cause, *error.findings)
             except (TransientError, ConflictError) as error:
-                message = f"{sentence(str(error))} It did not pass in {count(self._retries + 1, 'attempt')}."
-                advice = "Run again once the cluster is well, or raise `retries`."
-                self._back_off(str(error), Finding(Code.TRANSIENT, message, advice=advice))
+                self._back_off(str(error), outlasting(str(error), self._retries + 1))
                 self._recorder.fault(Finding(Code.TRANSIENT, str(error)), is_resolved=True)
             before_retry()
 

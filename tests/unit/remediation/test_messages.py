@@ -1,5 +1,6 @@
 """Errors in the wording of Helm 3.19, Helm 4.2 and the API server."""
 
+from reckoner_ng.remediation.helm_failures import outlasting
 from reckoner_ng.remediation.messages import codes_in, read_refusal
 from reckoner_ng.remediation.observation import Conflict, Trial
 from tests.unit.builders import table
@@ -165,3 +166,35 @@ def test_an_owner_is_more_telling_than_the_lack_of_one():
 def test_a_trial_carries_its_cause(status, message, fact):
     assert getattr(read_refusal(status, message, []), fact)
     assert not getattr(read_refusal(403, 'pods is forbidden: User "ci" cannot create', []), fact)
+
+
+@table(
+    "text",
+    {
+        "a denial that quotes a network fault": 'admission webhook "w" denied the request: db: connection refused',
+        "an invalid value": 'ConfigMap "c" is invalid: data: Invalid value: "<<EOF": not a key',
+        "YAML that ends early": "YAML parse error on app/templates/a.yaml: unexpected EOF",
+        "a record that is cut short": 'get: failed to decode data "sh.helm.release.v1.db.v1": unexpected EOF',
+        "etcd is full": "etcdserver: mvcc: database space exceeded",
+        "an unknown authority": "Kubernetes cluster unreachable: tls: x509: certificate signed by unknown authority",
+        "a login that has expired": "cluster unreachable: the server has asked for the client to provide credentials",
+        "a webhook's bad patch": "Internal error occurred: add operation does not apply: doc is missing path",
+    },
+)
+def test_a_lasting_fault_is_not_transient(text):
+    assert "transient" not in codes_in(text)
+
+
+@table(
+    "text, code",
+    {
+        "a webhook that is still starting": (WEBHOOK, "transient"),
+        "one whose Service is gone": (
+            'failed calling webhook "w": Post "https://w": service "w" not found',
+            "rejected",
+        ),
+        "one with a wrong certificate": ('failed calling webhook "w": tls: x509: certificate has expired', "rejected"),
+    },
+)
+def test_what_a_fault_is_called_when_the_retries_are_used_up(text, code):
+    assert outlasting(text, 4).code == code
