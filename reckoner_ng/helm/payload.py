@@ -3,14 +3,32 @@
 import base64
 import gzip
 import json
+import zlib
 
 from reckoner_ng.model.objects import Json, dig
 from reckoner_ng.model.records import RECORD_LIMIT
 
 
-def decode(text: str | bytes) -> Json:
-    raw = base64.b64decode(text)
-    release: Json = json.loads(gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw)
+class PayloadError(ValueError):
+    """The message says how far the decoding got."""
+
+
+def decode(text: bytes) -> Json:
+    """Refuse what Helm's decoder refuses. It passes over line breaks, and takes JSON that is not gzipped."""
+    try:
+        raw = base64.b64decode(text.translate(None, b"\r\n"), validate=True)
+    except ValueError:
+        raise PayloadError("its data is not base64, or is cut short") from None
+    try:
+        raw = gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
+    except (OSError, EOFError, zlib.error):
+        raise PayloadError("its gzip data is cut short or corrupt") from None
+    try:
+        release = json.loads(raw.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        raise PayloadError("its data does not decode to JSON") from None
+    if not isinstance(release, dict):
+        raise PayloadError("its JSON is not a release")
     return release
 
 

@@ -1,18 +1,24 @@
 """Reading and repairing the records that Helm keeps in Secrets or ConfigMaps."""
 
 import base64
-import zlib
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from reckoner_ng.helm import payload
 from reckoner_ng.helm.backups import BACKUP_OF, back_up
-from reckoner_ng.helm.manifests import read_content, restored, set_aside, write_manifest
-from reckoner_ng.kube.cluster import Cluster
+from reckoner_ng.helm.manifests import restored, set_aside, write_manifest
+from reckoner_ng.helm.rebuilding import rebuild_manifest
+from reckoner_ng.helm.record_labels import RecordKey, head_of, key_of, release_in_labels
+from reckoner_ng.helm.record_parts import read_parts, record_of
+from reckoner_ng.helm.survey import Survey, survey
+from reckoner_ng.kube.cluster import Cluster, ref_of
 from reckoner_ng.kube.errors import ConflictError, NotFoundError
 from reckoner_ng.model.course import ReleaseId
-from reckoner_ng.model.errors import ReckonerError, TransientError
-from reckoner_ng.model.objects import SECRET, Document, Json, Kind, ObjectRef, dig, timestamp
-from reckoner_ng.model.records import Record, RecordHead
+from reckoner_ng.model.damage import Damage, DamagedRecordError, Mending
+from reckoner_ng.model.errors import TransientError
+from reckoner_ng.model.objects import SECRET, Document, Json, Kind, ObjectRef, dig
+from reckoner_ng.model.records import FINISHED_ANNOTATION, Content, Record, RecordHead
+from reckoner_ng.model.wording import listing
 
 
 class Records:
@@ -23,47 +29,53 @@ class Records:
         self.kind = kind
 
     def ref(self, release: ReleaseId, revision: int) -> ObjectRef:
-        return ObjectRef(self.kind, release.namespace, f"sh.helm.release.v1.{release.name}.v{revision}")
+        return ObjectRef(self.kind, release.namespace, str(RecordKey(release.name, revision)))
 
     def heads(self, release: ReleaseId) -> tuple[RecordHead, ...]:
-        return tuple(head for _, head in self._list(release.namespace, f"name={release.name}"))
+        """Return those that Helm can see, oldest first."""
+        found = self._list(release.namespace, f"owner=helm,name={release.name}")
+        return tuple(head for key, head in _heads(found) if key.release == release.name)
 
     def latest_heads(self, namespace: str) -> Mapping[str, RecordHead]:
-        """By release name, in one request."""
-        return dict(self._list(namespace, "status!=superseded"))
+        """Return them by release name, from one request. It also finds the records that have lost their labels."""
+        found = self._list(namespace, f"status!=superseded,!{BACKUP_OF}")
+        heads = _heads(found)
+        suspects = {key.release for key, head in heads if head.is_suspect}
+        suspects |= {release_in_labels(each) for each in found if release_in_labels(each) != _release_in_name(each)}
+        return {key.release: replace(head, is_suspect=key.release in suspects) for key, head in heads}
 
     def all_heads(self, namespace: str) -> dict[ReleaseId, tuple[RecordHead, ...]]:
         """List every release of a namespace, or with none of the cluster, in one request."""
         found: dict[ReleaseId, list[RecordHead]] = {}
-        for each in self._find(namespace, "name"):
-            release = ReleaseId("", each["metadata"]["namespace"], each["metadata"]["labels"]["name"])
-            found.setdefault(release, []).append(_head(each))
-        return {release: tuple(heads) for release, heads in found.items()}
+        for each in self._list(namespace, "owner=helm"):
+            if key := key_of(each):
+                release = ReleaseId("", each["metadata"]["namespace"], key.release)
+                found.setdefault(release, []).append(head_of(each, key))
+        return {release: tuple(sorted(heads, key=lambda head: head.revision)) for release, heads in found.items()}
 
     def releases_with_backups(self, namespace: str) -> set[str]:
         backups = self._cluster.find(self.kind, namespace, labels=BACKUP_OF, metadata_only=True)
         return {each["metadata"]["labels"][BACKUP_OF] for each in backups}
 
     def read(self, release: ReleaseId, revision: int) -> Record:
-        body, stored = self._open(self.ref(release, revision))
-        labels = body["metadata"]["labels"]
-        times = [timestamp(dig(stored, "info", key)) for key in ("deleted", "last_deployed")]
-        times += [int(labels[key]) for key in ("modifiedAt",) if labels.get(key, "").isdigit()]
-        return Record(
-            _head(body, dig(stored, "info", "status")),  # Helm goes by the payload
-            read_content(stored, self._cluster.catalog),
-            dig(stored, "info", "description", default=""),
-            max(times),
-            body["metadata"]["resourceVersion"],
-        )
+        body, stored, content = self._open(release, revision)
+        return record_of(body, RecordKey(release.name, revision), stored, content)
+
+    def survey(self, release: ReleaseId) -> Survey:
+        """Read every record of the release, whatever its labels. This lists the whole namespace."""
+        found = self._list(release.namespace, f"!{BACKUP_OF}")
+        own = [each for each in found if release.name in (_release_in_name(each), release_in_labels(each))]
+        bodies = filter(None, self._cluster.each(self._cluster.get, [ref_of(self.kind, each) for each in own]))
+        catalog = self._cluster.catalog
+        return survey(release.name, self.kind, bodies, catalog, lambda: rebuild_manifest(self._cluster, release))
 
     def chart_defaults(self, release: ReleaseId, revision: int) -> Json:
-        defaults: Json = dig(self._open(self.ref(release, revision))[1], "chart", "values", default={})
+        defaults: Json = dig(self._open(release, revision)[1], "chart", "values", default={})
         return defaults
 
     def payload(self, release: ReleaseId, revision: int) -> Json:
         """Return the record as Helm wrote it, with its chart."""
-        return self._open(self.ref(release, revision))[1]
+        return self._open(release, revision)[1]
 
     def mark(
         self, release: ReleaseId, revision: int, labels: Mapping[str, str], annotations: Mapping[str, str]
@@ -85,7 +97,7 @@ class Records:
     ) -> str:
         """Change a record, if it is still as we saw it, and restore what was set aside. Returns where its backup is."""
         ref = self.ref(release, record.head.revision)
-        body, stored = self._open(ref)
+        body, stored, _ = self._open(release, record.head.revision)
         if body["metadata"]["resourceVersion"] != record.resource_version:
             raise _changed(ref)
         backup = back_up(self._cluster, release, ref, body)
@@ -96,12 +108,22 @@ class Records:
             restored(stored.get("manifest", "")) if objects is None else write_manifest(objects) + set_aside(aside)
         )
         body["metadata"]["labels"] |= labels or {}
-        encoded = payload.encode(stored)
-        body["data"] = {"release": (base64.b64encode(encoded) if self.kind == SECRET else encoded).decode()}
-        try:
-            self._cluster.replace(ref, body)
-        except (ConflictError, NotFoundError):
-            raise _changed(ref) from None
+        self._replace(ref, body, stored)
+        return backup
+
+    def mend(self, release: ReleaseId, damage: Damage) -> str:
+        """Mend a record with one write, if it is still as we saw it. Return where its backup is."""
+        body = self._cluster.get(damage.ref)
+        if body is None or body["metadata"]["resourceVersion"] != damage.resource_version:
+            raise _changed(damage.ref)
+        backup = back_up(self._cluster, release, damage.ref, body)
+        if damage.mending is Mending.SET_ASIDE:
+            self._cluster.delete(damage.ref, body)
+            return backup
+        body["metadata"]["labels"] = dict(damage.labels)
+        if damage.payload:  # Without its mark, a run that dies here leaves a release that the next one deploys.
+            body["metadata"].get("annotations", {}).pop(FINISHED_ANNOTATION, None)
+        self._replace(damage.ref, body, damage.payload)
         return backup
 
     def delete_all(self, release: ReleaseId) -> list[str]:
@@ -114,32 +136,38 @@ class Records:
                 self._cluster.delete(ref, body)
         return backups
 
-    def _list(self, namespace: str, labels: str) -> list[tuple[str, RecordHead]]:
-        return [(each["metadata"]["labels"].get("name", ""), _head(each)) for each in self._find(namespace, labels)]
+    def _list(self, namespace: str, labels: str) -> list[Json]:
+        return self._cluster.find(self.kind, namespace, labels=labels, metadata_only=True, with_managers=True)
 
-    def _find(self, namespace: str, labels: str) -> list[Json]:
-        """Return the metadata of records, the oldest revision first."""
-        found = self._cluster.find(self.kind, namespace, labels=f"owner=helm,{labels}", metadata_only=True)
-        valid = [each for each in found if each["metadata"]["labels"].get("version", "").isdigit()]
-        return sorted(valid, key=lambda each: int(each["metadata"]["labels"]["version"]))
-
-    def _open(self, ref: ObjectRef) -> tuple[Json, Json]:
+    def _open(self, release: ReleaseId, revision: int) -> tuple[Json, Json, Content]:
+        """Return a record's object, its payload and what that holds."""
+        ref = self.ref(release, revision)
         body = self._cluster.get(ref)
         if body is None:
             raise _changed(ref)
+        parts = read_parts(self.kind, body, RecordKey(release.name, revision), self._cluster.catalog)
+        if parts.faults or parts.content is None:
+            raise DamagedRecordError(ref, listing(parts.faults))
+        return body, parts.sound, parts.content
+
+    def _replace(self, ref: ObjectRef, body: Json, stored: Json | None) -> None:
+        if stored:
+            encoded = payload.encode(stored)
+            body["data"] = {"release": (base64.b64encode(encoded) if self.kind == SECRET else encoded).decode()}
         try:
-            text = body["data"]["release"]
-            return body, payload.decode(base64.b64decode(text) if self.kind == SECRET else text)
-        except (KeyError, ValueError, OSError, EOFError, zlib.error):
-            raise ReckonerError(
-                f"{ref} in namespace {ref.namespace} is not a readable Helm record. Restore it or delete it."
-            ) from None
+            self._cluster.replace(ref, body)
+        except (ConflictError, NotFoundError):
+            raise _changed(ref) from None
 
 
-def _head(body: Json, status: str | None = None) -> RecordHead:
-    labels, annotations = body["metadata"]["labels"], body["metadata"].get("annotations") or {}
-    status = status or labels.get("status", "unknown")
-    return RecordHead(int(labels["version"]), status, labels, annotations, body["metadata"]["uid"])
+def _heads(bodies: Iterable[Json]) -> list[tuple[RecordKey, RecordHead]]:
+    heads = [(key, head_of(body, key)) for body in bodies if (key := key_of(body))]
+    return sorted(heads, key=lambda entry: entry[0].revision)
+
+
+def _release_in_name(body: Json) -> str:
+    key = key_of(body)
+    return key.release if key else ""
 
 
 def _changed(ref: ObjectRef) -> TransientError:

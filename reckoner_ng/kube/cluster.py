@@ -87,7 +87,14 @@ class ClusterReader:
             return None
 
     def find(
-        self, kind: Kind, namespace: str, *, labels: str = "", fields: str = "", metadata_only: bool = False
+        self,
+        kind: Kind,
+        namespace: str,
+        *,
+        labels: str = "",
+        fields: str = "",
+        metadata_only: bool = False,
+        with_managers: bool = False,
     ) -> list[Json]:
         query = {"labelSelector": labels, "fieldSelector": fields, "limit": "1000"}
         accept = _METADATA_LIST if metadata_only else JSON
@@ -96,7 +103,8 @@ class ClusterReader:
             while True:
                 page = self.client.json("GET", self.path(kind, namespace), query=query, accept=accept)
                 for item in page.get("items") or ():
-                    item["metadata"].pop("managedFields", None)  # They are often most of an object.
+                    if not with_managers:  # They are often most of an object.
+                        item["metadata"].pop("managedFields", None)
                     items.append(item)
                 query["continue"] = page["metadata"].get("continue")
                 if not query["continue"]:

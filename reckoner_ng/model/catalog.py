@@ -34,6 +34,11 @@ class Catalog:
     def named(self, kind_name: str) -> list[Resource]:
         return [resource for kind, resource in self._preferred.items() if kind.name == kind_name]
 
+    @property
+    def resources(self) -> list[Resource]:
+        """Each kind comes once, in its preferred version."""
+        return list(self._preferred.values())
+
     def serves(self, api_version: str, kind_name: str) -> bool:
         return (api_version, kind_name) in self._exact
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from reckoner_ng.model.damage import Damage
 from reckoner_ng.model.objects import Document, by_ref
 
 STARTED_LABEL = "reckoner-ng/started"
@@ -37,6 +38,7 @@ class RecordHead:
     labels: Mapping[str, str] = field(default_factory=dict)
     annotations: Mapping[str, str] = field(default_factory=dict)
     uid: str = ""  # A release that is installed afresh uses the same revisions again.
+    is_suspect: bool = False  # Its labels are off, or something other than Helm has written its data.
 
     def is_same_record(self, other: "RecordHead | None") -> bool:
         return other is not None and (self.revision, self.uid) == (other.revision, other.uid)
@@ -111,6 +113,7 @@ class History:
     abandoned: tuple[Record, ...] = ()  # unsuccessful since the last one seen ready; they may have left objects
     writable: bool = True
     before_unfinished: Record | None = None  # If our run that deployed the last revision never ended, it replaced this.
+    damaged: tuple[Damage, ...] = ()  # The other fields show the history as it will be once these are mended.
 
     @property
     def head(self) -> RecordHead | None:

@@ -24,6 +24,7 @@ class Inputs:
     is_complete: bool
     cluster_digest: str  # This is empty if the chart does not look at the cluster's APIs.
     chart_version: str
+    crds: str = ""  # This sums up the `crds` key, and which of the chart's CRDs are served.
 
     def digest(self, salt: str) -> str:
         return hashlib.sha256(f"{salt}\0{self.settings}".encode(errors="surrogatepass")).hexdigest()
@@ -52,12 +53,15 @@ class Mark:
     chart_version: str
     tested: bool
     objects: tuple[Tracked, ...]
+    crds: str = ""
 
     def encode(self) -> str:
         objects = [[*each.ref.kind, each.ref.namespace, each.ref.name, int(each.expires)] for each in self.objects]
         fields = {name: getattr(self, name) for name in _PLAIN_FIELDS}
         if paused := [index for index, each in enumerate(self.objects) if each.is_paused]:
             fields["paused"] = paused
+        if self.crds:
+            fields["crds"] = self.crds
         return json.dumps({"format": _FORMAT, **fields, "objects": objects}, separators=(",", ":"))
 
 
@@ -74,7 +78,7 @@ def read_mark(head: RecordHead) -> Mark | None:
             Tracked(ObjectRef(Kind(group, kind), namespace, name), bool(expires), index in stored.get("paused", ()))
             for index, (group, kind, namespace, name, expires) in enumerate(stored["objects"])
         )
-        return Mark(**{name: stored[name] for name in _PLAIN_FIELDS}, objects=objects)
+        return Mark(**{name: stored[name] for name in _PLAIN_FIELDS}, objects=objects, crds=stored.get("crds", ""))
     except (KeyError, TypeError, ValueError):
         return None
 

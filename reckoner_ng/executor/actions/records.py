@@ -36,6 +36,7 @@ def mark_finished(
         cluster_digest=inputs.cluster_digest,
         chart_version=inputs.chart_version,
         tested=was_tested,
+        crds=inputs.crds,
         objects=objects,
     ).encode()
     labels = {READY_LABEL: str(head.revision)} if was_seen_ready else {}

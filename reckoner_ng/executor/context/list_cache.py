@@ -33,6 +33,11 @@ class ListCache:
         heads = self.heads(release.namespace)
         return last_head(self._records, release) if heads is None else heads.get(release.name)
 
+    def is_suspect(self, release: ReleaseId) -> bool:
+        """Tell whether the metadata shows a sign of damage in one of the release's current records."""
+        head = (self.heads(release.namespace) or {}).get(release.name)
+        return head is not None and head.is_suspect
+
     def has_backups(self, release: ReleaseId) -> bool:
         """A release that was destroyed or repaired has backups."""
         namespace = release.namespace
