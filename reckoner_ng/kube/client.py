@@ -2,17 +2,15 @@
 
 import contextlib
 import json
-import logging
-import threading
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlencode
 
 import urllib3
 
 from reckoner_ng.kube import deadline
+from reckoner_ng.kube.background import Task
 from reckoner_ng.kube.credentials import Credentials
 from reckoner_ng.kube.errors import BusyError, LoginError, SilenceError, refusal
 from reckoner_ng.kube.session import SHORTEST_SILENCE, Session
@@ -29,9 +27,6 @@ _FIRST_CONTACT = 10.0  # One that has never answered gets this long, which is al
 _WINDING_UP = SHORTEST_SILENCE + 1  # After a signal or a deadline there is still time to try a new connection.
 _LAST_CHANCE = 0.5  # Every request gets this long, since the server may be back.
 _TICK = 0.05
-
-_T = TypeVar("_T")
-_log = logging.getLogger(__name__)
 
 
 class Client:
@@ -132,8 +127,8 @@ class Client:
     ) -> urllib3.BaseHTTPResponse:
         before()
         sent_at = time.monotonic()
-        answer = _in_background(lambda: self._session.send(transport, request, silence))
-        while not wait([answer], _TICK).done:
+        answer = Task(lambda: self._session.send(transport, request, silence))
+        while not answer.ends_within(_TICK):
             now = time.monotonic()
             waited = now - sent_at
             outage = self._session.outage.length(sent_at, now)
@@ -143,14 +138,13 @@ class Client:
                 self._session.outage.note_failure(sent_at, now)
                 self._cancellation.check()
                 raise SilenceError(transport.unreachable("it does not answer"))
-        _log.debug("%s %s: %s", request.method, request.url, answer.exception() or answer.result().status)
         return answer.result()
 
     def _renewed(self, stale: Transport) -> Transport:
         """A signal kills the plugin, so only the deadline needs watching here."""
         began = time.monotonic()
-        renewal = _in_background(lambda: self._session.renew(stale))
-        while not wait([renewal], _TICK).done:
+        renewal = Task(lambda: self._session.renew(stale))
+        while not renewal.ends_within(_TICK):
             if time.monotonic() - began > _WINDING_UP and deadline.seconds_left() <= 0:
                 raise ReckonerError(f"The login of {self._session.name} did not end within the timeout. Log in again.")
         return renewal.result()
@@ -165,17 +159,3 @@ class Client:
     def _may_pause(self, seconds: float) -> bool:
         is_stopping = self._cancellation.requested or seconds > deadline.seconds_left() + _WINDING_UP
         return self._session.has_answered and not is_stopping and not self.has_given_up
-
-
-def _in_background(work: Callable[[], _T]) -> Future[_T]:
-    """Nothing can interrupt a name lookup or a read, so the caller waits for a thread that it can leave behind."""
-    result: Future[_T] = Future()
-
-    def run() -> None:
-        try:
-            result.set_result(work())
-        except Exception as error:
-            result.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return result

@@ -1,6 +1,7 @@
 """This module holds what all requests to one cluster share: the login, the connections and the server's clock."""
 
 import contextlib
+import logging
 import threading
 import time
 import weakref
@@ -17,6 +18,7 @@ from reckoner_ng.model.errors import ReckonerError, TransientError
 
 SHORTEST_SILENCE = 3.0  # A connection that is silent for this many seconds is taken for dead.
 _LONGEST_SILENCE = 12.0
+_log = logging.getLogger(__name__)
 
 
 class Session:
@@ -54,10 +56,12 @@ class Session:
         try:
             response = transport.send(request, silence)
         except TransientError as error:
+            _log.debug("%s %s: %s", request.method, request.url, error)
             self.outage.note_failure(sent_at, time.monotonic())
             if isinstance(error, SilenceError):
                 self.drop_connections()  # What has silenced one has most likely silenced them all.
             raise
+        _log.debug("%s %s: %s", request.method, request.url, response.status)
         self._note_answer(response, time.monotonic() - sent_at)
         if request.stream_silence:
             with self._streams_lock:

@@ -33,16 +33,17 @@ class Transport:
         self.credentials = credentials
         self._name = name
         self._proxy = proxies.choose(credentials.server, credentials.proxy, env)
-        self._pool = _pool(credentials, self._proxy)
+        self._manager = _manager(credentials, self._proxy)
+        self._pool = self._manager.connection_from_url(credentials.server)
 
     def send(self, request: Request, silence: float) -> urllib3.BaseHTTPResponse:
         """Give up, and close the connection, when nothing has come for `silence` seconds."""
         server = self.credentials.server
         # A proxy is told the whole address of a plain HTTP request.
-        is_forwarded = isinstance(self._pool, urllib3.ProxyManager) and server.startswith("http:")
+        is_forwarded = isinstance(self._manager, urllib3.ProxyManager) and server.startswith("http:")
         try:
             # The manager's own urlopen would join repeated headers, such as groups, on the way to a proxy.
-            response = self._pool.connection_from_url(server).urlopen(
+            response = self._pool.urlopen(
                 request.method,
                 (server if is_forwarded else urlsplit(server).path) + request.url,
                 assert_same_host=False,
@@ -63,7 +64,8 @@ class Transport:
 
     def drop_connections(self) -> None:
         """Requests that are under way go on, and their connections are not used again."""
-        self._pool.clear()
+        self._manager.clear()
+        self._pool = self._manager.connection_from_url(self.credentials.server)
 
     def unreachable(self, cause: str) -> str:
         route = f" through the proxy {proxies.without_login(self._proxy)}" if self._proxy else ""
@@ -94,7 +96,7 @@ class Transport:
         return TransientError(self.unreachable(known[1].lower() if known else "the connection was lost"))
 
 
-def _pool(credentials: Credentials, proxy: str) -> urllib3.PoolManager:
+def _manager(credentials: Credentials, proxy: str) -> urllib3.PoolManager:
     options: dict[str, Any] = {"maxsize": 64}
     if credentials.server.startswith("https:"):
         options["ssl_context"] = credentials.tls
@@ -109,14 +111,14 @@ def _pool(credentials: Credentials, proxy: str) -> urllib3.PoolManager:
     password = unquote_to_bytes(url.password or "")
     address = proxies.without_login(proxy)
     if url.scheme.startswith("socks"):
-        return _socks_pool(address, user, password, options)
+        return _socks_manager(address, user, password, options)
     headers = {"Proxy-Authorization": basic_header(user, password)} if url.username is not None else None
     # Go checks a proxy's certificate against the cluster's authority too.
     tls = credentials.tls if url.scheme == "https" and "ssl_context" in options else None
     return urllib3.ProxyManager(address, proxy_headers=headers, proxy_ssl_context=tls, **options)
 
 
-def _socks_pool(address: str, user: bytes, password: bytes, options: dict[str, Any]) -> urllib3.PoolManager:
+def _socks_manager(address: str, user: bytes, password: bytes, options: dict[str, Any]) -> urllib3.PoolManager:
     try:
         from urllib3.contrib.socks import SOCKSProxyManager
     except ImportError:
