@@ -118,7 +118,9 @@ class Client:
             response = self._send(self._renewed(transport), request, silence, before)
         if response.status == 401:
             raise LoginError(self.server, self._session.name)
-        if response.status >= 300:
+        if 300 <= response.status < 400:
+            raise ReckonerError(f"{self.server} answers with a redirect. Put the final address in the kubeconfig.")
+        if response.status >= 400:
             raise refusal(response.status, response.data, response.headers.get("Retry-After", ""))
         return response
 

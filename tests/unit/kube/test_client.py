@@ -87,6 +87,14 @@ def test_a_renewal_does_not_follow_the_context_to_another_server(connect, server
         client.json("GET", "/version")
 
 
+def test_credentials_do_not_follow_a_redirect(connect, server):
+    client = connect({"token": "t"})
+    server.answer = in_turn((307, {"Location": f"{server.url}/elsewhere"}, {}))
+    with pytest.raises(ReckonerError, match="answers with a redirect"):
+        client.json("GET", "/version")
+    assert {each["path"] for each in server.seen} == {"/version"}
+
+
 def test_retry_after_is_obeyed_even_without_patience(connect, server, monkeypatch):
     cancellation, pauses = Cancellation(), []
     monkeypatch.setattr(cancellation, "sleep", pauses.append)
