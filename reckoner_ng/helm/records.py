@@ -15,6 +15,7 @@ from reckoner_ng.kube.cluster import Cluster, ref_of
 from reckoner_ng.kube.errors import ConflictError, NotFoundError
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.damage import Damage, DamagedRecordError, Mending
+from reckoner_ng.model.delete_hooks import with_event_aside
 from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.objects import SECRET, Document, Json, Kind, ObjectRef, dig
 from reckoner_ng.model.records import FINISHED_ANNOTATION, Content, Record, RecordHead
@@ -93,6 +94,7 @@ class Records:
         description: str = "",
         objects: Iterable[Document] | None = None,
         aside: Iterable[Document] = (),
+        event_aside: str = "",
         labels: Mapping[str, str] | None = None,
     ) -> str:
         """Change a record, if it is still as we saw it, and restore what was set aside. Returns where its backup is."""
@@ -107,6 +109,8 @@ class Records:
         stored["manifest"] = (
             restored(stored.get("manifest", "")) if objects is None else write_manifest(objects) + set_aside(aside)
         )
+        for hook in stored.get("hooks") or ():
+            hook["events"] = with_event_aside(hook.get("events") or (), event_aside)
         body["metadata"]["labels"] |= labels or {}
         self._replace(ref, body, stored)
         return backup

@@ -48,7 +48,7 @@ SERVICE = Kind("", "Service")
 STATEFUL_SET = Kind("apps", "StatefulSet")
 VOLUME = Kind("", "PersistentVolume")
 
-DATA_HOLDERS = frozenset({CLAIM, VOLUME, CRD, NAMESPACE})
+DATA_HOLDERS = frozenset({CLAIM, VOLUME, CRD, NAMESPACE})  # For an object, ask `remediation/data_holders.py`.
 WORKLOADS = frozenset({DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, REPLICATION_CONTROLLER})
 WEBHOOKS = frozenset(
     Kind("admissionregistration.k8s.io", f"{sort}WebhookConfiguration") for sort in ("Mutating", "Validating")
@@ -157,3 +157,9 @@ def other_owner(body: Json, release: ReleaseId) -> str:
     """The namespace/name of the release that owns the object, if that is not this one."""
     name, namespace = annotation(body, _RELEASE_NAME), annotation(body, _RELEASE_NAMESPACE) or release.namespace
     return f"{namespace}/{name}" if name and (namespace, name) != release[1:] else ""
+
+
+def without_owner(body: Json) -> Json:
+    annotations = dig(body, "metadata", "annotations", default={})
+    others = {name: value for name, value in annotations.items() if name not in (_RELEASE_NAME, _RELEASE_NAMESPACE)}
+    return {**body, "metadata": {**body["metadata"], "annotations": others}}

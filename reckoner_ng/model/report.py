@@ -79,7 +79,7 @@ class Change:
     object: str
     namespace: str
     change: str  # add, change, remove, keep or drift
-    impacts: tuple[str, ...] = ()  # restarts-pods, recreated, data
+    impacts: tuple[str, ...] = ()  # restarts-pods, recreated, data, deleted-first
     deferred: str = ""  # why it can only be checked at deploy time
     diff: str = ""  # filled by `diff`; the contents of Secrets are masked
 

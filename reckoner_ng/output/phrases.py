@@ -14,7 +14,12 @@ CHANGE_MARKS: dict[str, tuple[str, Style]] = {
     "remove": ("-", "red"),
     "keep": ("=", "cyan"),
 }
-_IMPACTS = {"restarts-pods": "restarts pods", "recreated": "recreated", "data": "holds data"}
+_IMPACTS = {
+    "restarts-pods": "restarts pods",
+    "recreated": "recreated",
+    "data": "holds data",
+    "deleted-first": "deleted first",
+}
 _NOTABLE_CHANGES = {"keep": "kept", "drift": "drifted"}
 
 

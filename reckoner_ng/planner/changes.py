@@ -8,6 +8,7 @@ from reckoner_ng.model.objects import Document, ObjectRef, by_ref, dig
 from reckoner_ng.model.report import Change
 from reckoner_ng.planner.diff import unified_diff
 from reckoner_ng.planner.sync import Drift
+from reckoner_ng.remediation.data_holders import holds_data, why_it_holds_data
 from reckoner_ng.remediation.decision import Decision
 from reckoner_ng.remediation.observation import Observation, Trial
 from reckoner_ng.remediation.steps import Recreate
@@ -27,7 +28,8 @@ def list_changes(seen: Observation, decision: Decision, *, with_diffs: bool = Fa
 
 
 def describe_drift(drift: Drift, *, with_diff: bool) -> Change:
-    change = _describe(drift.ref, "drift")
+    impacts = ["data"] if why_it_holds_data(drift.ref, drift.live) else []
+    change = _describe(drift.ref, "drift", *impacts)
     return replace(change, diff=unified_diff(*drift)) if with_diff else change
 
 
@@ -45,6 +47,7 @@ def _added_or_changed(seen: Observation, decision: Decision) -> list[_ObjectChan
             impacts = ["recreated"] if ref in recreated else []
             if _restarts_pods(before, after, ref in recreated):
                 impacts.append("restarts-pods")
+            impacts += _data(seen, ref)
             changes.append(_ObjectChange(_describe(ref, "change", *impacts, deferred=deferred), before, after))
     return changes
 
@@ -54,13 +57,19 @@ def _dropped(seen: Observation, decision: Decision) -> list[_ObjectChange]:
     removed = [*decision.protection.removed, *decision.protection.strays]
     removed += [each.ref for each in decision.teardown.deleted if each.ref not in seen.wanted_objects]
     kept = [ref for ref in decision.kept if ref not in seen.wanted_objects]
-    changes = [_ObjectChange(_describe(ref, "remove"), stored[ref], None) for ref in removed]
-    return changes + [_ObjectChange(_describe(ref, "keep"), None, None) for ref in kept]
+    first = decision.deleted_first
+    changes = []
+    for ref in removed:
+        impacts = _data(seen, ref) + (["deleted-first"] if ref in first else [])
+        changes.append(_ObjectChange(_describe(ref, "remove", *impacts), stored[ref], None))
+    return changes + [_ObjectChange(_describe(ref, "keep", *_data(seen, ref)), None, None) for ref in kept]
+
+
+def _data(seen: Observation, ref: ObjectRef) -> list[str]:
+    return ["data"] if holds_data(seen, ref) else []
 
 
 def _describe(ref: ObjectRef, change: str, *impacts: str, deferred: str = "") -> Change:
-    if ref.kind in objects.DATA_HOLDERS and change != "add":
-        impacts += ("data",)
     return Change(object=str(ref), namespace=ref.namespace, change=change, impacts=impacts, deferred=deferred)
 
 

@@ -7,9 +7,10 @@ from reckoner_ng.model.catalog import Catalog
 from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import Release, ReleaseId
 from reckoner_ng.model.names import Names
-from reckoner_ng.model.objects import CRD, DATA_HOLDERS, NAMESPACE, Document, Json, Kind, ObjectRef, dig, ownership
+from reckoner_ng.model.objects import CRD, NAMESPACE, Document, Json, Kind, ObjectRef, dig, ownership
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.selection import ancestors
+from reckoner_ng.remediation.data_holders import holds_data
 from reckoner_ng.remediation.observation import Method, Observation
 
 
@@ -43,7 +44,7 @@ def footprint_of(seen: Observation) -> Footprint:
         seen.release,
         refs=tuple(ref for ref in seen.wanted_objects if ref.name),
         crds=(*changed_crds(seen), *seen.bundled_crds),
-        dropped=tuple(dropped),
+        dropped=tuple(ref for ref in dropped if not holds_data(seen, ref)),
         will_change=True,
         is_new=seen.method is not Method.UPGRADE,
     )
@@ -126,9 +127,7 @@ class Footprints:
                 warnings.append(f"{ref} is also rendered by {rival}. Only one release can own it.")
             if first != release:
                 objects[ref] = {"metadata": ownership(first)}
-            elif (
-                ref in self._droppers and ref.kind not in DATA_HOLDERS and self._precedes(self._droppers[ref], release)
-            ):
+            elif ref in self._droppers and self._precedes(self._droppers[ref], release):
                 objects[ref] = None
         return EarlierChanges(self._namespaces, kinds, objects, tuple(warnings))
 

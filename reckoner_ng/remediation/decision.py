@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from reckoner_ng.model.course import Remediation
-from reckoner_ng.model.objects import DATA_HOLDERS, ObjectRef, is_terminating
+from reckoner_ng.model.objects import ObjectRef, is_terminating
 from reckoner_ng.model.report import Code
 from reckoner_ng.model.wording import listing
 from reckoner_ng.remediation import object_faults
+from reckoner_ng.remediation.data_holders import holds_data
 from reckoner_ng.remediation.findings import Finding
 from reckoner_ng.remediation.observation import Method, Observation
 from reckoner_ng.remediation.protection import Protection, left_to_its_owner, protect, warnings_for
@@ -65,6 +66,10 @@ class Decision:
     def kept(self) -> tuple[ObjectRef, ...]:
         return (*self.protection.kept, *self.teardown.kept)
 
+    @property
+    def deleted_first(self) -> set[ObjectRef]:
+        return {ref for stage in (*self.protection.first, *self.teardown.first) for ref in stage}
+
 
 def decide(seen: Observation, *, hooks_have_run: bool = False) -> Decision:
     flag = seen.release.remediation
@@ -107,7 +112,7 @@ def _oddities(seen: Observation) -> Iterator[str]:
     for ref, times in Counter(each.ref for each in seen.wanted.objects if each.ref.name).items():
         if times > 1:
             yield f"The chart renders {ref} {times} times, which Helm may refuse."
-        if ref.kind in DATA_HOLDERS and is_terminating(seen.live.get(ref, {})):
+        if is_terminating(seen.live.get(ref, {})) and holds_data(seen, ref):
             yield f"{ref} is being deleted. The run waits until it is gone, and fails if something holds it."
     if seen.method is Method.UPGRADE and (skipped := unfinished_install_hooks(seen)):
         hooks = listing(hook.document.ref for hook in skipped)

@@ -10,7 +10,7 @@ from reckoner_ng.remediation.merging.losses import Loss
 from reckoner_ng.remediation.merging.managers import HELM
 from reckoner_ng.remediation.merging.trees import spell
 from reckoner_ng.remediation.observation import Method, Observation, Trial
-from reckoner_ng.remediation.recreation import recreation_remedies
+from reckoner_ng.remediation.recreation import is_never_recreated, recreation_remedies
 from reckoner_ng.remediation.steps import KeepFields, PutBack, SetRight
 
 _NEEDS_A_RECORD = refusal("this needs a change to a record, which the sql driver does not allow")
@@ -75,11 +75,12 @@ def _is_our_doing(seen: Observation, document: Document, correction: Correction)
 def _is_better_kept(seen: Observation, document: Document, fixed: FixedFields) -> bool:
     """An object that can be recreated is, since only then does it become all that the manifest says."""
     kind = document.ref.kind
-    if fixed.changed and not (kind in objects.DATA_HOLDERS or kind.is_custom or kind == objects.SERVICE):
+    is_irreplaceable = is_never_recreated(seen, document.ref)
+    if fixed.changed and not (is_irreplaceable or kind.is_custom or kind == objects.SERVICE):
         return False  # A rollback that kept the new image or the new settings would be none.
     force, purge = recreation_remedies(seen, document, seen.live[document.ref])
     if seen.method is not Method.ROLLBACK:
-        return kind in objects.DATA_HOLDERS or (kind.is_custom and purge.step is None)
+        return is_irreplaceable or (kind.is_custom and purge.step is None)
     recreation = Finding(Code.IMMUTABLE_FIELD, "", force=force, purge=purge)
     return recreation.remedy(seen.release.remediation).step is None
 

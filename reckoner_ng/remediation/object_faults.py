@@ -20,6 +20,7 @@ from reckoner_ng.model.wording import listing, sentence
 from reckoner_ng.readiness import workloads
 from reckoner_ng.readiness.skipping import is_skipped
 from reckoner_ng.readiness.verdict import State
+from reckoner_ng.remediation.data_holders import holds_data, must_be_kept
 from reckoner_ng.remediation.findings import Finding, Remedy, Wait, refusal
 from reckoner_ng.remediation.liveness import is_running
 from reckoner_ng.remediation.merge_faults import lost_fields, unmergeable
@@ -77,17 +78,18 @@ def ownership_faults(seen: Observation) -> Iterator[Finding]:
         if live is None:
             continue
         is_labelled = dig(live, "metadata", "labels", objects.MANAGED_BY) == "Helm"
+        former = seen.former_owners.get(ref)
+        is_ours = (ref in seen.base_objects and not former) or (is_labelled and is_owned_by(live, seen.release.id))
         if owner := other_owner(live, seen.release.id):
             yield _owned_by(ref, owner)
-        elif not (
-            ref in seen.base_objects or seen.takes_ownership or (is_labelled and is_owned_by(live, seen.release.id))
-        ):
+        elif not (is_ours or seen.takes_ownership):
+            whose = f"belonged to the release {former}, which no longer exists" if former else "belongs to no release"
             adopt = Remedy(
                 Adopt(ref), f"adopts {ref}, and no other object; the chart's version then replaces its fields"
             )
             yield Finding(
                 Code.UNOWNED_OBJECT,
-                f"{ref} already exists and belongs to no release.",
+                f"{ref} already exists and {whose}.",
                 ref,
                 adopt if _is_our_namespace(ref, live) else Remedy(),
                 adopt,
@@ -103,12 +105,12 @@ def leftover_hooks(seen: Observation) -> Iterator[Finding]:
             continue
         if owner := other_owner(live, seen.release.id):
             yield _owned_by(ref, owner)
-        elif ref.kind in objects.DATA_HOLDERS and not seen.release.allow_data_loss:
+        elif must_be_kept(seen, ref):
             yield Finding(
                 Code.LEFTOVER_HOOK,
                 f"The hook {ref} exists, and would have to be deleted for the hook to run again.",
                 ref,
-                force=refusal(f"{ref} holds data"),
+                force=refusal(f"{ref} {holds_data(seen, ref)}"),
                 advice="Make it an ordinary object of the chart, or set allow_data_loss for this release.",
             )
         elif not hook.is_replaced_by_helm:

@@ -89,6 +89,8 @@ class Observation:
     rendering: Rendering | None = None
     render_error: str = ""
     live: Mapping[ObjectRef, Json] = field(default_factory=dict)  # has no entry for what does not exist
+    owned_data: Mapping[ObjectRef, str] = field(default_factory=dict)  # what a custom resource that may go owns
+    former_owners: Mapping[ObjectRef, str] = field(default_factory=dict)  # gone, so `live` does not name them
     trials: Mapping[ObjectRef, Trial] = field(default_factory=dict)
     pods: Mapping[ObjectRef, list[Json]] = field(default_factory=dict)  # Only workloads that may be stuck are here.
     scaled_by_hand: tuple[Finding, ...] = ()

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from reckoner_ng.model.objects import (
-    DATA_HOLDERS,
     RESOURCE_POLICY,
     Document,
     ObjectRef,
@@ -12,6 +11,8 @@ from reckoner_ng.model.objects import (
     other_owner,
 )
 from reckoner_ng.model.wording import listing
+from reckoner_ng.remediation.data_holders import holds_data, must_be_kept
+from reckoner_ng.remediation.deletion_order import Stages, before_upgrade
 from reckoner_ng.remediation.observation import Method, Observation
 from reckoner_ng.remediation.teardown import asks_to_be_kept, changed_secrets, volumes_of
 
@@ -24,6 +25,7 @@ class Protection:
     strays: tuple[ObjectRef, ...] = ()  # made only by a failed revision, so Helm does not know of them
     unlisted: tuple[Document, ...] = ()  # a rollback on Helm 3 fails on an object that the last manifest lacks
     replaced_secrets: tuple[ObjectRef, ...] = ()  # by an install, beside volumes from an earlier life
+    first: Stages = ()  # We delete these before Helm deletes their operator.
 
 
 def protect(seen: Observation) -> Protection:
@@ -40,7 +42,7 @@ def protect(seen: Observation) -> Protection:
         # An upgrade, unlike an uninstall, takes only this spelling.
         elif annotation(live, RESOURCE_POLICY) == "keep" or not (is_in_base or is_owned_by(live, seen.release.id)):
             continue
-        elif ref.kind in DATA_HOLDERS and not seen.release.allow_data_loss:
+        elif must_be_kept(seen, ref):
             kept.append(ref)
         elif is_in_base or not asks_to_be_kept(live):
             (removed if is_in_base else strays).append(ref)
@@ -52,20 +54,22 @@ def protect(seen: Observation) -> Protection:
         tuple(strays),
         tuple(unlisted if seen.method is Method.ROLLBACK else ()),
         tuple(changed_secrets(seen) if not seen.method.starts_from_a_manifest and volumes_of(seen) else ()),
+        before_upgrade({ref: seen.live[ref] for ref in (*removed, *strays)}),
     )
 
 
 def is_data_at_stake(seen: Observation) -> bool:
     """Whether Helm, undoing a failure by itself, could delete data that was there before."""
-    at_stake = [ref for ref in seen.live if ref.kind in DATA_HOLDERS and ref not in seen.base_objects]
+    at_stake = [ref for ref in seen.live if ref not in seen.base_objects and must_be_kept(seen, ref)]
     if seen.method is Method.UPGRADE:
         at_stake = [ref for ref in at_stake if ref in seen.wanted_objects]
-    return bool(at_stake) and not seen.release.allow_data_loss
+    return bool(at_stake)
 
 
 def warnings_for(seen: Observation, protection: Protection) -> list[str]:
     kept = [
-        f"{ref} is no longer in the chart. It holds data, so it is kept; delete it yourself if you mean to."
+        f"{ref} is no longer in the chart. It {holds_data(seen, ref)}, so it is kept; "
+        "delete it yourself if you mean to."
         for ref in protection.kept
     ]
     replaced = [

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from reckoner_ng.model import objects
-from reckoner_ng.model.objects import Document, Json, dig
+from reckoner_ng.model.objects import Document, Json, ObjectRef, dig
+from reckoner_ng.remediation.data_holders import holds_data
 from reckoner_ng.remediation.findings import Remedy, refusal
 from reckoner_ng.remediation.observation import Observation
 from reckoner_ng.remediation.steps import Recreate
@@ -27,9 +28,14 @@ def recreation_remedies(seen: Observation, wanted: Document, live: Json) -> tupl
     return remedy, remedy
 
 
+def is_never_recreated(seen: Observation, ref: ObjectRef) -> bool:
+    """With allow_data_loss a custom resource is, even if it holds data."""
+    return not ref.kind.is_custom and bool(holds_data(seen, ref))
+
+
 def _never(seen: Observation, wanted: Document, live: Json) -> str:
     ref = wanted.ref
-    if ref.kind in objects.DATA_HOLDERS:
+    if is_never_recreated(seen, ref):
         return f"{ref} holds data, and is never recreated"
     if seen.release.allow_data_loss:
         return ""

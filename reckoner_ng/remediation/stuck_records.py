@@ -2,9 +2,10 @@
 
 from reckoner_ng.model.course import Remediation
 from reckoner_ng.model.durations import format_duration
-from reckoner_ng.model.objects import DATA_HOLDERS, SECRET
+from reckoner_ng.model.objects import SECRET
 from reckoner_ng.model.records import PENDING, Hook, Record, Started
 from reckoner_ng.model.report import Code
+from reckoner_ng.remediation.data_holders import why_it_holds_data
 from reckoner_ng.remediation.findings import Finding, Remedy, Wait, refusal
 from reckoner_ng.remediation.liveness import running_hook, seconds_until_stale
 from reckoner_ng.remediation.observation import Method, Observation
@@ -68,7 +69,8 @@ def _needs_install_again(seen: Observation, last: Record) -> bool:
 
 def _has_made_state(record: Record) -> bool:
     """Installing again would replace a password or a volume that a hook has made."""
-    return any(hook.phase and hook.document.ref.kind in (SECRET, *DATA_HOLDERS) for hook in _install_only_hooks(record))
+    made = [hook.document for hook in _install_only_hooks(record) if hook.phase]
+    return any(each.ref.kind == SECRET or why_it_holds_data(each.ref, each.body) for each in made)
 
 
 def diagnose_record(seen: Observation) -> Finding | None:

@@ -9,6 +9,8 @@ from reckoner_ng.model.objects import Document, Json, ObjectRef, annotation, dig
 from reckoner_ng.model.records import Record
 from reckoner_ng.model.redactor import secret_contents
 from reckoner_ng.model.wording import count, listing
+from reckoner_ng.remediation.data_holders import holds_data
+from reckoner_ng.remediation.deletion_order import Stages, before_uninstall
 from reckoner_ng.remediation.findings import Remedy, refusal
 from reckoner_ng.remediation.observation import Observation
 from reckoner_ng.remediation.steps import Purge
@@ -19,13 +21,14 @@ class Teardown:
     deleted: tuple[Document, ...] = ()
     kept: tuple[ObjectRef, ...] = ()
     disowned: tuple[ObjectRef, ...] = ()  # The records name these, but they are another release's by now.
+    first: Stages = ()  # These go, one stage after the other, before the rest is touched.
 
 
 def plan_teardown(seen: Observation, *, purge: bool) -> Teardown:
     deleted, kept, disowned = [], [], []
     for document in seen.history.stored:
         live = seen.live.get(document.ref)
-        if live is None:
+        if live is None or document.ref in seen.former_owners:
             continue
         if other_owner(live, seen.release.id):
             disowned.append(document.ref)
@@ -36,7 +39,8 @@ def plan_teardown(seen: Observation, *, purge: bool) -> Teardown:
         else:
             deleted.append(document)
     kept += _claims_of_stateful_sets(seen, seen.history.stored, lasting_only=seen.release.allow_data_loss)
-    return Teardown(tuple(deleted), tuple(kept), tuple(disowned))
+    first = before_uninstall({each.ref: seen.live[each.ref] for each in deleted})
+    return Teardown(tuple(deleted), tuple(kept), tuple(disowned), first)
 
 
 def purge_remedy(seen: Observation, last: Record) -> Remedy:
@@ -48,7 +52,7 @@ def purge_remedy(seen: Observation, last: Record) -> Remedy:
             "and the data may be useless without them"
         )
     workloads = sum(each.ref.kind in objects.WORKLOADS for each in teardown.deleted)
-    lost = [each.ref for each in teardown.deleted if each.ref.kind in objects.DATA_HOLDERS]
+    lost = [each.ref for each in teardown.deleted if holds_data(seen, each.ref)]
     parts = ["uninstalls and reinstalls", f"{count(workloads, 'workload')} restart{'s' * (workloads == 1)}"]
     parts += [
         f"{listing(refs)} {'is' if len(refs) == 1 else 'are'} {fate}"
@@ -59,9 +63,10 @@ def purge_remedy(seen: Observation, last: Record) -> Remedy:
 
 
 def volumes_of(seen: Observation) -> list[ObjectRef]:
-    """That exist, whether or not the StatefulSet that made them still does."""
+    """Return the claims, volumes and custom resources that hold data, even if their StatefulSet is gone."""
     documents = [*seen.history.stored, *seen.wanted.documents]
-    own = [each.ref for each in documents if each.ref.kind in (objects.CLAIM, objects.VOLUME) and each.ref in seen.live]
+    existing = [each.ref for each in documents if each.ref in seen.live]
+    own = [ref for ref in existing if ref.kind not in (objects.CRD, objects.NAMESPACE) and holds_data(seen, ref)]
     return list(dict.fromkeys([*own, *_claims_of_stateful_sets(seen, documents)]))
 
 
@@ -101,7 +106,8 @@ def _belongs(seen: Observation, ref: ObjectRef, live: Json) -> bool:
 def _is_spared(seen: Observation, document: Document, live: Json, purge: bool) -> bool:
     kind = document.ref.kind
     is_load_balancer = kind == objects.SERVICE and dig(live, "spec", "type") == "LoadBalancer"
-    holds_state = kind in (*objects.DATA_HOLDERS, objects.SECRET) or (purge and (kind.is_custom or is_load_balancer))
+    is_worth_keeping = kind == objects.SECRET or (purge and (kind.is_custom or is_load_balancer))
+    holds_state = is_worth_keeping or bool(holds_data(seen, document.ref))
     return (holds_state and not seen.release.allow_data_loss) or asks_to_be_kept(live) or asks_to_be_kept(document.body)
 
 

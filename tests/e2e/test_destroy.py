@@ -25,7 +25,7 @@ def test_destroy_goes_in_reverse_and_keeps_data(world):
     )
     world.course("crds", {"name": "db", "depends_on": ["crds"]}, {"name": "web", "depends_on": ["db"]}, concurrency=3)
     world.plot()
-    owner = {"apiVersion": f"{world.group}/v1", "kind": "Widget", "name": "w", "uid": world.uid("Widget", "w")}
+    owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": world.uid("StatefulSet", "db")}
     world.create(changed(claim("made-by-operator"), {"metadata": {"ownerReferences": [owner]}}))
     world.patch("ConfigMap", "moved", {"metadata": {"annotations": {"meta.helm.sh/release-name": "other"}}})
 

@@ -1,6 +1,7 @@
 """These actions delete objects, and wait until they are gone."""
 
 import contextlib
+import time
 from collections.abc import Iterable, Mapping
 
 from reckoner_ng.executor.actions.writer import Writer
@@ -9,12 +10,14 @@ from reckoner_ng.kube.cluster import ClusterReader, ref_of
 from reckoner_ng.kube.errors import ForbiddenError, NotFoundError
 from reckoner_ng.model import objects
 from reckoner_ng.model.course import ReleaseId
-from reckoner_ng.model.objects import Json, ObjectRef, controller_uid, dig
+from reckoner_ng.model.events import Topic
+from reckoner_ng.model.objects import Json, ObjectRef, controller_uid
 from reckoner_ng.model.records import RETIRED_LABEL
-from reckoner_ng.model.report import Code
 from reckoner_ng.model.wording import listing
 from reckoner_ng.readiness.pods import selector_of
-from reckoner_ng.remediation.findings import Finding
+from reckoner_ng.remediation.deletion_order import Stages, held_deletion, waits_for_its_users
+
+_IN_USE_PATIENCE = 5
 
 
 def delete(writer: Writer, live: Mapping[ObjectRef, Json], cascade: str = "Foreground") -> None:
@@ -23,25 +26,36 @@ def delete(writer: Writer, live: Mapping[ObjectRef, Json], cascade: str = "Foreg
     await_gone(writer, live)
 
 
-def await_gone(writer: Writer, live: Mapping[ObjectRef, Json]) -> None:
+def in_stages(writer: Writer, stages: Stages, live: Mapping[ObjectRef, Json]) -> None:
+    """Delete what may need an operator while that still runs. A finalizer is only ever waited for."""
+    for stage in stages:
+        writer.recorder.say(Topic.STEP, f"deleting {listing(stage, 3)} first")
+        for ref in stage:
+            writer.cluster.delete(ref, live[ref], "Foreground")
+        await_gone(writer, {ref: live[ref] for ref in stage}, users_go_later=True)
+
+
+def await_gone(writer: Writer, live: Mapping[ObjectRef, Json], *, users_go_later: bool = False) -> None:
+    """With `users_go_later`, an object that says it is in use is waited for only briefly."""
     cluster = writer.cluster
     remaining = dict(live)
+    last_change = time.monotonic()
 
     def are_gone() -> bool:
+        nonlocal last_change
         now = cluster.each(lambda ref: cluster.get(ref, metadata_only=True), remaining)
         for (ref, before), body in zip(list(remaining.items()), now, strict=True):
             if body is None or body["metadata"]["uid"] != before["metadata"]["uid"]:
                 del remaining[ref]
+                last_change = time.monotonic()
             else:
                 remaining[ref] = body
+        if users_go_later and time.monotonic() - last_change > _IN_USE_PATIENCE:
+            return all(map(waits_for_its_users, remaining.values()))
         return not remaining
 
-    if writer.budget.wait_until(are_gone, f"{listing(live, 3)} to be gone"):
-        return
-    finalizers = {each for body in remaining.values() for each in dig(body, "metadata", "finalizers", default=[])}
-    holders = f": held by {listing(sorted(finalizers))}" if finalizers else ""
-    message = f"The deletion of {listing(remaining)} has not ended{holders}."
-    raise ReleaseError(Finding(Code.NOT_READY, message, advice="See to what holds it, and run again."))
+    if not writer.budget.wait_until(are_gone, f"{listing(live, 3)} to be gone"):
+        raise ReleaseError(held_deletion(remaining))
 
 
 def retire_pods(writer: Writer, ref: ObjectRef, body: Json) -> None:

@@ -3,13 +3,14 @@
 import contextlib
 from collections.abc import Iterable, Mapping
 
-from reckoner_ng.executor.actions import records
+from reckoner_ng.executor.actions import delete, records
 from reckoner_ng.executor.actions.writer import Writer
+from reckoner_ng.executor.observe.owners import Owners
 from reckoner_ng.helm.backups import back_up
 from reckoner_ng.kube.cluster import ClusterReader, ref_of
 from reckoner_ng.kube.errors import ForbiddenError, NotFoundError
 from reckoner_ng.model import objects
-from reckoner_ng.model.objects import RESOURCE_POLICY, Json, Kind, ObjectRef, dig, kind_of
+from reckoner_ng.model.objects import RESOURCE_POLICY, Json, Kind, ObjectRef, dig
 from reckoner_ng.model.records import Record
 from reckoner_ng.remediation.observation import Observation
 from reckoner_ng.remediation.protection import Protection
@@ -20,7 +21,8 @@ def protect(writer: Writer, seen: Observation, protection: Protection) -> None:
     """Prepare for an upgrade or a rollback."""
     for ref in protection.kept:
         writer.cluster.patch(ref, {"metadata": {"annotations": {RESOURCE_POLICY: "keep"}}})
-    detached = detach(writer, {ref: seen.live[ref] for ref in (*protection.removed, *protection.strays)})
+    going = {ref: seen.live[ref] for ref in (*protection.removed, *protection.strays)}
+    detached = detach(writer, going, (ref.kind for ref in protection.kept))
     for ref in detached:
         writer.recorder.warn(
             f"{ref} would be deleted along with its owner, which is no longer in the chart. It is kept."
@@ -31,6 +33,7 @@ def protect(writer: Writer, seen: Observation, protection: Protection) -> None:
         writer.recorder.warn(f"The old values of {ref} are in {backup}.")
     if seen.base:
         _correct_manifest(writer, seen.base, protection)
+    delete.in_stages(writer, protection.first, going)
 
 
 def detach(writer: Writer, going: Mapping[ObjectRef, Json], also: Iterable[Kind] = ()) -> list[ObjectRef]:
@@ -44,11 +47,12 @@ def detach(writer: Writer, going: Mapping[ObjectRef, Json], also: Iterable[Kind]
         if ref.kind == objects.STATEFUL_SET and takes_its_claims_along(body):
             # Otherwise its controller puts the references back.
             cluster.patch(ref, {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}})
-    fates = {body["metadata"]["uid"]: True for body in going.values()}
+    uids = {body["metadata"]["uid"] for body in going.values()}
+    chains = Owners(cluster)
     detached = []
     for ref, body in candidates.items():
         owners = body["metadata"]["ownerReferences"]
-        staying = [owner for owner in owners if not _goes(cluster, owner, ref.namespace, fates)]
+        staying = [owner for owner in owners if uids.isdisjoint(chains.chain(owner, ref.namespace))]
         if staying != owners and ref not in going:
             with contextlib.suppress(NotFoundError):
                 cluster.patch(ref, {"metadata": {"ownerReferences": staying}})
@@ -77,16 +81,3 @@ def _owned_objects(cluster: ClusterReader, owners: Iterable[ObjectRef], kinds: I
             with contextlib.suppress(ForbiddenError):
                 found |= {ref_of(kind, each): each for each in cluster.find(kind, namespace, metadata_only=True)}
     return {ref: body for ref, body in found.items() if dig(body, "metadata", "ownerReferences")}
-
-
-def _goes(cluster: ClusterReader, owner: Json, namespace: str, fates: dict[str, bool]) -> bool:
-    """Tell whether the owner goes, or is owned by something that does. A pod's own volumes are meant to go with it."""
-    uid = owner["uid"]
-    if uid not in fates:
-        fates[uid] = False
-        ref = ObjectRef(kind_of(owner["apiVersion"], owner["kind"]), namespace, owner["name"])
-        with contextlib.suppress(ForbiddenError):
-            body = None if ref.kind == objects.POD else cluster.get(ref, metadata_only=True)
-            above = dig(body, "metadata", "ownerReferences", default=[])
-            fates[uid] = any(_goes(cluster, each, namespace, fates) for each in above)
-    return fates[uid]

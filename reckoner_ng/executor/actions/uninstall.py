@@ -3,9 +3,10 @@
 from reckoner_ng.executor.actions import delete, keep_data
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.helm.manifests import in_served_version
+from reckoner_ng.model.delete_hooks import POST_DELETE, PRE_DELETE, PRE_DELETED_LABEL, has_run_pre_delete
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.events import Topic
-from reckoner_ng.model.objects import SECRET, by_ref
+from reckoner_ng.model.objects import CRD, SECRET, by_ref
 from reckoner_ng.model.records import STARTED_LABEL, Record, Started
 from reckoner_ng.model.wording import listing
 from reckoner_ng.remediation.observation import Observation
@@ -20,13 +21,18 @@ def uninstall(writer: Writer, seen: Observation, last: Record, teardown: Teardow
     going = {each.ref: seen.live[each.ref] for each in teardown.deleted}
     detached = keep_data.detach(writer, going, {SECRET, *(ref.kind for ref in teardown.kept)})
     writer.recorder.kept([*teardown.kept, *detached])
+    due = {event for hook in seen.wanted.hooks for event in hook.events} if runs_hooks else set()
     backups = []
-    if last.head.status != "uninstalled":
+    if last.head.status == "uninstalled" and POST_DELETE not in due:
+        delete.in_stages(writer, teardown.first, going)
+    else:
         if writer.storage.writable:
-            backups.append(_narrow_record(writer, seen, last, teardown))
-        flags = ["--keep-history", "--cascade=foreground", *([] if runs_hooks else ["--no-hooks"])]
+            backups += _begin(writer, seen, last, teardown, runs_pre_delete=PRE_DELETE in due)
+            delete.in_stages(writer, teardown.first, going)
+        elif PRE_DELETE not in due:  # The record goes on naming everything, so Helm needs the CRDs.
+            delete.in_stages(writer, tuple(stage for stage in teardown.first if stage[0].kind != CRD), going)
         writer.recorder.say(Topic.STEP, "uninstalling")
-        writer.run_helm(lambda limits: writer.helm.uninstall(limits, flags))
+        _run_helm(writer, runs_hooks=runs_hooks)
     delete.delete(writer, going)
     delete.delete(writer, delete.find_retired(writer.cluster, release, by_ref(seen.history.stored)))
     if writer.storage.writable:
@@ -37,13 +43,40 @@ def uninstall(writer: Writer, seen: Observation, last: Record, teardown: Teardow
     return backups
 
 
-def _narrow_record(writer: Writer, seen: Observation, last: Record, teardown: Teardown) -> str:
-    """Helm deletes whatever the stored manifest names, and looks at no live annotation."""
-    labels = {STARTED_LABEL: writer.lock.begin_operation(last.head.revision, Started.UNINSTALL)}
-    objects = in_served_version(teardown.deleted, seen.catalog)
-    going = by_ref(objects)
-    aside = [each for each in last.content.objects if each.ref not in going]
-    return writer.records.rewrite(writer.release.id, last, objects=objects, aside=aside, labels=labels)
+def _begin(writer: Writer, seen: Observation, last: Record, teardown: Teardown, *, runs_pre_delete: bool) -> list[str]:
+    """Leave in the record only what Helm is to delete: it looks at no live annotation. Return the record's backup."""
+    release, revision = writer.release.id, last.head.revision
+    labels = {STARTED_LABEL: writer.lock.begin_operation(revision, Started.UNINSTALL)}
+    backups = []
+    if teardown.first and runs_pre_delete:  # The hooks may need the resources, as for a last backup.
+        aside = last.content.objects
+        backups.append(
+            writer.records.rewrite(release, last, objects=(), aside=aside, event_aside=POST_DELETE, labels=labels)
+        )
+        writer.recorder.say(Topic.STEP, "running the chart's pre-delete hooks")
+        _run_helm(writer, runs_hooks=True)
+        last = writer.storage.read(release, revision)
+    is_pre_deleted = has_run_pre_delete(last)
+    if is_pre_deleted:
+        labels[PRE_DELETED_LABEL] = str(revision)
+    first = {ref for stage in teardown.first for ref in stage}
+    rest = by_ref(in_served_version((each for each in teardown.deleted if each.ref not in first), seen.catalog))
+    backup = writer.records.rewrite(
+        release,
+        last,
+        status="uninstalling" if first or is_pre_deleted else "",
+        description="Deletion in progress",
+        objects=rest.values(),
+        aside=[each for each in last.content.objects if each.ref not in rest],
+        event_aside=PRE_DELETE if is_pre_deleted else "",
+        labels=labels,
+    )
+    return [*backups, backup]
+
+
+def _run_helm(writer: Writer, *, runs_hooks: bool) -> None:
+    flags = ["--keep-history", "--cascade=foreground", *([] if runs_hooks else ["--no-hooks"])]
+    writer.run_helm(lambda limits: writer.helm.uninstall(limits, flags))
 
 
 def _check_that_helm_keeps(seen: Observation, teardown: Teardown) -> None:

@@ -11,6 +11,7 @@ from reckoner_ng.planner.footprints import NO_EARLIER_CHANGES, EarlierChanges, c
 from reckoner_ng.remediation import patches
 from reckoner_ng.remediation.merging.update import Update
 from reckoner_ng.remediation.observation import Method, Observation, Trial
+from reckoner_ng.remediation.recreation import is_never_recreated
 from reckoner_ng.remediation.teardown import plan_teardown
 
 _NAMED_BY_RULE = (objects.CRD, objects.API_SERVICE)  # These cannot be tried under another name.
@@ -89,7 +90,7 @@ class _Trials:
 
     def _explained(self, ref: ObjectRef, update: Update, refused: Trial) -> Trial:
         """Only an object that is valid alone can be unmergeable, or be recreated."""
-        if refused.immutable and ref.kind not in objects.DATA_HOLDERS:
+        if refused.immutable and not is_never_recreated(self._seen, ref):
             proof = self._prove(ref, update)
             if proof.rejected:
                 return proof

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from reckoner_ng.executor.context.connection import Reader
+from reckoner_ng.executor.observe.owners import find_former_owners, find_owned_data
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.storage import read_history
 from reckoner_ng.kube.cluster import ref_of
@@ -12,7 +13,7 @@ from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.kube.lease import living_holder
 from reckoner_ng.model import objects
 from reckoner_ng.model.course import Release
-from reckoner_ng.model.objects import Document, Json, ObjectRef
+from reckoner_ng.model.objects import Document, Json, ObjectRef, without_owner
 from reckoner_ng.model.redactor import Redactor
 from reckoner_ng.planner.footprints import NO_EARLIER_CHANGES, EarlierChanges
 from reckoner_ng.remediation.liveness import running_hook
@@ -33,6 +34,7 @@ class Holding(Protocol):
 class Observer:
     def __init__(self, reader: Reader, release: Release, redactor: Redactor, holding: Holding | None = None) -> None:
         """A command that writes nothing holds nothing."""
+        self._reader = reader
         self._cluster = reader.cluster
         self._records = reader.records
         self._release = release
@@ -67,6 +69,10 @@ class Observer:
         own = [*seen.history.stored, *seen.wanted.objects]
         live = {**seen.live, **self._read([*own, *secrets, *hooks])}
         live = self._claims(own) | live
+        coming = {each.ref: live[each.ref] for each in (*seen.wanted.objects, *hooks) if each.ref in live}
+        former_owners = find_former_owners(self._reader, seen, coming)
+        live |= {ref: without_owner(live[ref]) for ref in former_owners}
+        owned_data = find_owned_data(self._cluster, _may_be_deleted(seen, live))
         for ref, foreseen in earlier.objects.items():
             if foreseen is None:
                 live.pop(ref, None)
@@ -75,6 +81,8 @@ class Observer:
         return replace(
             seen,
             live=live,
+            former_owners=former_owners,
+            owned_data=owned_data,
             takes_ownership=arguments.is_on(helm_args, "--take-ownership"),
             takes_fields=arguments.is_on(helm_args, "--force-conflicts"),
         )
@@ -111,3 +119,10 @@ class Observer:
         except ForbiddenError:
             return {}
         return {ref_of(objects.CLAIM, claim): claim for claims in lists for claim in claims}
+
+
+def _may_be_deleted(seen: Observation, live: dict[ObjectRef, Json]) -> dict[ObjectRef, Json]:
+    """What an upgrade merely updates costs no request. A record that is stuck may lead to a purge."""
+    if seen.history.last and is_stuck(seen.history.last):
+        return live
+    return {ref: body for ref, body in live.items() if not (ref in seen.base_objects and ref in seen.wanted_objects)}

@@ -4,11 +4,13 @@ from reckoner_ng.executor.actions import delete
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.executor.context.failures import ReleaseError
 from reckoner_ng.executor.observe import evidence
+from reckoner_ng.executor.observe.owners import find_owned_data
 from reckoner_ng.helm.commands import HelmError, Limits
 from reckoner_ng.model.events import Topic
-from reckoner_ng.model.objects import DATA_HOLDERS, Json, ObjectRef, by_ref, other_owner
+from reckoner_ng.model.objects import Json, ObjectRef, by_ref, other_owner
 from reckoner_ng.model.records import Content, RecordHead
 from reckoner_ng.model.report import Code
+from reckoner_ng.remediation.data_holders import why_it_holds_data
 from reckoner_ng.remediation.findings import Finding
 
 
@@ -47,16 +49,21 @@ def _old_test_objects(writer: Writer, content: Content) -> dict[ObjectRef, Json]
     old = {}
     for hook in content.hooks_for("test"):
         ref = hook.document.ref
-        live = None if ref in in_manifest else writer.cluster.get(ref, metadata_only=True)
+        live = None if ref in in_manifest else writer.cluster.get(ref)
         if live is None:
             continue
         if owner := other_owner(live, release.id):
             raise _refusal(Code.OWNED_BY_ANOTHER_RELEASE, ref, f"has the name of an object of the release {owner}")
-        if ref.kind in DATA_HOLDERS and len(hook.events) > 1 and not release.allow_data_loss:
+        if len(hook.events) > 1 and not release.allow_data_loss and _holds_data(writer, ref, live):
             cause = "is also a hook of the release, and holds data that a test would delete"
             raise _refusal(Code.LEFTOVER_HOOK, ref, cause)
         old[ref] = live
     return old
+
+
+def _holds_data(writer: Writer, ref: ObjectRef, live: Json) -> bool:
+    owned = find_owned_data(writer.cluster, {ref: live})
+    return bool(why_it_holds_data(ref, live, owned.get(ref, "")))
 
 
 def _refusal(code: Code, ref: ObjectRef, cause: str) -> ReleaseError:

@@ -14,6 +14,7 @@ from reckoner_ng.helm import arguments
 from reckoner_ng.helm.backups import BACKUP_OF
 from reckoner_ng.helm.commands import HelmError
 from reckoner_ng.helm.storage import last_head
+from reckoner_ng.model.delete_hooks import due_delete_hooks
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.records import Content, Rendering
 from reckoner_ng.model.report import Code, Outcome
@@ -69,8 +70,7 @@ def _look(context: ReleaseContext, observer: Observer) -> tuple[Observation, Rel
     seen = observer.records(Method.UNINSTALL)
     if last := seen.history.last:
         helm_args = context.run.helm.arguments_for("uninstall", context.release.helm_args)
-        runs_hooks = last.head.status != "uninstalled" and not arguments.is_on(helm_args, "--no-hooks")
-        wanted = Content(0, hooks=last.content.hooks if runs_hooks else ())
+        wanted = Content(0, hooks=() if arguments.is_on(helm_args, "--no-hooks") else due_delete_hooks(last))
         seen = observer.with_objects(replace(seen, rendering=Rendering(wanted)), helm_args)
     plan = plan_from_observation(ReleasePlan(context.release), seen)
     return seen, replace(plan, changes=list_changes(seen, plan.decision))

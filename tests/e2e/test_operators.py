@@ -1,0 +1,124 @@
+"""Custom resources that hold data, and those that must go before their operator."""
+
+import contextlib
+import threading
+
+from tests.support.objects import changed, claim, config_map, crd, deployment, hook, job, pod, widget
+from tests.support.world import eventually
+
+DESTROY = ("destroy", "-a", "--yes", "--json")
+FINALIZER = "example.com/clean-up"
+
+
+def is_alive(world, kind, name):
+    body = world.get(kind, name)
+    return bool(body) and not body["metadata"].get("deletionTimestamp")
+
+
+def finalized(world, name):
+    return changed(widget(world.group, name), {"metadata": {"finalizers": [FINALIZER]}})
+
+
+def owned_by(body, owner):
+    reference = {key: owner[key] for key in ("apiVersion", "kind")}
+    reference |= {key: owner["metadata"][key] for key in ("name", "uid")}
+    return changed(body, {"metadata": {"ownerReferences": [reference]}})
+
+
+@contextlib.contextmanager
+def operator(world):
+    """The sandbox runs no containers, so a thread finalizes Widgets for as long as the Deployment is there."""
+    has_ended = threading.Event()
+
+    def reconcile():
+        while not has_ended.wait(0.3):
+            for each in world.find("Widget"):
+                finalizers = each["metadata"].get("finalizers", [])
+                is_due = each["metadata"].get("deletionTimestamp") and FINALIZER in finalizers
+                if is_due and not has_ended.wait(1) and is_alive(world, "Deployment", "operator"):
+                    world.patch("Widget", each["metadata"]["name"], {"metadata": {"finalizers": None}})
+
+    thread = threading.Thread(target=reconcile)
+    thread.start()
+    try:
+        yield
+    finally:
+        has_ended.set()
+        thread.join()
+
+
+def test_an_upgrade_keeps_the_resources_that_hold_data(world):
+    world.install_crd(crd(world.group))
+    database = widget(world.group, "database", instances=2, volume={"size": "10Gi"})
+    world.chart("db", config_map("db"), database, widget(world.group, "owner"), widget(world.group, "monitor"))
+    world.course("db")
+    world.plot()
+    between = world.create(owned_by(config_map("between"), world.get("Widget", "owner")))
+    world.create(owned_by(claim("data"), between))
+
+    world.chart("db", config_map("db"))
+    planned = {each["object"]: (each["change"], each["impacts"]) for each in world.plan()["db"]["changes"]}
+    kept = ("keep", ["data"])
+    assert planned == {"Widget database": kept, "Widget owner": kept, "Widget monitor": ("remove", [])}
+    result = world.update()["db"]
+    assert result["kept"] == ["Widget database", "Widget owner"]
+    assert "it owns PersistentVolumeClaim data" in result["warnings"][1]
+    assert [each["metadata"]["name"] for each in world.find("Widget")] == ["database", "owner"]
+
+
+def test_destroy_runs_its_hooks_around_resources_that_go_before_their_operator(world):
+    world.install_crd(crd(world.group))
+    hooks = [hook(pod("before"), "pre-delete"), hook(pod("after"), "post-delete")]
+    world.chart("app", deployment("operator"), finalized(world, "w"), *hooks)
+    world.course("app")
+    world.plot()
+
+    run = world.start(*DESTROY)
+    eventually(lambda: not is_alive(world, "Widget", "w"))
+    run.kill()
+    run.wait()
+    before = world.uid("Pod", "before")
+    assert is_alive(world, "Deployment", "operator")
+    assert world.get("Pod", "after") is None
+
+    with operator(world):
+        assert world.run(*DESTROY).outcomes == {"app": "uninstalled"}
+    assert (world.uid("Pod", "before"), is_alive(world, "Pod", "after")) == (before, True)
+    assert world.find("Widget") == world.find("Deployment") == world.history("app") == []
+
+
+def test_a_finalizer_that_nobody_removes_is_named_and_left(one_world):
+    world = one_world
+    world.install_crd(crd(world.group))
+    world.chart("app", deployment("operator"), finalized(world, "w"))
+    world.course("app")
+    world.plot()
+    world.course("app", timeout="2s")
+    assert f"Widget w waits for the controller that set the finalizer {FINALIZER}" in world.run(*DESTROY, code=1).said(
+        "app"
+    )
+    assert FINALIZER in world.get("Widget", "w")["metadata"]["finalizers"]
+    assert is_alive(world, "Deployment", "operator")
+
+    world.course("app")
+    with operator(world):
+        assert world.run(*DESTROY).outcomes == {"app": "uninstalled"}
+
+
+def test_a_rollback_and_an_upgrade_that_drop_a_resource_with_its_operator(world):
+    world.install_crd(crd(world.group))
+    world.chart("app", config_map("app"))
+    world.course("app", rollback=True)
+    world.plot()
+    added = [config_map("app"), deployment("operator"), finalized(world, "w")]
+    with operator(world):
+        world.chart("app", *added, job("check", fail="exit"), widget(world.group, "database", storage="1Gi"))
+        assert world.plot(code=1).outcomes == {"app": "rolled-back"}
+        assert [each["metadata"]["name"] for each in world.find("Widget")] == ["database"]
+
+        world.chart("app", *added)
+        world.plot()
+        world.chart("app", config_map("app"))
+        assert "- Widget w  [deleted first]" in world.run("plan").stdout
+        world.update()
+    assert (world.get("Widget", "w"), is_alive(world, "Deployment", "operator")) == (None, False)
