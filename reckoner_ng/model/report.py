@@ -58,6 +58,7 @@ class Diagnosis:
     code: Code
     message: str
     fix: str = ""
+    command: str = ""  # If the fix is to run a command, this is that command alone.
     object: str = ""
     force: str = ""  # what each flag would do, and at what cost
     purge: str = ""

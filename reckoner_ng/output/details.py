@@ -14,8 +14,8 @@ def diagnosis_lines(diagnosis: Diagnosis, indent: int, width: int | None, *, wit
         purge = "the same" if diagnosis.purge == diagnosis.force else diagnosis.purge
         lines += paragraph(purge, indent, width, label="purge  ")
     if diagnosis.fix and with_fix:
-        is_command = diagnosis.fix.startswith("Run: ")  # not folded, so that it can be copied
-        lines += paragraph(diagnosis.fix, indent, None if is_command else width, "cyan")
+        fix_width = None if diagnosis.command else width  # A command is not folded, so that it can be copied.
+        lines += paragraph(diagnosis.fix, indent, fix_width, "cyan")
     return lines
 
 

@@ -66,6 +66,7 @@ def _diagnosis(fault: Fault, names: dict[ObjectRef, str], release: ReleaseId, co
         code=finding.code,
         message=message,
         fix=f"Run: {command}" if command else finding.advice,
+        command=command,
         object=names[ref] if ref else finding.hook and f"hook {finding.hook}",
         force=finding.remedy(Remediation.FORCE).text,
         purge=finding.remedy(Remediation.PURGE).text,

@@ -15,6 +15,7 @@ STUCK = Diagnosis(
     force="marks revision 3 failed and upgrades in place; the pods keep running",
     purge="uninstalls and reinstalls; 2 workloads restart; PersistentVolumeClaim db-data is kept",
     fix="Run: reckoner-ng plot course.yml -o db --remediation force",
+    command="reckoner-ng plot course.yml -o db --remediation force",
 )
 GOOD = [
     ReleaseReport(
