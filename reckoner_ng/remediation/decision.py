@@ -9,7 +9,8 @@ from reckoner_ng.model.course import Remediation
 from reckoner_ng.model.objects import ObjectRef, is_terminating
 from reckoner_ng.model.report import Code
 from reckoner_ng.model.wording import listing
-from reckoner_ng.remediation import object_faults
+from reckoner_ng.readiness.skipping import idle_entries
+from reckoner_ng.remediation import object_faults, rollouts
 from reckoner_ng.remediation.data_holders import holds_data
 from reckoner_ng.remediation.findings import Finding
 from reckoner_ng.remediation.observation import Method, Observation
@@ -25,6 +26,8 @@ _RULES = (
     object_faults.leftover_hooks,
     object_faults.refused_objects,
     object_faults.failed_jobs,
+    rollouts.paused_deployments,
+    rollouts.held_by_old_pods,
 )
 
 
@@ -109,6 +112,9 @@ def _teardown(seen: Observation) -> Teardown:
 
 
 def _oddities(seen: Observation) -> Iterator[str]:
+    yield from (each.as_warning() for each in seen.scaled_by_hand)
+    if seen.method is not Method.ROLLBACK:
+        yield from idle_entries(seen.release, seen.wanted_objects)
     for ref, times in Counter(each.ref for each in seen.wanted.objects if each.ref.name).items():
         if times > 1:
             yield f"The chart renders {ref} {times} times, which Helm may refuse."

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from reckoner_ng.executor.context.connection import Reader
 from reckoner_ng.executor.observe.owners import find_former_owners, find_owned_data
+from reckoner_ng.executor.observe.workloads import find_scaled_by_hand, pods_that_may_be_stuck
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.storage import read_history
 from reckoner_ng.kube.cluster import ref_of
@@ -81,6 +82,8 @@ class Observer:
         return replace(
             seen,
             live=live,
+            pods=pods_that_may_be_stuck(self._cluster, live) if self._release.wait else {},
+            scaled_by_hand=find_scaled_by_hand(self._cluster, self._release, live, lambda: seen.base_objects),
             former_owners=former_owners,
             owned_data=owned_data,
             takes_ownership=arguments.is_on(helm_args, "--take-ownership"),

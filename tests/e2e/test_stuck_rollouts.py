@@ -1,0 +1,70 @@
+"""Rollouts that Kubernetes will never finish, and workloads that someone has stopped."""
+
+from tests.support.objects import changed, deployment, stateful_set
+from tests.support.world import eventually
+
+
+def images(world):
+    pods = (each for each in world.find("Pod") if "deletionTimestamp" not in each["metadata"])
+    return [each["spec"]["containers"][0]["image"] for each in pods]
+
+
+def test_a_statefulset_waits_for_its_broken_pod_until_force_deletes_it(world):
+    world.chart("db", stateful_set("db", fail="crash"))
+    world.course("db")
+    assert world.update(code=1).codes("db") == ["not-ready"]
+    claim = world.uid("PersistentVolumeClaim", "data-db-0")
+
+    world.chart("db", stateful_set("db", image="db:2"))
+    refused = world.update_as_planned(code=1)
+    assert refused.codes("db") == ["stuck-rollout"]
+    assert "the unready pod db-0 of an older revision" in refused.said("db")
+    assert images(world) == ["db:1"]
+    assert world.run("status", "--json", code=1).codes("db") == ["stuck-rollout"]
+
+    assert world.update_as_planned("--remediation", "force").repairs("db") == ["delete-pods"]
+    assert (images(world), world.uid("PersistentVolumeClaim", "data-db-0")) == (["db:2"], claim)
+
+
+def test_force_frees_the_rollouts_of_a_rollback_and_of_an_upgrade(world):
+    def db(**how):
+        # With the strategy named, Kubernetes would bring db-0 back at its old revision.
+        return changed(
+            stateful_set("db", **how), {"spec": {"replicas": 2, "updateStrategy": {"type": "RollingUpdate"}}}
+        )
+
+    world.chart("db", db())
+    world.course("db", remediation="force", rollback=True)
+    world.update()
+    first = world.uid("Pod", "db-0")
+
+    world.chart("db", db(image="db:2", fail="crash"))
+    result = world.update(code=1)
+    assert (result.outcomes, result.repairs("db")) == ({"db": "rolled-back"}, ["delete-pods"])
+    assert (images(world), world.uid("Pod", "db-0")) == (["db:1", "db:1"], first)
+
+    world.kubectl("annotate", "pod", "db-0", "sandbox.reckoner-ng/fail=crash")
+    eventually(lambda: world.get("StatefulSet", "db")["status"].get("readyReplicas") == 1)
+    world.chart("db", db(image="db:3"))
+    since = world.get("StatefulSet", "db")["metadata"]["resourceVersion"]
+    assert world.update_as_planned().repairs("db") == ["delete-pods"]
+    added = [each["object"] for each in world.pod_events(since) if each["type"] == "ADDED"]
+    assert [each["spec"]["containers"][0]["image"] for each in added] == ["db:3", "db:3"]
+
+
+def test_a_paused_deployment_fails_until_force_resumes_it_unless_its_chart_pauses_it(world):
+    world.chart("web", deployment("web"))
+    world.course("web")
+    world.update()
+    world.kubectl("rollout", "pause", "deployment/web")
+    world.chart("web", deployment("web", image="app:2"))
+    refused = world.update_as_planned(code=1)
+    assert refused.codes("web") == ["stuck-rollout"]
+    assert "Deployment web is paused" in refused.said("web")
+
+    assert world.update_as_planned("--remediation", "force").repairs("web") == ["resume"]
+    assert images(world) == ["app:2"]
+
+    world.chart("web", changed(deployment("web", image="app:3"), {"spec": {"paused": True}}))
+    assert world.update_as_planned().outcomes == {"web": "ready"}
+    assert (world.update().outcomes, images(world)) == ({"web": "unchanged"}, ["app:2"])
