@@ -1,4 +1,4 @@
-"""Reading and repairing the records that Helm keeps in Secrets or ConfigMaps."""
+"""This module reads and repairs the records that Helm keeps in Secrets or ConfigMaps."""
 
 import base64
 from collections.abc import Iterable, Mapping
@@ -97,7 +97,7 @@ class Records:
         event_aside: str = "",
         labels: Mapping[str, str] | None = None,
     ) -> str:
-        """Change a record, if it is still as we saw it, and restore what was set aside. Returns where its backup is."""
+        """Change a record, if it is still as we saw it, and restore what was set aside. Return where its backup is."""
         ref = self.ref(release, record.head.revision)
         body, stored, _ = self._open(release, record.head.revision)
         if body["metadata"]["resourceVersion"] != record.resource_version:
@@ -131,7 +131,7 @@ class Records:
         return backup
 
     def delete_all(self, release: ReleaseId) -> list[str]:
-        """Oldest first, so that the last one goes on saying what the release's state is. Returns the backups."""
+        """Go oldest first, so that the last one goes on saying what the release's state is. Return the backups."""
         backups = []
         for head in self.heads(release):
             ref = self.ref(release, head.revision)
