@@ -11,37 +11,37 @@ _Path = tuple[Any, ...]
 _HOOKS = "hooks"
 
 
-def renders_the_same(
+def real_differences(
     stored: Content,
     rendered: Content,
     render_again: Callable[[], Content],
     render_without_lookup: Callable[[], Content] | None = None,
-) -> bool:
-    """Each further rendering is made only if a difference is still unexplained."""
+) -> list[_Path]:
+    """A path starts with an object, or with "hooks". A further rendering is made only while a difference is left."""
     old_texts, new_texts = ({each.ref: each.text for each in content.objects} for content in (stored, rendered))
     refs = {ref for ref in old_texts | new_texts if old_texts.get(ref) != new_texts.get(ref)}
     old, new = _tree(stored, refs), _tree(rendered, refs)
     paths = list(_differences(old, new))
     if not paths:
-        return True
+        return []
     # A random field can hide a real change, as a salted hash hides a new password.
     if stored.values != rendered.values or stored.chart_version not in ("", rendered.chart_version):
-        return False
+        return paths
     if new_texts.keys() - old_texts.keys():
-        return False
+        return paths
     again = _tree(render_again(), refs)
     paths = [path for path in paths if not _is_random(path, old, new, again)]
     if not paths:
-        return True
+        return []
     if render_without_lookup is None or any(_always_counts(path, old, new) for path in paths):
-        return False
+        return paths
     # A first install finds nothing of the release to look up, and every later rendering does.
     first = _tree(render_without_lookup(), refs)
     paths = [path for path in paths if _at(old, path) != _at(first, path)]
     if not paths:
-        return True
+        return []
     second = _tree(render_without_lookup(), refs)
-    return all(_is_same_but_for_chance(*(_at(tree, path) for tree in (old, first, second))) for path in paths)
+    return [path for path in paths if not _is_same_but_for_chance(*(_at(tree, path) for tree in (old, first, second)))]
 
 
 def _tree(content: Content, refs: set[ObjectRef]) -> dict[Any, Any]:

@@ -2,24 +2,27 @@
 
 import contextlib
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from reckoner_ng.executor.context.connection import Reader
 from reckoner_ng.executor.observe.drift import find_drift
 from reckoner_ng.executor.observe.probe import Probe
 from reckoner_ng.executor.observe.renderer import Renderer
 from reckoner_ng.helm.commands import HelmError
-from reckoner_ng.helm.storage import last_head
+from reckoner_ng.helm.storage import RecordReader, last_head
 from reckoner_ng.helm.values import read_files
 from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import Release, ReleaseId
+from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.records import Record, RecordHead
 from reckoner_ng.model.redactor import Redactor
 from reckoner_ng.planner import sync
 from reckoner_ng.planner.fingerprint import Inputs, Match, inputs_of, read_mark
-from reckoner_ng.planner.renderings import renders_the_same
+from reckoner_ng.planner.renderings import real_differences
 from reckoner_ng.planner.sync import SyncState
 
 
@@ -38,7 +41,9 @@ class SyncCheck:
         state = sync.judge_mark(head, read_inputs(reader, release, self.chart), can_mark=reader.records.writable)
         if head and renderer and state.inputs is Match.RENDER_TO_TELL:
             stored = reader.records.read(release.id, head.revision)
-            is_same = _renders_as_stored(renderer, self.chart, stored)
+            is_same = False
+            with contextlib.suppress(HelmError):
+                is_same = not differences_from_stored(renderer, reader.records, release.id, self.chart, stored)
             state = sync.judge_rendering(state, stored.content, is_same=is_same)
         if state.is_in_place:
             probe = Probe(reader, release, state.objects)
@@ -65,13 +70,27 @@ def read_inputs(reader: Reader, release: Release, chart: Chart) -> Inputs:
     return inputs_of(release, chart, files, reader.cluster.catalog.digest if chart.uses_capabilities else "")
 
 
-def _renders_as_stored(renderer: Renderer, chart: Chart, stored: Record) -> bool:
-    """Render as the revision that it is, since charts put .Release.Revision and .IsInstall into their objects."""
-    revision = stored.head.revision
+def differences_from_stored(
+    renderer: Renderer, records: RecordReader, release: ReleaseId, chart: Chart, stored: Record
+) -> list[tuple[Any, ...]]:
+    """Render as Helm did then, since charts put .Release.Revision and .IsInstall into their objects."""
+    revision = _rendered_as(records, release, stored)
     before = replace(stored, head=RecordHead(revision - 1, "deployed")) if revision > 1 else None
     without_lookup = renderer.render_without_lookup if chart.uses_lookup else None
+    rendered = renderer.render(before).content
+    return real_differences(stored.content, rendered, lambda: renderer.render(before).content, without_lookup)
+
+
+def _rendered_as(records: RecordReader, release: ReleaseId, stored: Record) -> int:
+    """A rollback copies an earlier manifest, and `install --replace` renders as revision 1, as Helm notes."""
+    if stored.description == "Install complete":
+        return 1
+    rollback = re.fullmatch("Rollback to ([0-9]{1,9})", stored.description)
+    if rollback is None or int(rollback[1]) >= stored.head.revision:
+        return stored.head.revision
     try:
-        rendered = renderer.render(before).content
-        return renders_the_same(stored.content, rendered, lambda: renderer.render(before).content, without_lookup)
-    except HelmError:
-        return False
+        return _rendered_as(records, release, records.read(release, int(rollback[1])))
+    except CancelledError:
+        raise
+    except ReckonerError:  # That record has been pruned, or is damaged.
+        return int(rollback[1])

@@ -1,6 +1,6 @@
 """Whether a fresh rendering is what is stored."""
 
-from reckoner_ng.planner.renderings import renders_the_same
+from reckoner_ng.planner.renderings import real_differences
 from tests.support.objects import changed, claim, config_map, deployment, job, secret
 from tests.unit.builders import content, hook, table
 
@@ -41,7 +41,7 @@ def hooked(name="migrate", image="job:1", event="pre-upgrade"):
     },
 )
 def test_renderings(stored, first, second, is_same):
-    assert renders_the_same(stored, first, lambda: second) is is_same
+    assert (real_differences(stored, first, lambda: second) == []) is is_same
 
 
 def app(checksum, password="a", image="app:1", *more):
@@ -75,4 +75,4 @@ CHANCE = [app("3", "b"), app("4", "c")]
     },
 )
 def test_what_lookup_changes(stored, rendered, without_lookup, is_same):
-    assert renders_the_same(stored, rendered, lambda: rendered, iter(without_lookup).__next__) is is_same
+    assert (real_differences(stored, rendered, lambda: rendered, iter(without_lookup).__next__) == []) is is_same
