@@ -30,18 +30,23 @@ def fetch_charts(
     releases: Sequence[Release], helm: Helm, *, update_repos: bool = True, progress: Callable[[str], None]
 ) -> dict[ReleaseId, Chart | ReckonerError]:
     """Without `update_repos`, a range or a branch means what it last did. `progress` is called from other threads."""
+    charts = fetch_each(releases, helm, update_repos=update_repos, progress=progress)
+    for release in releases:
+        if not isinstance(result := charts[release.id], Chart):
+            charts[release.id] = ReckonerError(f"{release.location}: chart {_describe(release.source)}: {result}")
+    return charts
+
+
+def fetch_each(
+    releases: Sequence[Release], helm: Helm, *, update_repos: bool = True, progress: Callable[[str], None]
+) -> dict[ReleaseId, Chart | ReckonerError]:
+    """Do as `fetch_charts`, with errors that give only the cause."""
     wanted = [(release.source, PullOptions.parse(release.helm_args)) for release in releases]
     distinct = list(dict.fromkeys(wanted))
     with contextlib.closing(Cache(helm.env)) as cache, ThreadPoolExecutor(_WORKERS, "charts") as pool:
         fetcher = _Fetcher(helm, cache, update_repos, progress)
         results = dict(zip(distinct, pool.map(lambda request: fetcher.attempt(*request), distinct), strict=True))
-    charts: dict[ReleaseId, Chart | ReckonerError] = {}
-    for release, request in zip(releases, wanted, strict=True):
-        result = results[request]
-        if not isinstance(result, Chart):
-            result = ReckonerError(f"{release.location}: chart {_describe(release.source)}: {result}")
-        charts[release.id] = result
-    return charts
+    return {release.id: results[request] for release, request in zip(releases, wanted, strict=True)}
 
 
 class _Fetcher:

@@ -34,6 +34,10 @@ class Repositories:
         known = next((entry for entry in self._known(options) if entry["url"] == wanted["url"]), {})
         return {**known, **_from_options(options), **wanted}
 
+    def urls(self) -> dict[str, str]:
+        """Return the address of each by its name, without credentials."""
+        return {str(entry.get("name")): entry["url"] for entry in self._known(PullOptions.parse(()))}
+
     def _known(self, options: PullOptions) -> list[Entry]:
         return self._files.get(
             options.repository_config, lambda: _read(Path(options.repository_config or _usual_file(self._env)))

@@ -19,13 +19,13 @@ def release_as_yaml(
         "values": values,
     }
     filled = {key: value for key, value in release.items() if value}
-    return dump([_escaped(filled)])
+    return dump([escaped(filled)])
 
 
-def _escaped(value: Any) -> Any:
+def escaped(value: Any) -> Any:
     """Keys stay as they are: v2 does not expand them."""
     if isinstance(value, Mapping):
-        return {key: _escaped(item) for key, item in value.items()}
+        return {key: escaped(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_escaped(item) for item in value]
+        return [escaped(item) for item in value]
     return escape(value) if isinstance(value, str) else value

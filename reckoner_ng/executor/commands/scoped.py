@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from reckoner_ng.executor.context.connection import Connection
+from reckoner_ng.executor.context.connection import Connection, Reader
 from reckoner_ng.executor.context.scoped import ScopedRequest, ScopedRun
 from reckoner_ng.helm.program import Helm
 from reckoner_ng.kube import kubeconfig
@@ -44,37 +44,35 @@ def open_scope(request: ScopedRequest) -> Iterator[ScopedRun]:
     helm = Helm(request.env, request.cancellation, may_be_missing=True)
     with contextlib.closing(Connection(config, context, helm)) as connection:
         if scope.all_namespaces:
-            namespaces, found = _list_everywhere(request, connection)
+            namespaces, found = _list_everywhere(request, connection.reader)
         else:
             wanted = scope.namespaces or (default_namespace(config, context),)
-            namespaces, found = _list_each(request, connection, wanted)
+            namespaces, found = _list_each(request, connection.reader, wanted)
         releases = {release._replace(context=scope.context): found[release] for release in sorted(found)}
         yield ScopedRun(request, helm, connection, namespaces, releases)
 
 
-def _list_everywhere(request: ScopedRequest, connection: Connection) -> tuple[tuple[str, ...], _Heads]:
+def _list_everywhere(request: ScopedRequest, reader: Reader) -> tuple[tuple[str, ...], _Heads]:
     try:
-        return (), _all_heads(connection, "")
+        return (), reader.records.all_heads("")
     except ForbiddenError as refusal:
         try:  # Rights are often given one namespace at a time.
-            namespaces = connection.reader.cluster.find(NAMESPACE, "", metadata_only=True)
+            namespaces = reader.cluster.find(NAMESPACE, "", metadata_only=True)
         except ForbiddenError:
             raise ReckonerError(f"{refusal} Or name your namespaces with -n.") from None
-    return _list_each(request, connection, [each["metadata"]["name"] for each in namespaces])
+    return _list_each(request, reader, [each["metadata"]["name"] for each in namespaces])
 
 
-def _list_each(
-    request: ScopedRequest, connection: Connection, namespaces: Sequence[str]
-) -> tuple[tuple[str, ...], _Heads]:
+def _list_each(request: ScopedRequest, reader: Reader, namespaces: Sequence[str]) -> tuple[tuple[str, ...], _Heads]:
     """A namespace that may not be read is a warning. If none may be, nothing is known, and that is an error."""
 
     def attempt(namespace: str) -> _Heads | ForbiddenError:
         try:
-            return _all_heads(connection, namespace)
+            return reader.records.all_heads(namespace)
         except ForbiddenError as refusal:
             return refusal
 
-    answers = dict(zip(namespaces, connection.reader.cluster.each(attempt, namespaces), strict=True))
+    answers = dict(zip(namespaces, reader.cluster.each(attempt, namespaces), strict=True))
     listed = {namespace: answer for namespace, answer in answers.items() if isinstance(answer, dict)}
     if not listed:
         raise ReckonerError("\n".join(map(str, answers.values())))
@@ -82,8 +80,3 @@ def _list_each(
         if namespace not in listed:
             request.events.warn(f"The releases in namespace {namespace} are left out. {answer}")
     return tuple(listed), {release: heads for answer in listed.values() for release, heads in answer.items()}
-
-
-def _all_heads(connection: Connection, namespace: str) -> _Heads:
-    _, storage = connection.for_writing()
-    return storage.all_heads(namespace)

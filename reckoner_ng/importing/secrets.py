@@ -1,0 +1,137 @@
+"""These rules tell which of a release's values are secret. In doubt a value is, since that costs only a second file."""
+
+import base64
+import contextlib
+import re
+from collections.abc import Iterable, Iterator, Mapping, Set
+from functools import cached_property
+from typing import Any
+
+from reckoner_ng.model.objects import SECRET, Document, Json
+from reckoner_ng.model.redactor import secret_contents
+from reckoner_ng.model.secret_values import (
+    SHORT,
+    Secrecy,
+    forms_of,
+    is_ordinary_line,
+    is_plain_word,
+    lines_of,
+    secrecy_of,
+)
+
+# Charts also hash such values, or put them outside any Secret. Keys such as `existingSecret` hold only a name.
+_CREDENTIAL_KEY = re.compile(
+    r"(?:passw(?:or)?d|passphrase|(?<!by)(?<!com)pass|pwd|token|(?:client|shared|jwt|cookie|webhook)[-_.]?secret"
+    r"|(?:api|access|private|encryption|license|master|signing)[-_.]?key)s?\Z",
+    re.IGNORECASE,
+)
+_LOGIN_IN_URL = re.compile(r"://[^/@\s:]*+:[^/@\s]++@")
+_BASE64_RUN = re.compile(r"[A-Za-z0-9+/]{8,}={0,2}")
+_SEPARATORS = re.compile(r"""[\s:@/=,;&?"']+""")
+_SWITCHES = frozenset({"true", "false", "yes", "no", "on", "off", "0", "1", "null", "none"})
+
+Values = Mapping[str, Any]
+
+
+class Secrets:
+    """This is what one release keeps secret."""
+
+    def __init__(self, documents: Iterable[Document], values: Values) -> None:
+        bodies = (each.body for each in documents if each.ref.kind == SECRET)
+        self._entries = [(key, text.strip()) for body in bodies for key, text in secret_contents(body).items()]
+        texts = [text for _, text in self._entries]
+        self.text = "\0".join([*texts, *(decoded for text in texts for decoded in _decoded_runs(text))])
+        self._whole = {form for text in texts for form in forms_of(text)}
+        guarded = {text for key, text in self._entries if secrecy_of(key, text) is not Secrecy.ORDINARY}
+        self.passwords = {text for key, text in self._entries if secrecy_of(key, text) is Secrecy.PASSWORD}
+        self.passwords |= {text for key, text in _leaves("", values) if _is_credential(key, text)}
+        self._guarded = guarded | self.passwords
+        self._forms = {form for text in self._guarded if len(text) >= SHORT for form in forms_of(text)}
+
+    @cached_property
+    def strong_passwords(self) -> set[str]:
+        """Return those that do not turn up anywhere by chance."""
+        return {text for text in self.passwords if len(text) >= SHORT and not is_plain_word(text)}
+
+    def as_secret(self) -> Json:
+        """Return the passwords in the form from which the redactor learns."""
+        return {"stringData": {f"password-{number}": text for number, text in enumerate(self.passwords)}}
+
+    def split(self, values: Values, of_others: Set[str] = frozenset()) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Part the values into the plain and the secret. Helm merges no lists, so a list stays whole."""
+        plain: dict[str, Any] = {}
+        secret: dict[str, Any] = {}
+        for key, value in values.items():
+            if key in of_others or (key in self._guarded and key in self.strong_passwords):
+                secret[key] = value
+            elif isinstance(value, dict) and value:
+                for part, target in zip(self.split(value, of_others), (plain, secret), strict=True):
+                    if part:
+                        target[key] = part
+            else:
+                is_secret = any(self.is_secret(*leaf, of_others) for leaf in _leaves(key, value))
+                (secret if is_secret else plain)[key] = value
+        return plain, secret
+
+    def is_secret(self, key: str, text: str, of_others: Set[str] = frozenset()) -> bool:
+        """`of_others` are the strong passwords of other releases, which an application and its database share."""
+        text = text.strip()
+        if not text or text.lower() in _SWITCHES:
+            return False
+        words = {text, *_SEPARATORS.split(text)}
+        if not (words.isdisjoint(of_others) and words.isdisjoint(self.passwords)) or _LOGIN_IN_URL.search(text):
+            return True
+        if text in self._guarded or (text in self._whole and not text.isdigit()):
+            return True
+        return self._is_part_of_an_entry(key, text) or any(_stands_in(form, text) for form in self._forms)
+
+    def are_in_file(self, content: bytes, of_others: Set[str] = frozenset()) -> bool:
+        """Tell whether a chart's file is an entry of a Secret, or spells out a password."""
+        text = content.decode(errors="surrogateescape").strip()
+        if text in self._guarded or not of_others.isdisjoint(_SEPARATORS.split(text)):
+            return True
+        return any(_stands_in(form, text) for each in self.strong_passwords for form in forms_of(each))
+
+    def _is_part_of_an_entry(self, key: str, text: str) -> bool:
+        """Charts write values into files, addresses and logins, quoted or indented."""
+        if not self.text or secrecy_of(key, text) is Secrecy.ORDINARY:
+            return False
+        lines = (line for line in lines_of(text) if not is_ordinary_line(line)) if "\n" in text else ()
+        return any(_stands_in(part, self.text) for part in (*forms_of(text), *lines))
+
+
+def holds_credential(key: str, value: Any) -> bool:
+    return any(_is_credential(*leaf) or _LOGIN_IN_URL.search(leaf[1]) for leaf in _leaves(key, value))
+
+
+def _stands_in(part: str, text: str) -> bool:
+    """A short text or a plain word counts only where it stands alone."""
+    if part not in text:
+        return False
+    if len(part) >= SHORT and not is_plain_word(part):
+        return True
+    return re.search(rf"(?<![A-Za-z0-9]){re.escape(part)}(?![A-Za-z0-9])", text) is not None
+
+
+def _is_credential(key: str, text: str) -> bool:
+    is_a_count = text.isdigit() and key.lower().endswith("tokens")
+    return bool(_CREDENTIAL_KEY.search(key)) and text.lower() not in ("", *_SWITCHES) and not is_a_count
+
+
+def _leaves(key: str, value: Any) -> Iterator[tuple[str, str]]:
+    """Yield each text and number with the key that says what it is. In a list of variables, that is its name."""
+    if isinstance(value, dict):
+        for name, child in value.items():
+            yield from _leaves(str(value.get("name", key)) if name == "value" else name, child)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(key, item)
+    elif value is not None and not isinstance(value, bool):
+        yield key, str(value).strip()
+
+
+def _decoded_runs(text: str) -> Iterator[str]:
+    """A registry's login is encoded once more inside its Secret."""
+    for run in _BASE64_RUN.findall(text):
+        with contextlib.suppress(ValueError):
+            yield base64.b64decode(run, validate=True).decode()
