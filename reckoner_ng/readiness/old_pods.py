@@ -28,6 +28,11 @@ def can_be_stuck(kind: Kind, body: Json) -> bool:
     return leaves_broken_pods(kind, body) and "uid" in body["metadata"] and not judge(body).passes
 
 
+def may_have_old_pods(kind: Kind, body: Json) -> bool:
+    """Spares the ordinary wait for a new StatefulSet a request."""
+    return kind != objects.STATEFUL_SET or workloads.has_rollout_pending(body)
+
+
 def unready_pods(kind: Kind, body: Json, pods: Iterable[Json]) -> list[Json]:
     """Returns those that would come back with the newest template if they were deleted."""
     return [

@@ -11,6 +11,7 @@ from reckoner_ng.executor.observe.workloads import pods_that_may_be_stuck
 from reckoner_ng.model.course import Release
 from reckoner_ng.model.objects import Json, ObjectRef
 from reckoner_ng.model.records import Content, History, RecordHead, Rendering
+from reckoner_ng.readiness.old_pods import may_have_old_pods
 from reckoner_ng.readiness.skipping import awaiting_workloads
 from reckoner_ng.readiness.verdict import inventory
 from reckoner_ng.remediation.after_helm import decide_while_waiting
@@ -30,7 +31,8 @@ def await_ready(
     def repair(unready: Mapping[ObjectRef, Json], has_timed_out: bool) -> list[Finding]:
         cluster = reader.cluster
         seen = Observation(release, cluster.client.now(), cluster.catalog, History(), rendering=Rendering(content))
-        seen = replace(seen, live=unready, pods=pods_that_may_be_stuck(cluster, unready))
+        suspects = {ref: body for ref, body in unready.items() if may_have_old_pods(ref.kind, body)}
+        seen = replace(seen, live=unready, pods=pods_that_may_be_stuck(cluster, suspects))
         decision = decide_while_waiting(seen, has_timed_out=has_timed_out)
         if decision.obstacles or has_timed_out:
             return list(decision.findings)
