@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from reckoner_ng.model.objects import (
     RESOURCE_POLICY,
     Document,
+    Json,
     ObjectRef,
     annotation,
     is_owned_by,
@@ -39,8 +40,7 @@ def protect(seen: Observation) -> Protection:
             continue
         if other_owner(live, seen.release.id):
             disowned += [ref] if is_in_base else []
-        # An upgrade, unlike an uninstall, takes only this spelling.
-        elif annotation(live, RESOURCE_POLICY) == "keep" or not (is_in_base or is_owned_by(live, seen.release.id)):
+        elif _stays_anyway(seen, ref, live) or not (is_in_base or is_owned_by(live, seen.release.id)):
             continue
         elif must_be_kept(seen, ref):
             kept.append(ref)
@@ -56,6 +56,14 @@ def protect(seen: Observation) -> Protection:
         tuple(changed_secrets(seen) if not seen.method.starts_from_a_manifest and volumes_of(seen) else ()),
         before_upgrade({ref: seen.live[ref] for ref in (*removed, *strays)}),
     )
+
+
+def _stays_anyway(seen: Observation, ref: ObjectRef, live: Json) -> bool:
+    """A data holder that an earlier attempt annotated is still to be reported as kept."""
+    if annotation(live, RESOURCE_POLICY) != "keep":  # An upgrade, unlike an uninstall, takes only this spelling.
+        return False
+    stored = seen.base_objects.get(ref)
+    return stored is None or not must_be_kept(seen, ref) or asks_to_be_kept(stored.body)
 
 
 def is_data_at_stake(seen: Observation) -> bool:

@@ -1,6 +1,6 @@
 """Objects whose annotations name a release that is gone."""
 
-from tests.support.objects import crd
+from tests.support.objects import changed, config_map, crd
 
 
 def test_a_release_that_moves_to_another_namespace_adopts_its_crd(world):
@@ -18,3 +18,17 @@ def test_a_release_that_moves_to_another_namespace_adopts_its_crd(world):
     assert refused.codes("app") == ["unowned-object"]
     assert f"{world.namespace}/app, which no longer exists" in refused.said("app")
     assert world.update_as_planned("--remediation", "force").repairs("app") == ["adopt"]
+
+
+def test_a_release_in_a_namespace_that_we_may_not_read_counts_as_being_there(one_world):
+    world = one_world
+    owner = {"meta.helm.sh/release-name": "old", "meta.helm.sh/release-namespace": f"{world.namespace}-other"}
+    world.create(changed(config_map("settings"), {"metadata": {"annotations": owner}}))
+    world.chart("app", config_map("settings"))
+    world.course("app", remediation="force")
+    assert "adopt" in world.plan().repairs("app")
+
+    world.kubectl("create", "rolebinding", "team", "--clusterrole=cluster-admin", "--user=team")
+    cluster, user = world.access
+    world.use_kubeconfig({"limited": (cluster, {**user, "as": "team"})})
+    assert world.update(code=1).codes("app") == ["owned-by-another-release"]

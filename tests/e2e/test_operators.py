@@ -122,3 +122,15 @@ def test_a_rollback_and_an_upgrade_that_drop_a_resource_with_its_operator(world)
         assert "- Widget w  [deleted first]" in world.run("plan").stdout
         world.update()
     assert (world.get("Widget", "w"), is_alive(world, "Deployment", "operator")) == (None, False)
+
+
+def test_a_purge_that_may_lose_data_deletes_a_resource_before_its_operator(world):
+    world.install_crd(crd(world.group))
+    world.chart("app", deployment("operator"), finalized(world, "w"), hook(pod("bye", fail="exit"), "pre-delete"))
+    world.course({"name": "app", "allow_data_loss": True})
+    world.helm_upgrade("app")
+    world.helm("uninstall", "app", code=1)
+    before = world.uid("Widget", "w")
+    with operator(world):
+        assert world.update_as_planned("--remediation", "purge", "--stale-after", "0").repairs("app") == ["purge"]
+    assert world.uid("Widget", "w") != before

@@ -82,3 +82,9 @@ def test_an_upgrade_that_drops_an_object(live, settings, fate):
     assert getattr(decision.protection, fate) == (ref(live),)
     assert bool(decision.protection.removed) is (fate == "removed")
     assert bool(decision.warnings) is (fate != "removed")
+
+
+def test_a_claim_that_an_earlier_attempt_annotated_is_still_reported_as_kept():
+    live = [owned(changed(DATA, KEEP))]
+    assert decide(observed(record("deployed", DATA), live=live)).kept == (ref(DATA),)
+    assert decide(observed(record("deployed", changed(DATA, KEEP)), live=live)).kept == ()
