@@ -14,6 +14,8 @@ _ONLY_MENTIONS = re.compile(
 _STORAGE = re.compile(r"storage|volume(?!mount)|persist|disk|pvc|claimtemplate")
 _AMOUNT_FIELD = re.compile(r"(size|capacity|storage|disk|volume|space|quantity)(in)?(gb|gi|gib|mb)?$|^requests?$")
 _AMOUNT = re.compile(r"\d+(\.\d+)? ?([KMGTPE]i?B?)?", re.IGNORECASE)
+_BYTES = re.compile(r"[1-9][\d.]* ?[MGTP](i|i?B)?")
+_SWITCH = re.compile(r"(enable)?persist(ent|ence)?(storage|volumes?|data)?(enabled)?")
 _CLAIM_FIELD = re.compile(r"volumeclaim(template|spec)s?$|^pvc(template|spec)$|storageclass(name)?$")
 # What is under these lasts only as long as a pod, or is somebody else's.
 _PASSING = re.compile(r"ephemeral|emptydir|^(labels|annotations|env|nodeselector|matchlabels)$")
@@ -45,10 +47,13 @@ def _asks(value: Any, path: tuple[str, ...]) -> bool:
         return False
     if _CLAIM_FIELD.search(field):
         return True
-    if isinstance(value, dict | list) or not any(_STORAGE.search(_plain(each)) for each in path):
+    if isinstance(value, dict | list):
         return False
+    if not any(_STORAGE.search(_plain(each)) for each in path):
+        is_of_data = parent in ("spec", "data") and field in ("size", "capacity", "datasize")
+        return is_of_data and bool(_BYTES.fullmatch(str(value)))
     if value is True:
-        return "persist" in (parent if field == "enabled" else field)
+        return bool(_SWITCH.fullmatch(parent if field == "enabled" else field))
     if field == "type":
         return _plain(str(value)) in ("persistentclaim", "persistent", "pvc")
     return bool(_AMOUNT_FIELD.search(field) and _AMOUNT.fullmatch(str(value)) and re.search("[1-9]", str(value)))

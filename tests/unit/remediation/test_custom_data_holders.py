@@ -30,6 +30,8 @@ ANY = "example.com/Widget"
     {
         "a volume's size": ({"instances": 2, "volume": {"size": "10Gi"}}, "spec.volume.size"),
         "an amount": ({"storage": "5Gi"}, "spec.storage"),
+        "a size in bytes": ({"size": "10Gi"}, "spec.size"),
+        "a capacity": ({"data": {"capacity": "1TB"}}, "spec.data.capacity"),
         "a number": ({"diskSizeGb": 100}, "spec.diskSizeGb"),
         "a name of two words": ({"storage_size": "1G"}, "spec.storage_size"),
         "a class": ({"data": {"storageClassName": "fast"}}, "spec.data.storageClassName"),
@@ -51,6 +53,7 @@ def test_a_spec_that_asks_for_storage(spec, field):
         "no spec": {**custom(ANY), "spec": None},
         "a size of something else": custom(ANY, size=3, buffer={"size": "1Mi"}),
         "persistence that is off": custom(ANY, persistence={"enabled": False, "size": "1Gi"}),
+        "sticky sessions": custom(ANY, sessionPersistence={"enabled": True}, persistentConnections=True),
         "no bytes": custom(ANY, persistence={"storage": "0Gi"}),
         "ephemeral storage": custom(ANY, resources={"limits": {"ephemeral-storage": "1Gi"}}),
         "a pod's own volume": custom(ANY, volumes=[{"ephemeral": {"volumeClaimTemplate": {"spec": REQUEST}}}]),
