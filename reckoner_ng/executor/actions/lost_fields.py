@@ -1,11 +1,13 @@
 """After Helm, this module checks that each object holds what its manifest sets, and puts back what Helm lost."""
 
+from dataclasses import replace
 from functools import partial
 
 from reckoner_ng.executor.actions import fields, records, repairs
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.executor.context.failures import ReleaseError
 from reckoner_ng.executor.observe.merges import dry_run_on
+from reckoner_ng.helm.manifests import original
 from reckoner_ng.model import objects
 from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.objects import Json, ObjectRef, by_ref
@@ -43,6 +45,9 @@ def _updates_to_check(seen: Observation, content: Content) -> dict[ObjectRef, Up
         if ref not in seen.live or ref.kind == objects.CRD:
             continue
         update = patches.update_to_check(seen, document, server_side=content.server_side)
+        base = seen.base_objects.get(ref)
+        if base and original(base) != base:  # A run may have been killed between the stand-in and the write.
+            update = replace(update, before=original(base).body)
         if update.ignores_live and update.before is None:
             continue  # Helm sends nothing to a custom resource that it adopts, so leftover_fields writes all of it.
         if not update.changes_nothing or (update.server_side and has_patches_by_helm(update.live)):
