@@ -101,16 +101,6 @@ def with_values(chart: Chart, values: bytes) -> Chart:
     )
 
 
-def bundled_crds(chart: Chart) -> list[str]:
-    """Return the manifests under crds/, those of subcharts too, whether or not a condition turns them off."""
-    return [
-        content.decode(errors="replace")
-        for contents in load(chart.path).with_descendants()
-        for name, content in sorted(contents.files.items())
-        if name.startswith("crds/") and name.lower().endswith((".yaml", ".yml", ".json"))
-    ]
-
-
 def _assemble(files: Mapping[str, bytes], *, was_packed: bool, depth: int) -> Contents:
     if depth > _DEEPEST:
         raise ReckonerError(f"Subcharts are nested more than {_DEEPEST} deep. Flatten them.")

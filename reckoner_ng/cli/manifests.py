@@ -47,7 +47,7 @@ def template(output_dir: str | None, **given: Any) -> int:
     from reckoner_ng.planner.order import waves
 
     def produce(run: "Run") -> str:
-        manifests = commands.template(run)
+        manifests = commands.template(run, with_crds=output_dir is not None)
         if output_dir is None:
             return "".join(manifest.text for manifest in manifests)
         files = gitops.lay_out(manifests, waves(run.course.releases))

@@ -6,6 +6,7 @@ from typing import Any
 
 from reckoner_ng.helm.manifests import read_content
 from reckoner_ng.helm.program import Helm, error_text
+from reckoner_ng.helm.survey import Survey
 from reckoner_ng.kube.cluster import ClusterReader
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import ReckonerError
@@ -48,6 +49,9 @@ class SqlRecords:
             dig(stored, "info", "description", default=""),
             max(timestamp(dig(stored, "info", key)) for key in ("deleted", "last_deployed")),
         )
+
+    def survey(self, release: ReleaseId) -> Survey | None:
+        return None
 
     def chart_defaults(self, release: ReleaseId, revision: int) -> Json:
         return self._ask(release, "get", "values", "--all", f"--revision={revision}") or {}

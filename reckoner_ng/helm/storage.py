@@ -1,13 +1,17 @@
 """This module chooses the store of records that Helm uses, and reads a release's history from it."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Protocol
 
 from reckoner_ng.helm.program import Helm
 from reckoner_ng.helm.records import Records
 from reckoner_ng.helm.sql_records import SqlRecords
+from reckoner_ng.helm.survey import Survey
 from reckoner_ng.kube.cluster import Cluster
 from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.damage import DamagedRecordError
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import CONFIG_MAP, SECRET, Json
 from reckoner_ng.model.records import FINISHED_ANNOTATION, History, Record, RecordHead
@@ -32,6 +36,8 @@ class RecordReader(Protocol):
 
     def payload(self, release: ReleaseId, revision: int) -> Json: ...
 
+    def survey(self, release: ReleaseId) -> Survey | None: ...
+
     def chart_defaults(self, release: ReleaseId, revision: int) -> Json: ...
 
 
@@ -50,19 +56,33 @@ def last_head(records: RecordReader, release: ReleaseId) -> RecordHead | None:
     return next(reversed(records.heads(release)), None)
 
 
-def read_history(records: RecordReader, release: ReleaseId) -> History:
-    heads = records.heads(release)
+def read_history(records: RecordReader, release: ReleaseId, *, thorough: bool = False) -> History:
+    """Read only the records that matter, unless there is a sign of damage or `thorough` asks for them all."""
+    if not thorough:
+        heads = records.heads(release)
+        with contextlib.suppress(DamagedRecordError):
+            history = _history(heads, lambda revision: records.read(release, revision), records.writable)
+            if not any(head.is_suspect for head in history.heads):
+                return history
+    survey = records.survey(release)
+    if survey is None:
+        return _history(records.heads(release), lambda revision: records.read(release, revision), records.writable)
+    heads = tuple(record.head for record in survey.records.values())
+    return replace(_history(heads, survey.records.__getitem__, records.writable), damaged=survey.damaged)
+
+
+def _history(heads: tuple[RecordHead, ...], read: Callable[[int], Record], writable: bool) -> History:
     if not heads:
-        return History(writable=records.writable)
-    last = records.read(release, heads[-1].revision)
+        return History(writable=writable)
+    last = read(heads[-1].revision)
     deployed = [head for head in heads[:-1] if head.status == "deployed" and last.head.status != "deployed"]
-    base = records.read(release, deployed[-1].revision) if deployed else last
+    base = read(deployed[-1].revision) if deployed else last
     since = max((head.revision for head in heads if head.was_seen_ready), default=0)
     failed = [head for head in heads[:-1] if head.revision > since and head.status == "failed"]
-    abandoned = tuple(records.read(release, head.revision) for head in failed)
+    abandoned = tuple(read(head.revision) for head in failed)
     superseded = [head for head in heads if head.status == "superseded"]
-    replaced = records.read(release, superseded[-1].revision) if superseded and _is_unchecked(last.head) else None
-    return History((*heads[:-1], last.head), last, base, abandoned, records.writable, replaced)
+    replaced = read(superseded[-1].revision) if superseded and _is_unchecked(last.head) else None
+    return History((*heads[:-1], last.head), last, base, abandoned, writable, replaced)
 
 
 def _is_unchecked(head: RecordHead) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from reckoner_ng.model import objects
 from reckoner_ng.model.objects import Document, ObjectRef, by_ref, dig
 from reckoner_ng.model.report import Change
+from reckoner_ng.planner.crd_changes import crd_changes
 from reckoner_ng.planner.diff import unified_diff
 from reckoner_ng.planner.sync import Drift
 from reckoner_ng.remediation.data_holders import holds_data, why_it_holds_data
@@ -21,10 +22,11 @@ class _ObjectChange(NamedTuple):
 
 
 def list_changes(seen: Observation, decision: Decision, *, with_diffs: bool = False) -> tuple[Change, ...]:
+    crds = crd_changes(seen, decision, with_diffs=with_diffs)
     if seen.rendering is None:
-        return ()
+        return crds
     changes = [*_added_or_changed(seen, decision), *_dropped(seen, decision)]
-    return tuple(_with_diff(each) if with_diffs else each.change for each in changes)
+    return tuple(_with_diff(each) if with_diffs else each.change for each in changes) + crds
 
 
 def describe_drift(drift: Drift, *, with_diff: bool) -> Change:

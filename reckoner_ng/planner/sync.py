@@ -5,13 +5,17 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from reckoner_ng.model.course import Release
+from reckoner_ng.model.damage import Damage
 from reckoner_ng.model.objects import Json, ObjectRef, other_owner
 from reckoner_ng.model.records import Content, RecordHead
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.fingerprint import Inputs, Match, match, read_mark
 from reckoner_ng.readiness.rules import MISSING
 from reckoner_ng.readiness.verdict import Tracked, Verdict, inventory
+from reckoner_ng.remediation.crds.rules import crd_faults, crd_warnings, due_crds
+from reckoner_ng.remediation.damaged_records import is_tolerated, warning_of
 from reckoner_ng.remediation.findings import Finding
+from reckoner_ng.remediation.observation import Observation
 
 
 class Drift(NamedTuple):
@@ -86,6 +90,21 @@ def judge_scaling(state: SyncState, scaled_by_hand: tuple[Finding, ...]) -> Sync
     """Someone may have stopped a workload for a reason, so that alone does not make `update` deploy."""
     warnings = (*state.warnings, *(each.as_warning() for each in scaled_by_hand))
     return replace(state, scaled_by_hand=scaled_by_hand, warnings=warnings)
+
+
+def judge_damage(state: SyncState, release: Release, damaged: tuple[Damage, ...]) -> SyncState:
+    if faults := [each.ref for each in damaged if not is_tolerated(each, release.remediation)]:
+        return SyncState(state.head, reason=f"{faults[0]} is damaged", chart_version=state.chart_version)
+    return replace(state, warnings=(*state.warnings, *map(warning_of, damaged)))
+
+
+def judge_crds(state: SyncState, seen: Observation) -> SyncState:
+    if due := due_crds(seen):
+        reason = f"{due[0].ref} {'is missing' if due[0].is_missing else 'differs'}"
+        return replace(state, is_in_place=False, reason=reason)
+    if fault := next(crd_faults(seen), None):
+        return replace(state, is_in_place=False, reason=f"{fault.ref} is not as the chart has it")
+    return replace(state, needs_mark=True, warnings=(*state.warnings, *crd_warnings(seen)))
 
 
 def judge_drift(state: SyncState, drifts: tuple[Drift, ...], warnings: tuple[str, ...]) -> SyncState:

@@ -25,7 +25,12 @@ def holds_data(seen: Observation, ref: ObjectRef) -> str:
 
 
 def must_be_kept(seen: Observation, ref: ObjectRef) -> bool:
-    return not seen.release.allow_data_loss and bool(holds_data(seen, ref))
+    return is_bundled(seen, ref) or (not seen.release.allow_data_loss and bool(holds_data(seen, ref)))
+
+
+def is_bundled(seen: Observation, ref: ObjectRef) -> bool:
+    """A CRD that has moved from the templates to `crds/` is still in the chart, though Helm would delete it."""
+    return any(each.ref == ref for each in seen.crds)
 
 
 def _body(seen: Observation, ref: ObjectRef) -> Json:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from reckoner_ng.model.course import Remediation
@@ -11,6 +11,8 @@ from reckoner_ng.model.report import Code
 from reckoner_ng.model.wording import listing
 from reckoner_ng.readiness.skipping import idle_entries
 from reckoner_ng.remediation import object_faults, rollouts
+from reckoner_ng.remediation.crds.rules import crd_faults, crd_warnings, without_consequences
+from reckoner_ng.remediation.damaged_records import damaged_records, tolerated_damage
 from reckoner_ng.remediation.data_holders import holds_data
 from reckoner_ng.remediation.findings import Finding
 from reckoner_ng.remediation.observation import Method, Observation
@@ -21,6 +23,7 @@ from reckoner_ng.remediation.teardown import Teardown, plan_teardown
 
 # Each of these finds one kind of fault in a release that has rendered. Their repairs are made in this order.
 _RULES = (
+    crd_faults,
     object_faults.removed_apis,
     object_faults.ownership_faults,
     object_faults.leftover_hooks,
@@ -79,12 +82,23 @@ def decide(seen: Observation, *, hooks_have_run: bool = False) -> Decision:
     record = diagnose_record(seen)
     if record and record.code is Code.OPERATION_IN_PROGRESS:
         return Decision(flag, (record,))
+    decision = _decide_when_mended(seen, record, hooks_have_run)
+    findings = (*damaged_records(seen), *decision.findings)
+    return replace(
+        decision, findings=findings, warnings=(*tolerated_damage(seen), *crd_warnings(seen), *decision.warnings)
+    )
+
+
+def _decide_when_mended(seen: Observation, record: Finding | None, hooks_have_run: bool) -> Decision:
+    """The history shows damaged records as they will be, so the other rules need not know of them."""
+    flag = seen.release.remediation
     teardown = _teardown(seen)
     warnings = [left_to_its_owner(seen, ref) for ref in teardown.disowned]
     if seen.method is Method.UNINSTALL:  # A dead record is no obstacle to that.
         return Decision(flag, tuple(object_faults.leftover_hooks(seen)), teardown=teardown, warnings=tuple(warnings))
     findings = [record] if record else []
-    findings += object_faults.unfit_rendering(seen)
+    if not seen.may_render_later:
+        findings += object_faults.unfit_rendering(seen)
     if seen.rendering is None:
         return Decision(flag, tuple(findings))
     protection = protect(seen)
@@ -100,7 +114,7 @@ def decide(seen: Observation, *, hooks_have_run: bool = False) -> Decision:
 
 def _findings_of_rules(seen: Observation) -> list[Finding]:
     """Of an object that another release owns, nothing else is worth saying."""
-    findings = [finding for rule in _RULES for finding in rule(seen)]
+    findings = without_consequences(seen, [finding for rule in _RULES for finding in rule(seen)])
     foreign = {each.ref for each in findings if each.code is Code.OWNED_BY_ANOTHER_RELEASE}
     return [each for each in findings if each.ref not in foreign or each.code is Code.OWNED_BY_ANOTHER_RELEASE]
 

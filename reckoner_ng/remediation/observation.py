@@ -11,6 +11,7 @@ from reckoner_ng.model.course import Release
 from reckoner_ng.model.objects import Document, Json, ObjectRef, by_ref
 from reckoner_ng.model.records import Content, History, Record, Rendering
 from reckoner_ng.model.report import Action
+from reckoner_ng.remediation.crds.state import CrdState
 from reckoner_ng.remediation.findings import Finding
 from reckoner_ng.remediation.merging.experiments import Correction, FixedFields
 from reckoner_ng.remediation.merging.losses import Loss
@@ -94,7 +95,9 @@ class Observation:
     trials: Mapping[ObjectRef, Trial] = field(default_factory=dict)
     pods: Mapping[ObjectRef, list[Json]] = field(default_factory=dict)  # Only workloads that may be stuck are here.
     scaled_by_hand: tuple[Finding, ...] = ()
-    bundled_crds: tuple[Document, ...] = ()  # Helm is about to install these from the chart's `crds/`.
+    bundled_crds: tuple[Document, ...] = ()  # These are about to be written, from the chart's `crds/`.
+    crds: tuple[CrdState, ...] = ()  # These are all that it has there, unless the release skips them.
+    may_render_later: bool = False  # The chart refuses to render, perhaps only because its CRDs are missing.
     takes_ownership: bool = False  # The user's helm_args say --take-ownership.
     takes_fields: bool = False  # They say --force-conflicts.
 

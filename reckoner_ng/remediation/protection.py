@@ -12,7 +12,7 @@ from reckoner_ng.model.objects import (
     other_owner,
 )
 from reckoner_ng.model.wording import listing
-from reckoner_ng.remediation.data_holders import holds_data, must_be_kept
+from reckoner_ng.remediation.data_holders import holds_data, is_bundled, must_be_kept
 from reckoner_ng.remediation.deletion_order import Stages, before_upgrade
 from reckoner_ng.remediation.observation import Method, Observation
 from reckoner_ng.remediation.teardown import asks_to_be_kept, changed_secrets, volumes_of
@@ -79,6 +79,7 @@ def warnings_for(seen: Observation, protection: Protection) -> list[str]:
         f"{ref} is no longer in the chart. It {holds_data(seen, ref)}, so it is kept; "
         "delete it yourself if you mean to."
         for ref in protection.kept
+        if not is_bundled(seen, ref)
     ]
     replaced = [
         f"{ref} gets new values, though {listing(volumes_of(seen), 3)} may hold data that needs the old ones. "

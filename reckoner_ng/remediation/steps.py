@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from reckoner_ng.model.damage import Damage
 from reckoner_ng.model.objects import Json, ObjectRef
 from reckoner_ng.model.records import Record
+from reckoner_ng.remediation.crds.state import CrdState
 from reckoner_ng.remediation.merging.experiments import Correction, FixedFields
 
 
@@ -12,6 +14,18 @@ from reckoner_ng.remediation.merging.experiments import Correction, FixedFields
 class MarkFailed:
     action: ClassVar[str] = "mark-failed"
     record: Record
+
+
+@dataclass(frozen=True, slots=True)
+class MendRecord:
+    action: ClassVar[str] = "mend-record"
+    damage: Damage
+
+
+@dataclass(frozen=True, slots=True)
+class UpgradeCrd:
+    action: ClassVar[str] = "upgrade-crd"
+    crd: CrdState
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +101,8 @@ class DeletePods:
 
 Step = (
     MarkFailed
+    | MendRecord
+    | UpgradeCrd
     | Purge
     | RewriteManifest
     | Adopt

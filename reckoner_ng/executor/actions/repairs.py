@@ -3,6 +3,7 @@
 from typing import assert_never
 
 from reckoner_ng.executor.actions import delete, fields, keep_data, records, rollouts
+from reckoner_ng.executor.actions.crds import apply_crds
 from reckoner_ng.executor.actions.uninstall import uninstall
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.helm.backups import back_up
@@ -32,6 +33,11 @@ def _carry_out(writer: Writer, seen: Observation, step: steps.Step) -> list[str]
     match step:
         case steps.MarkFailed(record):
             return [records.mark_failed(writer, record)]
+        case steps.MendRecord(damage):
+            return [writer.records.mend(writer.release.id, damage)]
+        case steps.UpgradeCrd(crd):
+            apply_crds(writer, [crd])
+            return []
         case steps.Purge(last):
             return uninstall(writer, seen, last, plan_teardown(seen, purge=True), runs_hooks=False)
         case steps.RewriteManifest(record, ref):

@@ -10,12 +10,12 @@ from reckoner_ng.executor.context.lock import Lock
 from reckoner_ng.executor.context.recorder import Recorder
 from reckoner_ng.helm.commands import Commands, HelmError, Limits
 from reckoner_ng.helm.records import Records
-from reckoner_ng.helm.storage import Storage, last_head
+from reckoner_ng.helm.storage import Storage, last_head, read_history
 from reckoner_ng.kube.cluster import Cluster
 from reckoner_ng.model.course import Release
 from reckoner_ng.model.errors import ReckonerError, TransientError
 from reckoner_ng.model.records import RecordHead
-from reckoner_ng.remediation.helm_failures import may_pass
+from reckoner_ng.remediation.helm_failures import is_collision, may_pass
 from reckoner_ng.remediation.overtaking import find_overtaking
 
 _Result = TypeVar("_Result")
@@ -68,6 +68,9 @@ class Writer:
             if self.lock.lapses > lapses:
                 self.lock.confirm()
                 raise TransientError("Helm was stopped, because the release's Lease could not be renewed.") from None
-            if may_pass(str(error)):
+            if may_pass(str(error)) and not (is_collision(str(error)) and self._has_damaged_record()):
                 raise TransientError(str(error)) from None
             raise
+
+    def _has_damaged_record(self) -> bool:
+        return any(each.is_in_the_way for each in read_history(self.storage, self.release.id, thorough=True).damaged)

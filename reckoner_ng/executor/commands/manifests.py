@@ -2,6 +2,7 @@
 
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import NamedTuple
 
 from reckoner_ng.executor.commands import prepare
@@ -9,6 +10,7 @@ from reckoner_ng.executor.commands.course_hooks import run_init_hook
 from reckoner_ng.executor.commands.secrets import Uses
 from reckoner_ng.executor.context.connection import Reader
 from reckoner_ng.executor.context.run import Run
+from reckoner_ng.executor.observe.crds import has_crds_to_manage
 from reckoner_ng.helm.commands import Commands
 from reckoner_ng.helm.manifests import read_manifest, write_manifest
 from reckoner_ng.helm.storage import last_head
@@ -32,7 +34,7 @@ class Manifest(NamedTuple):
         return list(read_manifest(self.text, "", Catalog(())))
 
 
-def template(run: Run) -> list[Manifest]:
+def template(run: Run, *, with_crds: bool = False) -> list[Manifest]:
     """Render all of them with no cluster, or raise an error that names each release that does not render."""
     prepare.check_programs(run)
     run_init_hook(run)
@@ -42,8 +44,10 @@ def template(run: Run) -> list[Manifest]:
         chart = run.charts[release.id]
         if isinstance(chart, ReckonerError):
             return chart
+        flags = ["--include-crds"] if with_crds and has_crds_to_manage(release, chart) else []
+        as_rendered = replace(release, helm_args=(*flags, *release.helm_args))
         try:
-            return Manifest(release, Commands(run.helm, release, "", run.course.folder).template(chart))
+            return Manifest(release, Commands(run.helm, as_rendered, "", run.course.folder).template(chart))
         except CancelledError:
             raise
         except ReckonerError as error:

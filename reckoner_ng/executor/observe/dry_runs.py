@@ -46,8 +46,7 @@ class _Trials:
         self._after_failed_update = after_failed_update
         self._purged = by_ref(plan_teardown(seen, purge=True).deleted) if seen.method is Method.REINSTALL else {}
         self._own_kinds = kinds_defined(changed_crds(seen), (ref.kind for ref in seen.wanted_objects))
-        unknown = [ref.kind for ref in seen.wanted_objects if seen.catalog.find(ref.kind) is None]
-        self._bundled_kinds = kinds_defined(seen.bundled_crds, unknown)
+        self._bundled_kinds = kinds_defined(seen.bundled_crds, (ref.kind for ref in seen.wanted_objects))
         rules = (each for each in seen.wanted.objects if each.ref.kind.name in _ADMISSION_RULES)
         self._new_rule = next((each.ref for each in rules if each not in seen.base_objects.values()), None)
 

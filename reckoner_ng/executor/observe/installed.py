@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 
-from reckoner_ng.charts.contents import bundled_crds
+from reckoner_ng.charts.crds import crd_files
 from reckoner_ng.executor.context.connection import Reader
 from reckoner_ng.executor.observe.probe import Probe
 from reckoner_ng.helm.manifests import read_manifest
@@ -72,7 +72,7 @@ def reasons_to_deploy(reader: Reader, imported: Imported) -> Iterator[str]:
 
 def _bundled(imported: Imported, catalog: Catalog) -> Iterator[ObjectRef]:
     if chart := imported.chosen.chart:
-        texts = bundled_crds(chart) if chart.has_crds else []
+        texts = [file.text for file in crd_files(chart)] if chart.has_crds else []
     else:
         origin = imported.chosen.entry.origin
         files = origin.files if isinstance(origin, RebuiltChart) else ()

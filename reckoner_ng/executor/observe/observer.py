@@ -15,6 +15,7 @@ from reckoner_ng.kube.lease import living_holder
 from reckoner_ng.model import objects
 from reckoner_ng.model.course import Release
 from reckoner_ng.model.objects import Document, Json, ObjectRef, without_owner
+from reckoner_ng.model.records import History
 from reckoner_ng.model.redactor import Redactor
 from reckoner_ng.planner.footprints import NO_EARLIER_CHANGES, EarlierChanges
 from reckoner_ng.remediation.liveness import running_hook
@@ -38,6 +39,7 @@ class Observer:
         self._reader = reader
         self._cluster = reader.cluster
         self._records = reader.records
+        self._lists = reader.lists
         self._release = release
         self._redactor = redactor
         self._holding = holding
@@ -45,10 +47,10 @@ class Observer:
 
     def records(self, method: Method | None = None, *, later_by: float = 0) -> Observation:
         """Read the release's history, and whether anyone is at work on it."""
-        history = read_history(self._records, self._release.id)
+        history = self._history()
         if not self._cluster.catalog.serves_all(history.stored):  # A stale catalog must not pass for a removed API.
             self._cluster.rediscover()
-            history = read_history(self._records, self._release.id)
+            history = self._history()
         for record in filter(None, (history.last, history.base)):
             self._redactor.learn_from(record.content.documents)
         now = self._cluster.client.now() + later_by
@@ -89,6 +91,12 @@ class Observer:
             takes_ownership=arguments.is_on(helm_args, "--take-ownership"),
             takes_fields=arguments.is_on(helm_args, "--force-conflicts"),
         )
+
+    def _history(self) -> History:
+        """After a Helm of ours has failed, the cause may be a record that no list of Helm's shows."""
+        has_failed = self._holding is not None and self._holding.own_revision is not None
+        thorough = has_failed or self._lists.is_suspect(self._release.id)
+        return read_history(self._records, self._release.id, thorough=thorough)
 
     def _with_lease(self, seen: Observation) -> Observation:
         if self._holding:

@@ -1,20 +1,23 @@
 """The renderer asks Helm what a deployment would consist of."""
 
+import contextlib
 from dataclasses import replace
 
-from reckoner_ng.charts.contents import bundled_crds
+from reckoner_ng.charts.crds import crd_files, skeleton_of
 from reckoner_ng.executor.context.budget import Budget
 from reckoner_ng.executor.context.connection import Reader
+from reckoner_ng.executor.observe.crds import documents_in, has_crds_to_manage, with_crds
 from reckoner_ng.helm import arguments, payload
 from reckoner_ng.helm.commands import Commands, HelmError
 from reckoner_ng.helm.manifests import read_content, read_manifest
 from reckoner_ng.model.chart import Chart
+from reckoner_ng.model.damage import DamagedRecordError
 from reckoner_ng.model.errors import TransientError
-from reckoner_ng.model.objects import CRD, Document, Json, annotation
-from reckoner_ng.model.records import Content, Hook, Record, Rendering
+from reckoner_ng.model.objects import Document, Json, annotation, dig
+from reckoner_ng.model.records import Content, History, Hook, Record, Rendering
 from reckoner_ng.model.redactor import Redactor
 from reckoner_ng.model.report import Code
-from reckoner_ng.remediation.messages import codes_in
+from reckoner_ng.remediation.messages import codes_in, is_refusal_by_chart
 from reckoner_ng.remediation.observation import Method, Observation
 
 
@@ -27,6 +30,7 @@ class Renderer:
         self._budget = budget
         self._redactor = redactor
         self._renderings: dict[int | None, Rendering] = {}  # Each follows the revision that is its key.
+        self._bundled: list[Document] | None = None
 
     def with_rendering(self, seen: Observation) -> Observation:
         last = seen.history.last
@@ -38,21 +42,23 @@ class Renderer:
         except HelmError as error:
             if Code.TRANSIENT in codes_in(str(error)):
                 raise TransientError(str(error)) from None
-            return replace(seen, render_error=str(error))
+            return self._unrendered(replace(seen, render_error=str(error)), after)
         rendering = self._renderings[key]
         if last:
             self._redactor.learn_replaced(last.content.values, rendering.content.values)
         if arguments.is_on(self._helm.user_args, "--no-hooks"):
             rendering = replace(rendering, content=replace(rendering.content, hooks=()))
-        crds = () if after else self._bundled_crds()
-        return replace(seen, rendering=rendering, bundled_crds=crds, catalog=self._cluster.catalog)
+        return self._with_crds(replace(seen, rendering=rendering, catalog=self._cluster.catalog), after)
+
+    def observe_crds(self, stored: Record) -> Observation:
+        """Compare the chart's CRDs with the live ones, for a release whose stored objects are as it would render."""
+        history = History((stored.head,), stored, stored)
+        seen = Observation(self._helm.release, self._cluster.client.now(), self._cluster.catalog, history)
+        return self._with_crds(replace(seen, method=Method.UPGRADE, rendering=Rendering(stored.content)), stored)
 
     def render(self, after: Record | None) -> Rendering:
         """Render the revision that follows a record, or else a first install."""
-        defaults: Json = {}
-        if after and self._helm.reuses_values:
-            defaults = self._records.chart_defaults(self._helm.release.id, after.head.revision)
-        release = self._helm.render(self._chart, self._budget.limits(), after, defaults)
+        release = self._helm.render(self._chart, self._budget.limits(), after, self._defaults(after))
         return Rendering(self.content_of(release), payload.size_if_large(release), payload.largest_parts(release))
 
     def render_without_lookup(self) -> Content:
@@ -81,9 +87,34 @@ class Renderer:
         """Drop the renderings, since what the chart looks up may have changed."""
         self._renderings.clear()
 
-    def _bundled_crds(self) -> tuple[Document, ...]:
-        """Helm installs the CRDs in `crds/` first, but only on an install."""
-        if not self._chart.has_crds or arguments.is_on(self._helm.user_args, "--skip-crds"):
-            return ()
-        manifests = (read_manifest(text, "", self._cluster.catalog) for text in bundled_crds(self._chart))
-        return tuple(each for documents in manifests for each in documents if each.ref.kind == CRD)
+    def _defaults(self, after: Record | None) -> Json:
+        if after and self._helm.reuses_values:
+            with contextlib.suppress(DamagedRecordError):  # The history shows that record as it will be.
+                return self._records.chart_defaults(self._helm.release.id, after.head.revision)
+        return {}
+
+    def _unrendered(self, seen: Observation, after: Record | None) -> Observation:
+        """A chart may refuse to render until it sees its own CRDs in the cluster."""
+        if not (self._chart.uses_capabilities or self._chart.uses_lookup) or not is_refusal_by_chart(seen.render_error):
+            return seen
+        with_states = self._with_crds(seen, after)
+        is_missing = any(each.is_missing and not each.refusal for each in with_states.crds)
+        return replace(with_states, may_render_later=True) if is_missing else seen
+
+    def _with_crds(self, seen: Observation, after: Record | None) -> Observation:
+        if not has_crds_to_manage(seen.release, self._chart):
+            return seen
+        if self._bundled is None:
+            files = crd_files(self._chart)
+            enabled = self._enabled_subcharts(after) if any(each.subchart for each in files) else []
+            chosen = (each for each in files if not each.subchart or each.subchart in enabled)
+            self._bundled = documents_in(chosen, seen.release.id.namespace, self._cluster.catalog)
+        return with_crds(self._cluster, seen, self._bundled)
+
+    def _enabled_subcharts(self, after: Record | None) -> list[str]:
+        """Helm is asked, since conditions, tags and aliases combine in many ways."""
+        words = [word for word in self._helm.user_args if not word.startswith(("--post-renderer", "--hide-notes"))]
+        helm = replace(self._helm, release=replace(self._helm.release, helm_args=tuple(words)))
+        with skeleton_of(self._chart) as skeleton:
+            release = helm.render(skeleton, self._budget.limits(), after, self._defaults(after))
+        return str(dig(release, "info", "notes", default="")).split()

@@ -8,15 +8,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from reckoner_ng.executor.context.connection import Reader
+from reckoner_ng.executor.observe.crds import summary_of_crds
 from reckoner_ng.executor.observe.drift import find_drift
 from reckoner_ng.executor.observe.probe import Probe
 from reckoner_ng.executor.observe.renderer import Renderer
 from reckoner_ng.helm.commands import HelmError
-from reckoner_ng.helm.storage import RecordReader, last_head
+from reckoner_ng.helm.storage import RecordReader, last_head, read_history
 from reckoner_ng.helm.values import read_files
 from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.model.chart import Chart
-from reckoner_ng.model.course import Release, ReleaseId
+from reckoner_ng.model.course import CrdPolicy, Release, ReleaseId
+from reckoner_ng.model.damage import DamagedRecordError
 from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.records import Record, RecordHead
 from reckoner_ng.model.redactor import Redactor
@@ -38,7 +40,29 @@ class SyncCheck:
         """Without a renderer no Helm is run, and what only rendering could tell counts as changed."""
         reader, release = self.reader, self.release
         head = last_head(reader.records, release.id) if fresh else reader.lists.head(release.id)
-        state = sync.judge_mark(head, read_inputs(reader, release, self.chart), can_mark=reader.records.writable)
+        inputs = read_inputs(reader, release, self.chart)
+        state = sync.judge_mark(head, inputs, can_mark=reader.records.writable)
+        if head and state.inputs is not Match.DIFFERENT and (head.is_suspect or reader.lists.is_suspect(release.id)):
+            state = sync.judge_damage(state, release, read_history(reader.records, release.id, thorough=True).damaged)
+        try:
+            return self._with_crds(self._with_objects(state, renderer, fresh), inputs, renderer)
+        except DamagedRecordError:
+            return SyncState(head, reason="its last record is damaged")
+
+    def _with_crds(self, state: SyncState, inputs: Inputs, renderer: Renderer | None) -> SyncState:
+        """CRDs are large, so they are fetched only if the mark does not vouch for them."""
+        if not (state.head and state.is_in_place and inputs.crds):
+            return state
+        mark = read_mark(state.head)
+        if mark and mark.crds == inputs.crds and not (self.checks_drift and self.release.crds is CrdPolicy.UPGRADE):
+            return state
+        if renderer is None:
+            return replace(state, is_in_place=False, reason="its CRDs may have changed")
+        stored = self.reader.records.read(self.release.id, state.head.revision)
+        return sync.judge_crds(state, renderer.observe_crds(stored))
+
+    def _with_objects(self, state: SyncState, renderer: Renderer | None, fresh: bool) -> SyncState:
+        reader, release, head = self.reader, self.release, state.head
         if head and renderer and state.inputs is Match.RENDER_TO_TELL:
             stored = reader.records.read(release.id, head.revision)
             is_same = False
@@ -67,7 +91,9 @@ def prefetch(reader: Reader, releases: Sequence[ReleaseId]) -> None:
 
 def read_inputs(reader: Reader, release: Release, chart: Chart) -> Inputs:
     files = [hashlib.sha256(content).hexdigest() for content in read_files(release.values)]
-    return inputs_of(release, chart, files, reader.cluster.catalog.digest if chart.uses_capabilities else "")
+    catalog = reader.cluster.catalog
+    inputs = inputs_of(release, chart, files, catalog.digest if chart.uses_capabilities else "")
+    return replace(inputs, crds=summary_of_crds(release, chart, catalog))
 
 
 def differences_from_stored(

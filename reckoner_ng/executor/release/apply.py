@@ -1,14 +1,16 @@
 """This module gets a release installed or upgraded by Helm, whatever stands in the way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reckoner_ng.executor.actions import delete, keep_data
+from reckoner_ng.executor.actions.crds import announce_crds, apply_crds
 from reckoner_ng.executor.actions.leftover_fields import remove_leftover_fields
 from reckoner_ng.executor.actions.lost_fields import put_back_lost_fields
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.executor.context.failures import ReleaseError
 from reckoner_ng.executor.context.release import ReleaseContext
 from reckoner_ng.executor.observe import evidence
+from reckoner_ng.executor.observe.crds import has_crds_to_manage, served_crds, summary_of_crds
 from reckoner_ng.executor.observe.dry_runs import with_dry_runs
 from reckoner_ng.executor.observe.observer import Observer
 from reckoner_ng.executor.observe.renderer import Renderer
@@ -18,12 +20,14 @@ from reckoner_ng.executor.release.repair_loop import RepairLoop
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.commands import ATOMIC_FLAGS, HelmError, Limits
 from reckoner_ng.model import objects
+from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.events import Topic
-from reckoner_ng.model.objects import Document, Json
+from reckoner_ng.model.objects import Document, Json, ObjectRef
 from reckoner_ng.model.records import STARTED_LABEL, Content, RecordHead
 from reckoner_ng.model.report import Code
 from reckoner_ng.planner.fingerprint import Inputs
 from reckoner_ng.planner.plan import ReleasePlan, plan_from_observation
+from reckoner_ng.remediation.crds.rules import due_crds
 from reckoner_ng.remediation.decision import Decision, decide
 from reckoner_ng.remediation.helm_failures import unexplained
 from reckoner_ng.remediation.messages import codes_in, is_failed_update
@@ -57,12 +61,14 @@ class Apply:
         self._has_failed = False
         self._has_failed_to_update = False
         self._had_history = False
+        self._written_crds: set[ObjectRef] = set()
         self._earlier: list[Document] = []  # These are remembered, since a purge deletes the records.
 
     def run(self) -> Applied:
         while True:
             try:
-                return self._loop.run(self._look, self._act)
+                if applied := self._loop.run(self._look, self._act):
+                    return applied
             except HelmError as error:
                 self._error = error
                 self._has_failed = True
@@ -71,7 +77,7 @@ class Apply:
 
     def _look(self) -> tuple[Observation, Decision]:
         seen = self._observer.records()
-        self._had_history |= bool(seen.history.heads)
+        self._had_history |= bool(seen.history.heads or seen.history.damaged)
         self._earlier += seen.history.documents
         record = diagnose_record(seen)
         if record and record.wait:
@@ -93,7 +99,13 @@ class Apply:
             or context.chart.has_hooks
             or arguments.is_on(context.helm.user_args, *ATOMIC_FLAGS, "--take-ownership")
             or context.reader.lists.has_backups(context.release.id)  # It will find its data again.
+            or self._meets_live_crds()
         )
+
+    def _meets_live_crds(self) -> bool:
+        """Helm 3 would leave them as they are, and Helm 4 would overwrite them, whoever owns them."""
+        release, chart = self._context.release, self._context.chart
+        return has_crds_to_manage(release, chart) and bool(served_crds(chart, self._writer.cluster.catalog))
 
     def _inspected(self, seen: Observation) -> Observation:
         seen = self._renderer.with_rendering(seen)
@@ -108,28 +120,43 @@ class Apply:
         error, self._error = self._error, None
         if error is None:
             return
-        suspects = codes_in(str(error))
+        suspects = [*codes_in(str(error)), Code.DAMAGED_RECORD, Code.OUTDATED_CRD]  # These fail in many words.
         if self._has_failed_to_update:
             suspects.append(Code.UNMERGEABLE)
         if not any(each.code in suspects and self._loop.is_new(each) for each in decision.findings):
             lines = evidence.of_failed_hooks(self._writer.cluster, seen.history.last)
             raise ReleaseError(unexplained(str(error), lines))
 
-    def _act(self, seen: Observation, decision: Decision) -> Applied:
+    def _act(self, seen: Observation, decision: Decision) -> Applied | None:
+        """Return None if only CRDs were written, after which the release needs another look."""
         context, writer = self._context, self._writer
         await_dependencies(context)
+        if self._write_crds(seen):
+            return None
         keep_data.protect(writer, seen, decision.protection)
         inputs = read_inputs(context.reader, context.release, context.chart)
         began_at = writer.cluster.client.now()
         content = self._renderer.content_of(writer.run_helm(lambda limits: self._run_helm(seen, limits)))
         adds_apis = any(each.ref.kind in (objects.CRD, objects.API_SERVICE) for each in content.documents)
         if context.chart.has_crds or adds_apis:
-            writer.cluster.rediscover()
+            catalog = writer.cluster.rediscover()
+            inputs = replace(inputs, crds=summary_of_crds(context.release, context.chart, catalog))
         head = writer.deployed_head(content.revision)
         put_back_lost_fields(writer, seen, content)
         remove_leftover_fields(writer, seen, content, self._earlier, began_at, drift=context.run.options.drift)
         delete.delete(writer, {ref: seen.live[ref] for ref in decision.protection.strays}, "Background")
         return Applied(head, content, inputs, began_at, self._had_history or self._loop.has_repaired)
+
+    def _write_crds(self, seen: Observation) -> bool:
+        due = [each for each in due_crds(seen) if each.ref not in self._written_crds]
+        if due:
+            apply_crds(self._writer, due)
+            announce_crds(self._writer, due)
+            self._written_crds.update(each.ref for each in due)
+            self._loop.note_change()
+        elif seen.may_render_later:
+            raise TransientError("The chart's CRDs were created, and are missing again.")
+        return bool(due)
 
     def _run_helm(self, seen: Observation, limits: Limits) -> Json:
         writer, chart = self._writer, self._context.chart
@@ -141,5 +168,7 @@ class Apply:
         flags = [f"--labels={STARTED_LABEL}={writer.lock.begin_operation(revision)}", *self._loop.helm_flags]
         needed = revision - self._keep.revision + 2 if self._keep else 0  # A rollback adds one more.
         helm = writer.helm.keeping_history(needed)
+        if chart.has_crds and (seen.rendering or not has_crds_to_manage(seen.release, chart)):
+            flags.append("--skip-crds")
         replaces = seen.method is Method.INSTALL_AGAIN
         return helm.apply(chart, limits, flags, replace=replaces, guard_data=is_data_at_stake(seen))

@@ -33,7 +33,7 @@ def plan_destroy(context: ReleaseContext) -> ReleasePlan:
 def destroy(context: ReleaseContext) -> Outcome:
     context.recorder.planned(ReleasePlan(context.release, reason=NOT_INSTALLED))
     head = last_head(context.reader.records, context.release.id)
-    if head is None:
+    if head is None and not context.reader.lists.is_suspect(context.release.id):
         return Outcome.UNCHANGED
     context.recorder.planned(ReleasePlan(context.release, head))
     with leased(context, head) as writer:

@@ -96,6 +96,7 @@ def decide_release(draft: Draft, footprints: Footprints, *, dry_runs: bool = Tru
     if not context.run.options.create_namespaces and namespaces.is_missing(context.reader.cluster, namespace):
         raise ReckonerError(f"Namespace {namespace} does not exist. Create it, or run without --no-create-namespace.")
     seen = _observer(context).with_objects(seen, context.helm.user_args, earlier)
+    seen = replace(seen, crds=tuple(each for each in seen.crds if each.kind not in earlier.kinds))
     if dry_runs:
         seen = with_dry_runs(context.reader.cluster, seen, earlier)
     plan = plan_from_observation(plan, seen)

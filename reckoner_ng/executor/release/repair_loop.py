@@ -16,7 +16,7 @@ from reckoner_ng.remediation.decision import Decision, DueRepair
 from reckoner_ng.remediation.findings import Finding, FindingKey, Wait
 from reckoner_ng.remediation.liveness import is_running
 from reckoner_ng.remediation.observation import Observation
-from reckoner_ng.remediation.steps import PutBack, TakeFields
+from reckoner_ng.remediation.steps import MendRecord, PutBack, TakeFields, UpgradeCrd
 from reckoner_ng.remediation.stuck_records import diagnose_record
 
 Look = Callable[[], tuple[Observation, Decision]]
@@ -33,6 +33,7 @@ class RepairLoop:
         self._after_pause = after_pause
         self._repaired: dict[FindingKey, int | None] = {}  # Each value is the revision that our Helm last began.
         self._taken: set[FindingKey] = set()
+        self._has_changed_cluster = False
 
     @property
     def helm_flags(self) -> list[str]:
@@ -44,7 +45,12 @@ class RepairLoop:
 
     @property
     def has_acted(self) -> bool:
-        return self.has_repaired or bool(self._writer.lock.revisions)
+        return self.has_repaired or self._has_changed_cluster or bool(self._writer.lock.revisions)
+
+    def note_change(self) -> None:
+        """Take note that the cluster's APIs were changed, after which the chart may render differently."""
+        self._has_changed_cluster = True
+        self._after_pause()
 
     def is_new(self, finding: Finding) -> bool:
         if isinstance(finding.notify.step, PutBack):  # It follows Helm, so it cannot have made Helm fail.
@@ -107,6 +113,8 @@ class RepairLoop:
         """Return whether the cluster was changed."""
         due = [each for each in decision.repairs if each.finding.key not in self._taken]
         due = [each for each in due if not isinstance(each.step, PutBack)]
+        # The other repairs were decided on records and CRDs as they will be, so they wait for the next look.
+        due = [each for each in due if isinstance(each.step, MendRecord | UpgradeCrd)] or due
         if relapsed := [each.finding for each in due if self._has_come_back(each.finding)]:
             raise ReleaseError(*map(Finding.as_relapse, relapsed))
         for each in due:
@@ -116,6 +124,8 @@ class RepairLoop:
                 self._taken.add(each.finding.key)
             else:
                 self._repaired[each.finding.key] = self._writer.lock.own_revision
+        if any(isinstance(each.step, UpgradeCrd) for each in due):
+            self.note_change()
         return not all(isinstance(each.step, TakeFields) for each in due)
 
     def _carry_out(self, seen: Observation, due: DueRepair) -> None:

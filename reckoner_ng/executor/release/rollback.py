@@ -1,5 +1,6 @@
 """This module returns a release to an earlier revision."""
 
+import contextlib
 from dataclasses import replace
 
 from reckoner_ng.executor.actions import delete, keep_data, records, repairs
@@ -15,6 +16,8 @@ from reckoner_ng.executor.release.await_ready import await_ready
 from reckoner_ng.executor.release.repair_loop import RepairLoop
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.commands import ATOMIC_FLAGS, Limits
+from reckoner_ng.helm.storage import read_history
+from reckoner_ng.model.damage import DamagedRecordError
 from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.records import READY_LABEL, STARTED_LABEL, RecordHead, Rendering
@@ -31,14 +34,17 @@ def last_good_revision(context: ReleaseContext, writer: Writer) -> RecordHead | 
     """This is asked before the upgrade, so that what another tool deployed can still be seen to be ready."""
     release = context.release
     heads = writer.storage.heads(release.id)
+    if context.reader.lists.is_suspect(release.id) or any(head.is_suspect for head in heads):
+        heads = read_history(writer.storage, release.id, thorough=True).heads
     if not heads or heads[-1].status == "uninstalled":
         return None
     last = heads[-1]
     if last.status == "deployed" and not last.was_seen_ready and (not last.started or read_mark(last)):
-        tracked = health.read_revision(context.reader, release.id, last).objects
-        if health.is_ready(context.reader, health.without_gates(release), tracked):
-            records.label(writer, last.revision, READY_LABEL, str(last.revision))
-            return last
+        with contextlib.suppress(DamagedRecordError):  # The deployment will name that.
+            tracked = health.read_revision(context.reader, release.id, last).objects
+            if health.is_ready(context.reader, health.without_gates(release), tracked):
+                records.label(writer, last.revision, READY_LABEL, str(last.revision))
+                return last
     return next((head for head in reversed(heads) if head.was_seen_ready), None)
 
 

@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from reckoner_ng.charts.contents import bundled_crds, load
+from reckoner_ng.charts.contents import load
+from reckoner_ng.charts.crds import crd_files
 from reckoner_ng.charts.files import read_folder, write_archive
 from reckoner_ng.model.errors import ReckonerError
 from tests.support.repositories import write_chart, write_files
@@ -71,7 +72,7 @@ def test_what_a_packed_subchart_mentions(tmp_path, name, text, expected):
 def test_bundled_crds(tmp_path):
     folder = write_chart(tmp_path / "web", files={"crds/a.yaml": "own", "crds/README.md": "", "files/crds/b.yaml": ""})
     pack(write_chart(folder / "charts/db", files={"crds/deep/b.JSON": "packed"}))
-    assert bundled_crds(load(folder).as_chart(folder)) == ["own", "packed"]
+    assert [file.text for file in crd_files(load(folder).as_chart(folder))] == ["own", "packed"]
 
 
 @pytest.mark.parametrize(

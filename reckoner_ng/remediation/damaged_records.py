@@ -1,0 +1,54 @@
+"""This rule finds the records that Helm cannot read or see. It needs the release's history, and no chart."""
+
+from collections.abc import Iterator
+
+from reckoner_ng.model.course import Remediation
+from reckoner_ng.model.damage import Damage, Mending
+from reckoner_ng.model.report import Code
+from reckoner_ng.remediation.findings import Finding, Remedy, refusal
+from reckoner_ng.remediation.observation import Method, Observation
+from reckoner_ng.remediation.steps import MendRecord
+
+_MENDINGS = {
+    Mending.RELABEL: "corrects its labels",
+    Mending.CORRECT: "corrects it, keeping its manifest",
+    Mending.REBUILD: "rebuilds it from the release's live objects",
+    Mending.SET_ASIDE: "takes it out of the history",
+}
+_REUSING = ("--reuse-values", "--reset-then-reuse-values")
+
+
+def damaged_records(seen: Observation) -> Iterator[Finding]:
+    for damage in seen.history.damaged:
+        if not is_tolerated(damage, seen.release.remediation) or seen.method is Method.UNINSTALL:
+            yield _finding(seen, damage)
+
+
+def tolerated_damage(seen: Observation) -> list[str]:
+    if seen.method is Method.UNINSTALL:
+        return []
+    return [warning_of(each) for each in seen.history.damaged if is_tolerated(each, seen.release.remediation)]
+
+
+def is_tolerated(damage: Damage, flag: Remediation) -> bool:
+    """`notify` does not refuse an upgrade that Helm gets right."""
+    return flag is Remediation.NOTIFY and not damage.is_in_the_way
+
+
+def warning_of(damage: Damage) -> str:
+    return f"{Code.DAMAGED_RECORD}: {_message(damage)} Helm can upgrade in spite of it; `force` repairs it."
+
+
+def _finding(seen: Observation, damage: Damage) -> Finding:
+    mend = Remedy(MendRecord(damage), f"backs up {damage.ref} and {_MENDINGS[damage.mending]}; nothing restarts")
+    if seen.method is Method.UNINSTALL:
+        return Finding(Code.DAMAGED_RECORD, _message(damage), damage.ref, notify=mend, force=mend)
+    if damage.has_lost_values and any(word.removesuffix("=true") in _REUSING for word in seen.release.helm_args):
+        force = refusal("helm_args reuse the values of that record, which are lost")
+        advice = "Put all the release's values into the course, and take that flag out of helm_args."
+        return Finding(Code.DAMAGED_RECORD, _message(damage), damage.ref, force=force, advice=advice)
+    return Finding(Code.DAMAGED_RECORD, _message(damage), damage.ref, force=mend)
+
+
+def _message(damage: Damage) -> str:
+    return f"The record of revision {damage.revision}, {damage.ref}, is damaged: {damage.problem}."
