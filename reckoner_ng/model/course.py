@@ -182,6 +182,7 @@ class Course:
     path: Path  # It is spelt as the user gave it.
     folder: Path  # It is absolute.
     releases: tuple[Release, ...]  # They are in file order, and include the disabled ones.
+    name: str = ""  # It is any one line of text, or empty. With `environment`, it identifies the course in a cluster.
     environment: str = ""
     context: str = ""
     concurrency: int = 1
