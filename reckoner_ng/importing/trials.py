@@ -60,13 +60,14 @@ def what_is_left(trial: Trial, stored: Content, chart_folder: str) -> Diagnosis:
     }.get(trial.verdict, "Its chart, or a subchart, cannot be fetched.")
     fix = "Set its `repository` to where the chart came from, or add the `helm_args` that it was installed with."
     if isinstance(rebuilt := trial.entry.origin, RebuiltChart):
-        undeclared = {differences.subchart_of(each) for each in stored.objects if trial.verdict is Verdict.DIFFERS}
-        undeclared -= {"", *rebuilt.subchart_names}
-        if rebuilt.missing_subcharts or undeclared:
-            missing = listing([*rebuilt.missing_subcharts, *sorted(undeclared)], _MOST_DETAILS)
-            message = f"A record holds no subcharts, so its rebuilt chart lacks {missing}."
-            fix = f"Put that into {chart_folder}/charts/, or set its `repository` and `chart`."
-        if trial.verdict is Verdict.NO_CHART:
+        is_unfetched = trial.verdict is Verdict.NO_CHART
+        undeclared = {differences.subchart_of(each) for each in stored.objects} - {"", *rebuilt.subchart_names}
+        missing = [*rebuilt.missing_subcharts, *sorted(undeclared)]
+        if missing:
+            message = f"A record holds no subcharts, so its rebuilt chart lacks {listing(missing, _MOST_DETAILS)}."
+        if missing or is_unfetched:
+            fix = f"Put each subchart into {chart_folder}/charts/, or set its `repository` and `chart`."
+        if is_unfetched:
             evidence = (*(() if rebuilt.missing_subcharts else evidence), *differences.objects_of_subcharts(stored))
     if len(evidence) > _MOST_DETAILS:
         evidence = (*evidence[:_MOST_DETAILS], f"And {count(len(evidence) - _MOST_DETAILS, 'more object')}.")

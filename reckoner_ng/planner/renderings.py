@@ -9,6 +9,7 @@ from reckoner_ng.model.records import Content
 _ABSENT = object()
 _Path = tuple[Any, ...]
 _HOOKS = "hooks"
+_MAPS_OF_TEXT = ("annotations", "labels", "matchLabels", "nodeSelector", "selector")  # Here a null is an empty text.
 
 
 def real_differences(
@@ -57,8 +58,15 @@ def _differences(old: Any, new: Any, path: _Path = ()) -> Iterator[_Path]:
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for index, pair in enumerate(zip(old, new, strict=True)):
             yield from _differences(pair[0], pair[1], (*path, index))
-    elif old != new:
+    elif old != new and not _is_only_a_null(path, old, new):
         yield path
+
+
+def _is_only_a_null(path: _Path, old: Any, new: Any) -> bool:
+    """Helm 3 renders a null among a chart's defaults, and Helm 4 drops it. In a built-in spec, both mean the same."""
+    is_built_in = bool(path) and isinstance(path[0], ObjectRef) and not path[0].kind.is_custom
+    is_a_field = path[1:2] == ("spec",) and path[-2] not in _MAPS_OF_TEXT
+    return is_built_in and is_a_field and (old, new) in ((None, _ABSENT), (_ABSENT, None))
 
 
 def _at(value: Any, path: _Path) -> Any:

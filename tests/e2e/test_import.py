@@ -170,3 +170,23 @@ def test_a_broken_or_damaged_release_does_not_spoil_the_rest(world):
     assert course.read_text() == edited
     assert world.update("out").outcomes == {"sound": "unchanged", "web": "ready"}
     assert world.get("Deployment", "web")["spec"]["template"]["spec"]["containers"][0]["image"] == "app:good"
+
+
+def test_a_namespace_that_may_not_be_read_is_a_warning_and_reading_is_enough(one_world):
+    world = one_world
+    world.chart("web", config_map("web"))
+    world.helm_upgrade("web")
+    world.kubectl("create", "serviceaccount", "reader")
+    world.kubectl("create", "role", "reader", "--verb=get,list", "--resource=secrets,configmaps")
+    world.kubectl("create", "rolebinding", "reader", "--role=reader", f"--serviceaccount={world.namespace}:reader")
+    token = world.kubectl("create", "token", "reader").stdout
+    world.use_kubeconfig({"reader": (world.access[0], {"token": token})})
+
+    everywhere = world.run("import", "--all", "-A", "--output-dir", "out", "--json", code=1)
+    assert "name your namespaces with -n" in everywhere.report["errors"][0]
+    assert not (world.folder / "out").exists()
+
+    result = import_all(world, "-n", "default", "--context", "reader")
+    assert result.outcomes == {"web": "unchanged"}
+    assert "namespace default are left out" in result.report["warnings"][0]
+    assert "context: reader\n" in (world.folder / "out/course.yml").read_text()

@@ -30,6 +30,7 @@ def import_all(folder: Path, repository: str, request: ScopedRequest) -> Report:
 
 def _import_all(folder: Path, repository: str, run: ScopedRun, report: Report) -> Report:
     refuse_existing(folder, (GITIGNORE, COURSE, "course.yaml"))  # `plan DIR` would take the last of these.
+    run.helm.check_version()
     origins = Origins(run, repository, folder)
     readable, left_out = _read_all(run)
     with tempfile.TemporaryDirectory(prefix="reckoner-ng-") as scratch:

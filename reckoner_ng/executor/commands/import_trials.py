@@ -17,6 +17,7 @@ from reckoner_ng.executor.observe.renderer import Renderer
 from reckoner_ng.executor.observe.up_to_date import differences_from_stored
 from reckoner_ng.external.new_files import write_new_files
 from reckoner_ng.helm.commands import Commands, HelmError
+from reckoner_ng.helm_yaml import YamlError
 from reckoner_ng.importing import differences
 from reckoner_ng.importing.installed import Installed
 from reckoner_ng.importing.integers import ValueFiles
@@ -100,7 +101,7 @@ class _Bench:
         renderer = Renderer(reader, commands, chart, budget, request.events.redactor)
         try:
             paths = differences_from_stored(renderer, reader.records, entry.id, chart, installed.record)
-        except HelmError as error:
+        except (HelmError, YamlError) as error:
             return Trial(entry, Verdict.DOES_NOT_RENDER, (str(error),), release, chart)
         details = tuple(differences.describe(installed.record.content, paths))
         return Trial(entry, Verdict.DIFFERS if paths else Verdict.FITS, details, release, chart, len(paths))

@@ -9,6 +9,10 @@ def chart(password="a", user="app", **more):
     return content(secret("s", password=password, user=user), **more)
 
 
+def with_spec(**fields):
+    return content(changed(deployment("web"), {"spec": fields}))
+
+
 def hooked(name="migrate", image="job:1", event="pre-upgrade"):
     return chart(hooks=[hook(job(name, image), event)])
 
@@ -24,6 +28,9 @@ def hooked(name="migrate", image="job:1", event="pre-upgrade"):
             True,
         ),
         "an object more": (chart(), content(secret("s", password="a", user="app"), config_map("c")), None, False),
+        "a null that Helm 4 drops": (with_spec(paused=None), with_spec(), None, True),
+        "a value for a null": (with_spec(paused=None), with_spec(paused=True), with_spec(paused=True), False),
+        "a null that is an empty text": (content(config_map("c", a=None)), *[content(config_map("c"))] * 2, False),
         "a random password": (chart(), chart("b"), chart("c"), True),
         "a new password": (chart(), chart("b"), chart("b"), False),
         "a change beside a random password": (chart(), chart("b", "root"), chart("c", "root"), False),
