@@ -68,3 +68,20 @@ def test_a_paused_deployment_fails_until_force_resumes_it_unless_its_chart_pause
     world.chart("web", changed(deployment("web", image="app:3"), {"spec": {"paused": True}}))
     assert world.update_as_planned().outcomes == {"web": "ready"}
     assert (world.update().outcomes, images(world)) == ({"web": "unchanged"}, ["app:2"])
+
+
+def test_a_workload_that_was_scaled_to_zero_by_hand_is_pointed_out(world):
+    world.chart("web", deployment("web", replicas=2), deployment("idle", replicas=0))
+    world.course("web")
+    world.update()
+    world.kubectl("scale", "deployment/web", "--replicas=0")
+    eventually(lambda: not world.get("Deployment", "web")["status"].get("replicas"))
+    words = "Deployment web has been scaled to 0 outside Helm, so it runs no pods; its manifest says 2."
+
+    status = world.run("status", "--json", code=1)["web"]
+    assert (status["health"], status["warnings"]) == ("not-ready", [])
+    assert [each["message"] for each in status["diagnoses"]] == [words]
+    for result in (world.plan(), world.update(), world.plot()):
+        (warning,) = result["web"]["warnings"]
+        assert warning.startswith(words)
+    assert world.get("Deployment", "web")["spec"]["replicas"] == 2

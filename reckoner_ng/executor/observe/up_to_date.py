@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from reckoner_ng.executor.observe.crds import summary_of_crds
 from reckoner_ng.executor.observe.drift import find_drift
 from reckoner_ng.executor.observe.probe import Probe
 from reckoner_ng.executor.observe.renderer import Renderer
+from reckoner_ng.executor.observe.workloads import find_scaled_by_hand
 from reckoner_ng.helm.commands import HelmError
 from reckoner_ng.helm.storage import RecordReader, last_head, read_history
 from reckoner_ng.helm.values import read_files
@@ -20,12 +21,14 @@ from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import CrdPolicy, Release, ReleaseId
 from reckoner_ng.model.damage import DamagedRecordError
 from reckoner_ng.model.errors import CancelledError, ReckonerError
+from reckoner_ng.model.objects import Document, Json, ObjectRef, by_ref
 from reckoner_ng.model.records import Record, RecordHead
 from reckoner_ng.model.redactor import Redactor
 from reckoner_ng.planner import sync
 from reckoner_ng.planner.fingerprint import Inputs, Match, inputs_of, read_mark
 from reckoner_ng.planner.renderings import real_differences
 from reckoner_ng.planner.sync import SyncState
+from reckoner_ng.remediation.findings import Finding
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,15 +72,22 @@ class SyncCheck:
             with contextlib.suppress(HelmError):
                 is_same = not differences_from_stored(renderer, reader.records, release.id, self.chart, stored)
             state = sync.judge_rendering(state, stored.content, is_same=is_same)
-        if state.is_in_place:
+        if head and state.is_in_place:
             probe = Probe(reader, release, state.objects)
             probe.read(from_lists=not fresh)
             own = {ref: probe.bodies[ref] for ref in probe.tracked}
             state = sync.judge_objects(state, release, probe.unready(), own)
+            state = sync.judge_scaling(state, self._scaled_by_hand(head, own))
         if head and state.is_in_place and self.checks_drift:
             content = reader.records.read(release.id, head.revision).content
             state = sync.judge_drift(state, *find_drift(reader.cluster, release.id, content, self.redactor))
         return state
+
+    def _scaled_by_hand(self, head: RecordHead, live: Mapping[ObjectRef, Json | None]) -> tuple[Finding, ...]:
+        def read_manifest() -> Mapping[ObjectRef, Document]:
+            return by_ref(self.reader.records.read(self.release.id, head.revision).content.objects)
+
+        return find_scaled_by_hand(self.reader.cluster, self.release, live, read_manifest)
 
 
 def prefetch(reader: Reader, releases: Sequence[ReleaseId]) -> None:
