@@ -11,6 +11,8 @@ from reckoner_ng.remediation.merging.strategic import strategic_patch
 from reckoner_ng.remediation.merging.update import Update
 from reckoner_ng.remediation.observation import Observation
 
+_REPLACE_FLAGS = ("--force", "--force-replace")
+
 
 def as_helm_sends(document: Document, release: ReleaseId) -> Json:
     metadata = dict(document.body.get("metadata") or {})
@@ -40,7 +42,9 @@ def update_of(seen: Observation, document: Document) -> Update:
     """Return the update that Helm will make to the document's live object."""
     base = seen.base_objects.get(document.ref)
     after = as_helm_sends(document, seen.release.id)
-    return Update(_as_stored(base), after, seen.live[document.ref], seen.wanted.server_side)
+    was_client_side = seen.base is not None and not seen.base.content.server_side
+    replaces = any(each.removesuffix("=true") in _REPLACE_FLAGS for each in seen.release.helm_args)
+    return Update(_as_stored(base), after, seen.live[document.ref], seen.wanted.server_side, was_client_side, replaces)
 
 
 def update_to_check(seen: Observation, document: Document, *, server_side: bool) -> Update:

@@ -1,11 +1,13 @@
 """The chart is valid, but Helm cannot merge it into the live object, or loses something as it does."""
 
+import os
 import threading
 
 import pytest
 
 from tests.support.merges import with_container, with_env
 from tests.support.objects import changed, claim, config_map, crd, deployment, hook, secret, service, widget
+from tests.support.programs import helm_folder
 from tests.support.proxy import interfering
 from tests.support.world import eventually
 
@@ -165,3 +167,21 @@ def test_a_rollback_clears_what_is_in_its_way(world, deployed):
     result = world.update(code=1)
     assert (result.outcomes, result.repairs("web")) == ({"web": "rolled-back"}, ["set-right"])
     assert world.get("Deployment", "web")["spec"]["strategy"] == {"type": "Recreate"}
+
+
+@only_client_side
+def test_what_helm_4_clears_as_it_turns_to_server_side_apply_is_not_refused(world, deployed):
+    deployed(deployment("web"))
+    world.env["PATH"] = os.pathsep.join([str(helm_folder(4)), world.env["PATH"]])
+    world.chart("web", DATA, changed(deployment("web"), {"spec": {"strategy": {"type": "Recreate"}}}))
+    world.course({"name": "web", "helm_args": ["--server-side=true"]})
+    assert world.update().codes("web") == []
+
+
+def test_nothing_is_in_the_way_where_helm_replaces_objects(one_world):
+    one_world.chart("web", deployment("web"))
+    one_world.course({"name": "web", "helm_args": ["--force"]})
+    one_world.update()
+    one_world.kubectl("set", "env", "deploy/web", "TOKEN=x")
+    one_world.chart("web", with_container(env=[TOKEN]))
+    assert one_world.update_as_planned().codes("web") == []

@@ -31,6 +31,8 @@ def answer_to(request: Callable[[], Json]) -> Trial:
 
 def try_update(cluster: ClusterReader, ref: ObjectRef, update: Update, *, takes_fields: bool) -> Trial:
     """Send what Helm will send, as a dry run."""
+    if update.replaces:
+        return answer_to(lambda: cluster.dry_patch(ref, update.patch_to(update.new)))
     if update.server_side:
         return _try_apply(cluster, ref, update, takes_fields)
     try:
@@ -47,9 +49,14 @@ def try_update(cluster: ClusterReader, ref: ObjectRef, update: Update, *, takes_
 
 def with_way_out(cluster: ClusterReader, ref: ObjectRef, update: Update, refused: Trial, *, is_rollback: bool) -> Trial:
     """Add to a refusal what would let the update through in place."""
+    if update.replaces:
+        return refused
     dry_run = dry_run_on(cluster, ref)
     find = experiments.without_keyless_entries if refused.lacks_key else experiments.find_correction
     if correction := find(update, dry_run):
+        is_all_helms = all(each.managers == (HELM,) for each in correction.in_the_way)
+        if update.server_side and update.was_client_side and is_all_helms:
+            return Trial(deferred="Helm first takes over the fields that it set client-side")
         return replace(refused, correction=correction)
     return replace(refused, fixed=experiments.find_fixed_fields(update, dry_run, may_keep_values=is_rollback))
 

@@ -33,6 +33,8 @@ class Update:
     after: Json = field(repr=False)
     live: Json = field(repr=False)
     server_side: bool = False
+    was_client_side: bool = False  # This tells how the old manifest was applied.
+    replaces: bool = False  # Under its own --force, Helm merges nothing.
 
     @property
     def kind(self) -> Kind:
