@@ -185,3 +185,11 @@ def test_nothing_is_in_the_way_where_helm_replaces_objects(one_world):
     one_world.kubectl("set", "env", "deploy/web", "TOKEN=x")
     one_world.chart("web", with_container(env=[TOKEN]))
     assert one_world.update_as_planned().codes("web") == []
+
+
+@only_client_side
+def test_an_entry_that_the_server_stores_without_its_key(world, deployed):
+    nameless = {"spec": {"template": {"spec": {"imagePullSecrets": [{"name": ""}]}}}}
+    deployed(changed(deployment("web"), nameless))
+    world.chart("web", DATA, changed(deployment("web", "app:2"), nameless))
+    assert world.update_as_planned("--remediation", "force").repairs("web") == ["set-right"]
