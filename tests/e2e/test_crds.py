@@ -1,9 +1,11 @@
 """The CRDs in a chart's crds/ folder, under each value of `crds`."""
 
+import contextlib
+
 from reckoner_ng import helm_yaml
 from tests.support.objects import changed, config_map, widget
 from tests.support.schemas import TEXT, strict_crd
-from tests.support.world import eventually
+from tests.support.world import World, eventually
 
 CRD = "CustomResourceDefinition"
 
@@ -118,3 +120,20 @@ def test_a_subchart_counts_only_while_it_is_on_and_skip_leaves_it_alone(world):
     world.chart("app", needs_it, widget(world.group, "w", size="1"), files=files)
     world.update_as_planned()
     assert world.get("Widget", "w")["spec"] == {"size": "1"}
+
+
+def test_a_field_that_bare_helm_has_lost_and_an_object_that_went_with_its_crd_come_back(sandbox, tmp_path):
+    """Helm 3 stores the field and exits 0, so the release looks as if it were in place."""
+    with contextlib.closing(World(sandbox, 3, tmp_path)) as world:
+        chart(world, widget(world.group, "w", size="1"), size=TEXT)
+        world.course("app")
+        world.helm_upgrade("app")
+        chart(world, widget(world.group, "w", size="1", colour="blue"), size=TEXT, colour=TEXT)
+        world.helm_upgrade("app")
+        assert world.update(code=1).codes("app") == ["outdated-crd"]
+        world.update("--remediation", "force")
+        assert world.get("Widget", "w")["spec"]["colour"] == "blue"
+
+        delete_crd(world)
+        assert world.update_as_planned().codes("app") == []  # The kind is missing, which is no removed API.
+        assert world.get("Widget", "w")
