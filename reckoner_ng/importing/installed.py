@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from reckoner_ng.importing.revisions import Choice
 from reckoner_ng.importing.secrets import Secrets
 from reckoner_ng.model.course import ReleaseId
-from reckoner_ng.model.objects import Json
+from reckoner_ng.model.objects import Json, dig
 from reckoner_ng.model.records import Record, RecordHead
 
 
@@ -20,8 +20,8 @@ class Installed:
 
     @property
     def chart_name(self) -> str:
-        return str(self.record.content.chart_name)
+        return str(dig(self.chart, "metadata", "name", default=""))
 
     @property
     def chart_version(self) -> str:
-        return str(self.record.content.chart_version)
+        return str(dig(self.chart, "metadata", "version", default=""))

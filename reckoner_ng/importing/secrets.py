@@ -27,6 +27,7 @@ _CREDENTIAL_KEY = re.compile(
 )
 _LOGIN_IN_URL = re.compile(r"://[^/@\s:]*+:[^/@\s]++@")
 _BASE64_RUN = re.compile(r"[A-Za-z0-9+/]{8,}={0,2}")
+_SETTING = re.compile(r"""^[ -]*+([\w.-]++): ["']?([^\s"'{|>]++)["']?$""", re.MULTILINE)
 _SEPARATORS = re.compile(r"""[\s:@/=,;&?"']+""")
 _SWITCHES = frozenset({"true", "false", "yes", "no", "on", "off", "0", "1", "null", "none"})
 
@@ -53,9 +54,11 @@ class Secrets:
         """Return those that do not turn up anywhere by chance."""
         return {text for text in self.passwords if len(text) >= SHORT and not is_plain_word(text)}
 
-    def as_secret(self) -> Json:
-        """Return the passwords in the form from which the redactor learns."""
-        return {"stringData": {f"password-{number}": text for number, text in enumerate(self.passwords)}}
+    def as_secret(self, values: Values) -> Json:
+        """Return the secret values in the form from which the redactor learns, since Helm's errors quote values."""
+        texts = {text for key, text in _leaves("", values) if self.is_secret(key, text)}
+        entries = {f"{'password' if text in self.passwords else 'value'}-{n}": text for n, text in enumerate(texts)}
+        return {"stringData": entries}
 
     def split(self, values: Values, of_others: Set[str] = frozenset()) -> tuple[dict[str, Any], dict[str, Any]]:
         """Part the values into the plain and the secret. Helm merges no lists, so a list stays whole."""
@@ -90,6 +93,9 @@ class Secrets:
         text = content.decode(errors="surrogateescape").strip()
         if text in self._guarded or not of_others.isdisjoint(_SEPARATORS.split(text)):
             return True
+        settings = (found.groups() for found in _SETTING.finditer(text))
+        if any(_is_credential(key, value) and _stands_in(value, self.text) for key, value in settings):
+            return True  # Even a weak password counts where its key says what it is.
         return any(_stands_in(form, text) for each in self.strong_passwords for form in forms_of(each))
 
     def _is_part_of_an_entry(self, key: str, text: str) -> bool:

@@ -57,7 +57,7 @@ def what_is_left(trial: Trial, stored: Content, chart_folder: str) -> Diagnosis:
     message = {
         Verdict.DIFFERS: f"Its chart and values do not render what revision {stored.revision} holds.",
         Verdict.DOES_NOT_RENDER: "Its chart does not render with its values.",
-    }.get(trial.verdict, "Its chart, or a subchart, cannot be fetched.")
+    }.get(trial.verdict, "Its chart, or a subchart, cannot be loaded.")
     fix = "Set its `repository` to where the chart came from, or add the `helm_args` that it was installed with."
     if isinstance(rebuilt := trial.entry.origin, RebuiltChart):
         is_unfetched = trial.verdict is Verdict.NO_CHART

@@ -42,7 +42,7 @@ def read_installed(
         return reports.unreadable(release, heads[-1], Code.ERROR, str(error))
     redactor.learn_from(record.content.documents)
     secrets = Secrets(record.content.documents, record.content.values)
-    redactor.learn(secrets.as_secret())
+    redactor.learn(secrets.as_secret(record.content.values))
     return Installed(release, heads[-1], choice, record, chart, secrets)
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from reckoner_ng.importing.integers import ValueFiles
 from reckoner_ng.importing.secrets import Secrets
+from reckoner_ng.model.redactor import Redactor
 from tests.support.objects import secret
 from tests.unit.builders import document
 
@@ -65,6 +66,13 @@ def test_the_two_parts_make_the_whole():
     assert ValueFiles(plain, private, {}).merged() == values
 
 
+def test_the_redactor_learns_a_value_that_is_only_a_part_of_a_secret():
+    values = {"login": "hunter2", "password": "abc", "image": "app:1"}
+    redactor = Redactor()
+    redactor.learn(secrets_of({"dsn": "host=db login=hunter2"}, values).as_secret(values))
+    assert redactor.text("hunter2, abc, app:1") == "[redacted], [redacted], app:1"
+
+
 def test_the_password_of_another_release_is_secret_too():
     others = secrets_of({"password": "hunter2", "token": "postgres"}, {}).strong_passwords
     values = {"login": "app:hunter2", "engine": "postgres"}
@@ -73,7 +81,15 @@ def test_the_password_of_another_release_is_secret_too():
 
 @pytest.mark.parametrize(
     ("content", "is_secret"),
-    [(KEY, True), ("pw: hunter2", True), (f"pw: {encoded('hunter2')}", True), ("image: postgres", False), ("", False)],
+    [
+        (KEY, True),
+        ("pw: hunter2", True),
+        (f"pw: {encoded('hunter2')}", True),
+        ("db:\n  password: postgres\n", True),
+        ("password: unused", False),
+        ("image: postgres", False),
+        ("", False),
+    ],
 )
 def test_a_file_that_holds_a_secret(content, is_secret):
     secrets = secrets_of({"tls": KEY, "password": "hunter2", "token": "postgres", "empty": ""}, {})
