@@ -4,6 +4,7 @@ import signal
 
 from tests.support.links import linked
 from tests.support.objects import config_map, deployment, hook, pod
+from tests.support.proxy import interfering, status
 from tests.support.world import eventually
 
 NOW_READY = {"metadata": {"annotations": {"sandbox.reckoner-ng/ready-after": "0"}}}
@@ -53,3 +54,18 @@ def test_one_signal_ends_a_run_whose_cluster_hangs(one_world):
         run.wait(50)
         result = world.finish(run)
     assert (result.code, result.codes("db")) == (128 + signal.SIGTERM, ["interrupted"]), result
+
+
+def test_a_revision_that_helm_could_not_supersede_is_not_left_deployed(one_world):
+    world = one_world
+    world.chart("db", config_map("db"))
+    world.course("db")
+    world.helm_upgrade("db")
+
+    def lose_that_write(method, path, agent):
+        is_that_write = method == "PUT" and ".db.v1" in path and not agent.startswith("reckoner-ng")
+        return (500, status(500, "lost")) if is_that_write else None
+
+    with interfering(world, lose_that_write):
+        [warning] = world.plot()["db"]["warnings"]
+    assert (world.history("db"), "revision 1 deployed too" in warning) == (["superseded", "deployed"], True)

@@ -1,5 +1,6 @@
 """A writer is the only way to change a release. Each of its writes first confirms the Lease."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -13,6 +14,7 @@ from reckoner_ng.helm.records import Records
 from reckoner_ng.helm.storage import Storage, last_head, read_history
 from reckoner_ng.kube.cluster import Cluster
 from reckoner_ng.model.course import Release
+from reckoner_ng.model.damage import DamagedRecordError
 from reckoner_ng.model.errors import ReckonerError, TransientError
 from reckoner_ng.model.records import RecordHead
 from reckoner_ng.remediation.helm_failures import is_collision, may_pass
@@ -49,12 +51,16 @@ class Writer:
     def deployed_head(self, revision: int) -> RecordHead:
         """Return the record of the revision that our Helm has just made."""
         self.lock.confirm()
-        head = last_head(self.storage, self.release.id)
+        heads = self.storage.heads(self.release.id)
+        head = heads[-1] if heads else None
         self.recorder.saw(head)
         if head and head.revision > revision and (finding := find_overtaking(RecordHead(revision, "deployed"), head)):
             raise OvertakenError(finding)
         if head is None or (head.revision, head.status) != (revision, "deployed"):
             raise TransientError(f"Helm ended well, but revision {revision} is not recorded as deployed.")
+        for earlier in heads[:-1]:
+            if earlier.status == "deployed" and self.storage.writable:
+                self._supersede(earlier.revision)
         return head
 
     def run_helm(self, command: Callable[[Limits], _Result]) -> _Result:
@@ -71,6 +77,13 @@ class Writer:
             if may_pass(str(error)) and not (is_collision(str(error)) and self._has_damaged_record()):
                 raise TransientError(str(error)) from None
             raise
+
+    def _supersede(self, revision: int) -> None:
+        """Helm only logs a failure to do this, and then leaves two revisions deployed."""
+        with contextlib.suppress(DamagedRecordError):
+            record = self.storage.read(self.release.id, revision)
+            backup = self.records.rewrite(self.release.id, record, status="superseded", description=record.description)
+            self.recorder.warn(f"Helm left revision {revision} deployed too, so it was superseded. Backup: {backup}")
 
     def _has_damaged_record(self) -> bool:
         return any(each.is_in_the_way for each in read_history(self.storage, self.release.id, thorough=True).damaged)
