@@ -17,6 +17,7 @@ from reckoner_ng.charts.files import write_archive
 from reckoner_ng.charts.once import Once
 from reckoner_ng.external.folders import cache_folder
 from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.pins import Pin
 
 Key = Sequence[str | bool]
 
@@ -55,7 +56,8 @@ class Cache:
         try:
             path = self._root / note["chart"]["path"]
             if basis in (None, note["basis"]) and path.stat().st_size == note["size"]:
-                return InspectedChart(**{**note["chart"], "path": path})
+                dependencies = tuple(map(Pin.from_dict, note["chart"].get("dependencies", ())))
+                return InspectedChart(**{**note["chart"], "path": path, "dependencies": dependencies})
         except (OSError, KeyError, TypeError):
             pass  # It is absent or damaged, and fetching it again repairs it.
         return None
@@ -73,14 +75,16 @@ class Cache:
         self._publish(folder / name, archive)
         return folder / name
 
+    def built(self, digest: str) -> InspectedChart | None:
+        return self.recall(("built", digest))
+
     def add_contents(self, contents: Contents) -> InspectedChart:
-        key = ("built", contents.digest)
-        if chart := self.recall(key):
+        if chart := self.built(contents.digest):
             return chart
         name = contents.metadata.name
         version = contents.metadata.version
         path = self.add_archive(f"{name}-{version}.tgz", write_archive(name, contents.all_files()))
-        return self.remember(key, contents.as_chart(path))
+        return self.remember(("built", contents.digest), contents.as_chart(path))
 
     def _note_path(self, key: Key) -> Path:
         return self._root / "notes" / hashlib.sha256(json.dumps([_FORMAT, *key]).encode()).hexdigest()[:32]

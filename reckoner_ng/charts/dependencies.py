@@ -17,6 +17,7 @@ from reckoner_ng.charts.versions import Ranges, is_exact
 from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import HttpSource, NamedSource, OciSource
 from reckoner_ng.model.errors import CancelledError, ReckonerError
+from reckoner_ng.model.pins import Pin, PinError
 
 RemoteSource = HttpSource | NamedSource | OciSource
 
@@ -28,7 +29,8 @@ class DependencyBuilder:
         self._pull = pull
         self._ranges = ranges
         self._boundary = boundary
-        self.resolved_a_range = False  # If it did, the same files may give another chart tomorrow.
+        self.downloaded: list[tuple[RemoteSource, Contents]] = []
+        self.bundled: list[tuple[RemoteSource, Contents]] = []  # A checkout without charts/ would download these.
 
     def complete(self, chart: Contents, folder: Path, parents: tuple[str, ...] = ()) -> Contents:
         if not chart.metadata.dependencies:
@@ -45,7 +47,8 @@ class DependencyBuilder:
             except CancelledError:
                 raise
             except ReckonerError as error:
-                raise ReckonerError(f'dependency "{dependency.name}": {error}') from error
+                kind = type(error) if isinstance(error, PinError) else ReckonerError
+                raise kind(f'dependency "{dependency.name}": {error}') from error
         distinct = {each.digest: each for each in subcharts}
         return dataclasses.replace(chart, subcharts=tuple(distinct.values()))
 
@@ -70,11 +73,15 @@ class DependencyBuilder:
         wanted = self._wanted_version(dependency, locked)
         for subchart in present:
             if self._ranges.allows(wanted, subchart.metadata.version):
+                if can_fetch:
+                    self.bundled.append((_source(dependency, wanted), subchart))
                 return subchart
         if not can_fetch:
             raise ReckonerError("It is not in charts/ at the version asked for. Put it there, or give a `repository`.")
-        self.resolved_a_range |= not is_exact(wanted)
-        return contents.load(self._pull(_source(dependency, wanted)).path)
+        source = _source(dependency, wanted)
+        subchart = contents.load(self._pull(source).path)
+        self.downloaded.append((source, subchart))
+        return subchart
 
     def _wanted_version(self, dependency: Dependency, locked: tuple[Dependency, ...]) -> str:
         """The lock holds for as long as Chart.yaml allows it."""
@@ -99,6 +106,12 @@ class DependencyBuilder:
                 "Correct the dependency in Chart.yaml."
             )
         return subchart if subchart.was_packed else self.complete(subchart, origin, parents)
+
+
+def source_of(pin: Pin) -> RemoteSource:
+    """Return where a pinned dependency comes from."""
+    repository, _, name = pin.chart.rpartition("/")
+    return _source(Dependency(name, pin.requested, repository), pin.requested)
 
 
 def _source(dependency: Dependency, version: str) -> RemoteSource:

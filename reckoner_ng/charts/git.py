@@ -75,6 +75,11 @@ class GitRepository:
             raise ReckonerError("The repository has no default branch. Set `version` to a branch, tag or commit.")
         raise ReckonerError(f'The repository has no branch, tag or commit "{ref}". Correct `version`.')
 
+    def tags(self) -> list[str]:
+        refs = self._refs.get("all", self._list_refs)
+        tags = (name.removeprefix("refs/tags/") for name in refs if name.startswith("refs/tags/"))
+        return [tag for tag in tags if not tag.endswith("^{}")]
+
     def checkout(self, commit: str) -> Path:
         """Return a folder of the commit's files. It has no .git, and lasts until the cache is closed."""
         return self._folders.get(commit, lambda: self._check_out(commit))

@@ -23,6 +23,7 @@ from reckoner_ng.charts.versions import is_exact
 from reckoner_ng.external import process
 from reckoner_ng.helm.program import Helm, error_text
 from reckoner_ng.model.course import HttpSource, NamedSource, OciSource
+from reckoner_ng.model.pins import Pin
 
 _ALIAS = "repository"  # This names the one entry in the configuration that Helm gets.
 _PAUSES = (0.5, 2, 5)  # These are the seconds before each new attempt.
@@ -54,24 +55,33 @@ class Puller:
         self._indexes: Once[_Index] = Once()
         self._charts: Once[InspectedChart] = Once()
 
-    def pull(self, source: HttpSource | NamedSource | OciSource, options: PullOptions) -> InspectedChart:
+    def cached(self, pin: Pin, options: PullOptions) -> InspectedChart | None:
+        """Find a chart by its contents, which needs no network."""
+        chart = self._cache.recall(_contents_key(pin.digest, options))
+        return chart if chart and pin.version in ("", chart.version) else None
+
+    def pull(
+        self, source: HttpSource | NamedSource | OciSource, options: PullOptions, *, afresh: bool = False
+    ) -> InspectedChart:
+        """With `afresh`, the chart is downloaded even if the cache has that version."""
         options = options._replace(version=source.version or options.version)
         if isinstance(source, OciSource):
             address = Address.parse(source.reference)
-            return self._charts.get((address, options), lambda: self._from_registry(address, options))
+            return self._charts.get((address, options, afresh), lambda: self._from_registry(address, options, afresh))
         if isinstance(source, NamedSource):
             entry = self._repositories.named(source.repository, options)
         else:
             entry = self._repositories.at(source.url, options)
-        request = (_configuration(entry), source.chart, options)
-        return self._charts.get(request, lambda: self._from_repository(entry, source.chart, options))
+        request = (_configuration(entry), source.chart, options, afresh)
+        return self._charts.get(request, lambda: self._from_repository(entry, source.chart, options, afresh))
 
-    def _from_repository(self, entry: Entry, name: str, options: PullOptions) -> InspectedChart:
+    def _from_repository(self, entry: Entry, name: str, options: PullOptions, afresh: bool) -> InspectedChart:
         key = _key(f"{entry['url']}/{name}", options)
-        if (is_exact(options.version) or not self._update_repos) and (chart := self._cache.recall(key)):
-            return chart
+        cached = None if afresh else self._cache.recall(key)
+        if cached and (is_exact(options.version) or not self._update_repos):
+            return cached
         index = self._indexes.get(_configuration(entry), lambda: self._download_index(entry))
-        if chart := self._cache.recall(key, basis=index.digest):
+        if cached and (chart := self._cache.recall(key, basis=index.digest)):
             return chart
         self._progress(f"Fetching {name} {options.version or '(latest)'} from {shown(entry['url'])}")
         if entry.get("insecure_skip_tls_verify"):
@@ -80,11 +90,11 @@ class Puller:
             chart = self._download(f"{_ALIAS}/{name}", options, settings)
         return self._cache.remember(key, chart, basis=index.digest)
 
-    def _from_registry(self, address: Address, options: PullOptions) -> InspectedChart:
+    def _from_registry(self, address: Address, options: PullOptions, afresh: bool) -> InspectedChart:
         key = _key(address.url, options)
         tag = address.url.rpartition("/")[2].partition(":")[2]
-        is_pinned = "@sha256:" in address.url or is_exact(options.version or tag)
-        if (is_pinned or not self._update_repos) and (chart := self._cache.recall(key)):
+        is_fixed = "@sha256:" in address.url or is_exact(options.version or tag)
+        if not afresh and (is_fixed or not self._update_repos) and (chart := self._cache.recall(key)):
             return chart
         self._progress(f"Fetching {shown(address.url)} {options.version}".rstrip())
         with _registry_settings(address, options) as settings:
@@ -117,7 +127,8 @@ class Puller:
         provenance = Path(f"{archives[0]}.prov")
         loaded = contents.load(archive)
         signature = provenance.read_bytes() if provenance.exists() else b""
-        return loaded.as_chart(self._cache.add_archive(archive.name, archive.read_bytes(), signature))
+        chart = loaded.as_chart(self._cache.add_archive(archive.name, archive.read_bytes(), signature))
+        return self._cache.remember(_contents_key(chart.digest, options), chart)
 
     def _run(self, args: Sequence[str], settings: _Settings) -> process.Completed:
         pauses = iter(_PAUSES)
@@ -159,6 +170,10 @@ def _succeeded(completed: process.Completed) -> bool:
 
 def _configuration(entry: Entry) -> str:
     return json.dumps({"repositories": [{**entry, "name": _ALIAS}]}, sort_keys=True)
+
+
+def _contents_key(digest: str, options: PullOptions) -> Key:
+    return ("contents", digest, options.verify, options.keyring)
 
 
 def _key(location: str, options: PullOptions) -> Key:

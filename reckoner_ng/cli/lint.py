@@ -18,7 +18,7 @@ from reckoner_ng.model.printable import printable
 @flags.ignored_selection
 @flags.ignored_dry_run
 def lint(strict: bool, as_json: bool, **given: Any) -> None:
-    """Check a course, in each of its environments.
+    """Check a course and its lock file, in each environment.
 
     Needs no cluster, Helm or variable, and runs nothing.
 
@@ -26,6 +26,7 @@ def lint(strict: bool, as_json: bool, **given: Any) -> None:
     Example:
       reckoner-ng lint course.yml --strict
     """
+    from reckoner_ng.charts.locked import check_lock
     from reckoner_ng.cli import settings
     from reckoner_ng.course.tree.problems import INVALID_COURSE
     from reckoner_ng.model.errors import CourseError
@@ -37,6 +38,8 @@ def lint(strict: bool, as_json: bool, **given: Any) -> None:
         files += [files[0].in_environment(name) for name in files[0].environments]
     courses = [file.build(os.environ) for file in files]
     warnings = list(dict.fromkeys(warning for course in courses for warning in course.warnings))
+    if misfits := check_lock(files, os.environ, is_whole_course=not given["environment"]):
+        raise CourseError(misfits)
     if strict and warnings:
         raise CourseError(warnings, INVALID_COURSE)
     for warning in warnings:

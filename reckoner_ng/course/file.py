@@ -31,6 +31,7 @@ class CourseFile:
     def __init__(self, document: Document, base: Document, problems: Problems) -> None:
         """`base` is the document with no environment merged in."""
         self.path = document.path
+        self.environment = document.environment
         self.environments = tuple(base.top.map("environments").entries)
         self.is_v1 = document.v1
         self.secret_names = document.secret_names

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from reckoner_ng.model.pins import Pin
+
 
 @dataclass(frozen=True, slots=True)
 class Chart:
@@ -15,3 +17,5 @@ class Chart:
     uses_lookup: bool = False
     has_hooks: bool = False
     has_crds: bool = False  # in a crds/ folder
+    commit: str = ""  # Only a chart from git has one.
+    dependencies: tuple[Pin, ...] = ()  # These are the ones that come from a repository or registry.

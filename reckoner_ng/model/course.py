@@ -67,6 +67,7 @@ class GitSource:
     path: str  # This is a folder inside the repository, or empty for its root.
     chart: str  # This is the folder under `path`, unless `path` is itself the chart.
     ref: str = ""  # It is empty for the remote's HEAD.
+    is_relative: bool = field(default=False, compare=False)  # The course gives `url` as a path from its folder.
 
 
 ChartSource = LocalSource | HttpSource | OciSource | NamedSource | GitSource

@@ -142,7 +142,9 @@ class SourceReader:
         if self._version:
             message = f"{self._version.shown} is no branch, tag or commit. A chart from git takes no version range."
             self._require(self._version, _GIT_REF, message)
-        return GitSource(url, self._inside(path) if path else "", self._inside(self._chart), self._version_text)
+        is_relative = url != git.value and not git.value.startswith(("/", "~"))
+        folder = self._inside(path) if path else ""
+        return GitSource(url, folder, self._inside(self._chart), self._version_text, is_relative)
 
     def _inside(self, folder: Text) -> str:
         steps = posixpath.normpath(folder.value.lstrip("/")).split("/")

@@ -7,6 +7,7 @@ from functools import partial
 import semver
 
 from reckoner_ng.charts.fetch import fetch_charts
+from reckoner_ng.charts.locked import locked_pins
 from reckoner_ng.executor.commands.course_hooks import run_init_hook
 from reckoner_ng.executor.commands.secrets import Uses, with_secrets
 from reckoner_ng.executor.context.connection import Connection
@@ -43,7 +44,7 @@ def open_run(request: Request, uses: Uses) -> Run:
         events.warn(str(warning))
     env = {**request.env, **course.variables, **secrets}
     build_again = partial(request.file.build, {**request.env, **secrets}, options.overrides)
-    return Run(course, selected, options, env, events, request.cancellation, build_again)
+    return Run(request.file, course, selected, options, env, events, request.cancellation, build_again)
 
 
 def _refuse_unset_variables(course: Course, selected: Iterable[Release]) -> None:
@@ -99,6 +100,7 @@ def get_charts(run: Run) -> None:
         run.helm,
         update_repos=run.options.update_repos,
         progress=lambda text: run.events.say(Topic.STEP, text),
+        pins=locked_pins(run.file, run.course, run.graph),
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+from reckoner_ng.course.file import CourseFile
 from reckoner_ng.executor.context.connection import Connection, Reader
 from reckoner_ng.executor.context.events import Events
 from reckoner_ng.executor.context.options import Options
@@ -30,6 +31,7 @@ class Revision(NamedTuple):
 class Run:
     def __init__(
         self,
+        file: CourseFile,
         course: Course,
         selected: Iterable[Release],
         options: Options,
@@ -38,6 +40,7 @@ class Run:
         cancellation: Cancellation,
         build_course_again: Callable[[], Course],
     ) -> None:
+        self.file = file
         self.course = course
         self.options = options
         self.env = kubeconfig.with_absolute_paths(env)

@@ -37,6 +37,7 @@ class Purpose:
     hooks: Collection[str] = ()  # These are the names of the hooks that it runs.
     notifies: bool = False
     runs_login_plugin: bool = False
+    exactly: Collection[str] | None = None  # A command that knows which secrets it needs names them here.
 
 
 def needed_secrets(
@@ -44,6 +45,9 @@ def needed_secrets(
 ) -> dict[str, Need]:
     """Return the next secrets to fetch, of those that `variables` lacks. Their values may call for more."""
     course = file.build(variables, overrides)
+    if purpose.exactly is not None:
+        lacking = (name for name in purpose.exactly if name not in variables)
+        return _with_earlier_secrets(dict.fromkeys(lacking, Need.CERTAIN), course, variables)
     identity = file.build_part(variables, overrides, _identity_part)
     needs = dict.fromkeys(_lacked_by(identity, identity.releases) | _read_by_helm(course), Need.CERTAIN)
     if not needs.keys() - variables.keys():
