@@ -80,6 +80,10 @@ context = click.option("--context", metavar="NAME", callback=not_empty, help="Th
 concurrency = click.option(
     "-j", "--concurrency", type=click.IntRange(1), metavar="N", help="Helm processes and hooks at once."
 )
+timeout = click.option("--timeout", type=Duration(may_be_zero=False), help="For each release's own work.")
+stale_after = click.option(
+    "--stale-after", type=Duration(may_be_zero=True), help="When another's unfinished operation counts as dead."
+)
 drift = click.option("--drift", is_flag=True, help="Also compare with the live objects.")
 dry_run = click.option("--dry-run", is_flag=True, help="Print the plan, and write nothing.")
 detailed_exitcode = click.option("--detailed-exitcode", is_flag=True, help="Exit 2 if there are changes.")
@@ -140,10 +144,8 @@ on_a_cluster = combined(
         help="What to do about a stuck release.",
     ),
     concurrency,
-    click.option("--timeout", type=Duration(may_be_zero=False), help="For each release's own work."),
-    click.option(
-        "--stale-after", type=Duration(may_be_zero=True), help="When another's unfinished operation counts as dead."
-    ),
+    timeout,
+    stale_after,
     context,
     click.option("--continue-on-error", is_flag=True, help="After a failure, go on with what does not depend on it."),
     click.option(

@@ -15,12 +15,14 @@ from reckoner_ng.cli import (
     convert,
     deploy,
     destroy,
+    doctor,
     extras,
     graph,
     importing,
     lint,
     manifests,
     plan,
+    repair,
     sandbox,
     version,
 )
@@ -42,6 +44,7 @@ def cli() -> None:
 
     \b
     Example:
+      reckoner-ng doctor -A
       reckoner-ng plan course.yml
       reckoner-ng update course.yml -a
     """
@@ -54,6 +57,8 @@ for command in (
     plan.plan,
     plan.diff,
     plan.status,
+    doctor.doctor,
+    repair.repair,
     graph.graph,
     lint.lint,
     manifests.template,

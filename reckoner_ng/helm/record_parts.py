@@ -10,6 +10,7 @@ from reckoner_ng.helm import payload
 from reckoner_ng.helm.manifests import read_content
 from reckoner_ng.helm.record_labels import RecordKey, head_of, labels_of
 from reckoner_ng.model.catalog import Catalog
+from reckoner_ng.model.controllers import FLUX_NAME
 from reckoner_ng.model.objects import SECRET, Json, Kind, dig, timestamp
 from reckoner_ng.model.records import Content, Record
 
@@ -46,7 +47,7 @@ def read_parts(kind: Kind, body: Json, key: RecordKey, catalog: Catalog) -> Part
         return Parts(faults=(str(error),))
     if stored.get("name") != key.release:
         return Parts(faults=("its JSON is not of this release",), misleads_helm=True)
-    identity = {"version": key.revision, "namespace": body["metadata"]["namespace"]}
+    identity = {"version": key.revision, "namespace": _namespace_of(body, stored)}
     faults = {name: f"its JSON names another {name}" for name, right in identity.items() if stored.get(name) != right}
     faults |= {name: f"its JSON has no {name}" for name, inner in _REQUIRED.items() if not dig(stored, name, inner)}
     faults |= {
@@ -67,13 +68,29 @@ def read_parts(kind: Kind, body: Json, key: RecordKey, catalog: Catalog) -> Part
 def record_of(body: Json, key: RecordKey, stored: Json, content: Content) -> Record:
     modified = labels_of(body).get("modifiedAt", "")
     times = [timestamp(dig(stored, "info", name)) for name in ("deleted", "last_deployed")]
+    annotations = dig(stored, "chart", "metadata", "annotations")
+    text = dig(body, "data", "release", default="")
+    is_secret = "type" in body  # Its data is in base64 once more.
+    namespace = stored.get("namespace", "")
     return Record(
         head_of(body, key, stored["info"]["status"]),  # Helm goes by the payload.
         content,
         dig(stored, "info", "description", default=""),
         max(*times, int(modified) if modified.isdigit() else 0),
         body["metadata"]["resourceVersion"],
+        size=len(text) * 3 // 4 if is_secret else len(text),
+        chart_annotations=annotations if isinstance(annotations, dict) else {},
+        target_namespace=namespace if namespace != body["metadata"]["namespace"] else "",
     )
+
+
+def _namespace_of(body: Json, stored: Json) -> str:
+    """Flux keeps a release's records beside its HelmRelease, even if it deploys to another namespace."""
+    entries = dig(body, "metadata", "managedFields", default=[])
+    is_by_flux = any(each["manager"] == "helm-controller" for each in entries)
+    is_of_flux = is_by_flux or FLUX_NAME in str(stored.get("manifest"))
+    target = stored.get("namespace")
+    return target if is_of_flux and target and isinstance(target, str) else str(body["metadata"]["namespace"])
 
 
 def _fits(value: Any, shape: Any) -> bool:

@@ -48,8 +48,13 @@ class ConflictError(ApiError):
 
 
 class ForbiddenError(ApiError):
+    @property
+    def lacks_rights(self) -> bool:
+        """Tell whether RBAC has refused, rather than admission."""
+        return " cannot " in self.message
+
     def _describe(self) -> str:
-        if " cannot " not in self.message:  # admission, not RBAC
+        if not self.lacks_rights:
             return super()._describe()
         return f"Missing rights: {self.message}. Ask for that right, or use a context that has it."
 

@@ -96,6 +96,9 @@ class Record:
     description: str = ""
     touched_at: float = 0
     resource_version: str = ""
+    size: int = 0  # These bytes count against RECORD_LIMIT.
+    chart_annotations: Mapping[str, Any] = field(default_factory=dict)
+    target_namespace: str = ""  # It is set only if the release is in another namespace than its records.
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,6 +21,7 @@ class Outcome(StrEnum):
     UNCHANGED = "unchanged"
     UNINSTALLED = "uninstalled"
     ROLLED_BACK = "rolled-back"
+    REPAIRED = "repaired"
     FAILED = "failed"
     BLOCKED = "blocked"
     SKIPPED = "skipped"
@@ -105,7 +106,7 @@ class ReleaseReport:
     reason: str = ""
     status: str | None = None  # Helm's; None if there is no record
     revision: int | None = None
-    health: str | None = None  # from `status`: ready, not-ready or absent
+    health: str | None = None  # from `status` and `doctor`: ready, not-ready or absent
     chart: str = ""
     from_version: str | None = None
     to_version: str | None = None
@@ -117,6 +118,7 @@ class ReleaseReport:
     warnings: tuple[str, ...] = ()
     tests_due: bool = False  # in a plan: it is in place, but its tests are still to run
     timing: Timing | None = None
+    managed_by: str = ""  # from `doctor` and `repair`: the controller that deploys it
 
     @property
     def id(self) -> ReleaseId:

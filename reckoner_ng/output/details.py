@@ -9,7 +9,9 @@ def diagnosis_lines(diagnosis: Diagnosis, indent: int, width: int | None, *, wit
     lines = paragraph(diagnosis.message, indent, width)
     for line in diagnosis.evidence:
         lines += paragraph(line, indent + 2, width, "dim")
-    if diagnosis.force:
+    if diagnosis.force and not diagnosis.purge:  # There is no course, and so no flag to choose.
+        lines += paragraph(diagnosis.force, indent, width, label="repair  ")
+    elif diagnosis.force:
         lines += paragraph(diagnosis.force, indent, width, label="force  ")
         purge = "the same" if diagnosis.purge == diagnosis.force else diagnosis.purge
         lines += paragraph(purge, indent, width, label="purge  ")
@@ -25,7 +27,8 @@ def failure_lines(release: ReleaseReport, indent: int, width: int | None, *, wit
     lines: list[Line] = []
     for index, diagnosis in enumerate(faults):
         if with_codes:
-            lines.append([(" " * indent + f"✗ {diagnosis.code}", "red")])
+            heading = f"! {diagnosis.code}" if release.ok else f"✗ {diagnosis.code}"
+            lines.append([(" " * indent + heading, "yellow" if release.ok else "red")])
         is_last_with_this_fix = all(later.fix != diagnosis.fix for later in faults[index + 1 :])
         lines += diagnosis_lines(diagnosis, text_indent, width, with_fix=is_last_with_this_fix)
     return lines

@@ -33,7 +33,8 @@ class ReleasePlan:
     waited_out: tuple[Finding, ...] = ()  # These will have passed before the release starts.
     failures: tuple[Finding, ...] = ()  # No flag cures these.
     blocked_by: ReleaseId | None = None
-    health: str | None = None  # Only `status` looks at this.
+    health: str | None = None  # Only `status` and `doctor` look at this.
+    managed_by: str = ""  # This names the controller that deploys the release, if there is no course.
 
     @property
     def is_skipped(self) -> bool:

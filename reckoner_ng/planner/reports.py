@@ -45,6 +45,7 @@ def report_of(result: ReleaseResult, command_line: CommandLine) -> ReleaseReport
         warnings=tuple(dict.fromkeys(result.warnings)),
         tests_due=plan.tests_due and result.outcome is None,
         timing=result.timing,
+        managed_by=plan.managed_by,
     )
 
 
@@ -59,6 +60,7 @@ def _diagnosis(fault: Fault, names: dict[ObjectRef, str], release: ReleaseId, co
     finding, ref = fault.finding, fault.finding.ref
     helpful = [flag for flag in (Remediation.FORCE, Remediation.PURGE) if finding.remedy(flag).step]
     command = command_line.with_flag(release, helpful[0]) if helpful and not finding.has_outlasted_flags else ""
+    command = command or finding.command
     message = sentence(finding.message)
     if ref and names[ref] != str(ref):
         message = f"In namespace {ref.namespace}: {message}"

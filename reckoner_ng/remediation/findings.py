@@ -42,6 +42,7 @@ class Finding:
     force: Remedy = Remedy()
     purge: Remedy | None = None  # None means that it does what force does.
     advice: str = ""  # This is shown where no flag helps.
+    command: str = ""  # Where no flag helps and one command does, it is shown instead of the advice.
     wait: Wait | None = None
     is_transient: bool = False  # It is worth another attempt.
     hook_may_cure: bool = False  # It is only a warning until the chart's pre-upgrade hooks have run.

@@ -10,6 +10,7 @@ from reckoner_ng.sandbox.control import throwaway
 from tests.support.kubeconfigs import plugin, printing
 from tests.support.objects import config_map, deployment
 from tests.support.programs import program_folder
+from tests.support.rights import become
 from tests.support.world import World, eventually
 
 
@@ -85,16 +86,6 @@ def test_what_can_be_known_is_checked_before_the_first_write(web):
     web.course("web")
     assert "does not exist" in web.update_as_planned("--create-namespaces=false", code=1).said("web")
     assert web.get("Namespace", web.namespace) is None
-
-
-def become(world, rules):
-    """A user whose rights end at the namespace."""
-    world.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "ci"}})
-    rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": "ci"}}
-    world.create({**rbac, "kind": "Role", "rules": rules})
-    subjects = [{"kind": "ServiceAccount", "name": "ci", "namespace": world.namespace}]
-    world.create({**rbac, "kind": "RoleBinding", "subjects": subjects, "roleRef": {"kind": "Role", "name": "ci"}})
-    world.use_kubeconfig({"ci": (world.access[0], {"token": world.kubectl("create", "token", "ci").stdout})})
 
 
 def test_rights_that_end_at_a_namespace_and_lack_leases_are_enough(world):

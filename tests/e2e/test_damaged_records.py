@@ -1,24 +1,11 @@
 """damaged-record: records that Helm cannot read or see. The ways to damage one are in tests/unit/helm."""
 
-import base64
-
-from tests.support.damage import INCOMPLETE, UNREADABLE
+from tests.support.damage import INCOMPLETE, UNREADABLE, damage, record_name
 from tests.support.objects import claim, config_map, deployment, secret, service, stateful_set
 
 FORCE = ("--remediation", "force")
 BROKEN = UNREADABLE["not gzip"]
 KINDS = ("Deployment", "StatefulSet", "Service", "Secret")
-
-
-def record_name(revision, release="db"):
-    return f"sh.helm.release.v1.{release}.v{revision}"
-
-
-def damage(world, revision, how, kind="Secret"):
-    text = world.get(kind, record_name(revision))["data"]["release"]
-    if kind == "Secret":
-        text = base64.b64encode(how(base64.b64decode(text).decode()).encode()).decode()
-    world.patch(kind, record_name(revision), {"data": {"release": text if kind == "Secret" else how(text)}})
 
 
 def relabel(world, revision, kind="Secret", **labels):

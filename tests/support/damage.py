@@ -42,3 +42,14 @@ INCOMPLETE = {
     "another revision": edited(version=99),
     "another namespace": edited(namespace="elsewhere"),
 }
+
+
+def record_name(revision, release="db"):
+    return f"sh.helm.release.v1.{release}.v{revision}"
+
+
+def damage(world, revision, how, kind="Secret", release="db"):
+    text = world.get(kind, record_name(revision, release))["data"]["release"]
+    if kind == "Secret":
+        text = base64.b64encode(how(base64.b64decode(text).decode()).encode()).decode()
+    world.patch(kind, record_name(revision, release), {"data": {"release": text if kind == "Secret" else how(text)}})

@@ -100,7 +100,7 @@ def get_charts(run: Run) -> None:
         run.helm,
         update_repos=run.options.update_repos,
         progress=lambda text: run.events.say(Topic.STEP, text),
-        pins=locked_pins(run.file, run.course, run.graph),
+        pins=locked_pins(run.file, run.course, run.graph) if run.file else {},
     )
 
 

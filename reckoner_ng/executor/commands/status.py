@@ -10,12 +10,18 @@ from reckoner_ng.executor.commands.results import Results
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.observe.health import examine
+from reckoner_ng.executor.observe.rights import Refusals, within_rights
 from reckoner_ng.executor.release import plan as steps
 from reckoner_ng.executor.release.plan import Draft
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.report import Action, Code, Report
 from reckoner_ng.planner.results import present_result
 from reckoner_ng.readiness.verdict import Tracked, inventory
+
+_NO_DRY_RUNS = (
+    "This user may not make dry runs, so it was not checked whether the cluster would accept the next `update`: "
+    "immutable fields, field conflicts, merges and admission."
+)
 
 
 def status(request: Request) -> Report:
@@ -24,8 +30,22 @@ def status(request: Request) -> Report:
 
 def _status_of_all(run: Run, results: Results) -> None:
     prepare.for_reading(run)
-    drafts = refine_each(run, start_drafts(run), _look)
-    for draft in refine_each(run, drafts, deciding(run, drafts), steps.add_drift, _check_health):
+    drafts = start_drafts(run)
+    refusals = {each.plan.release.id: Refusals() for each in drafts}
+    for draft in drafts:
+        draft.context.reader = within_rights(draft.context.reader, refusals[draft.plan.release.id])
+    drafts = refine_each(run, drafts, _look)
+    decide = deciding(run, drafts)
+    decide_from_reads = deciding(run, drafts, dry_runs=False)
+
+    def examine_one(draft: Draft) -> Draft:
+        refused = refusals[draft.plan.release.id]
+        decided = decide(draft)
+        if refused.dry_runs:
+            decided = decide_from_reads(replace(draft, plan=draft.plan.warned(_NO_DRY_RUNS)))
+        return _check_health(steps.add_drift(decided), refused)
+
+    for draft in refine_each(run, drafts, examine_one):
         results.add(present_result(draft.plan))
 
 
@@ -41,7 +61,7 @@ def _look(draft: Draft) -> Draft:
     return steps.render(draft) if draft.plan.head else draft
 
 
-def _check_health(draft: Draft) -> Draft:
+def _check_health(draft: Draft, refused: Refusals) -> Draft:
     context, plan = draft.context, draft.plan
     if draft.seen and draft.seen.rendering is None and not plan.chart:  # Without a chart, no action can be told.
         plan = replace(plan, action=Action.NONE, from_version=None)
@@ -49,10 +69,13 @@ def _check_health(draft: Draft) -> Draft:
     if installed is None:
         return replace(draft, plan=replace(plan, health="absent"))
     findings, warnings = examine(context.reader, context.release, installed, "Correct the cause, and run `update`.")
+    findings = [each for each in findings if each.ref not in refused.objects]
+    if refused.objects and draft.sync.has_faulty_object and not findings:  # It only seemed to be missing.
+        plan = replace(plan, action=Action.NONE, reason="")
     findings += (draft.seen or draft.sync).scaled_by_hand
     explained = {each.ref for each in plan.decision.findings if each.code is Code.STUCK_ROLLOUT}
-    plan = plan.warned(*warnings).failed(*(each for each in findings if each.ref not in explained))
-    return replace(draft, plan=replace(plan, health="not-ready" if findings else "ready"))
+    plan = plan.warned(*warnings, *refused.warnings).failed(*(each for each in findings if each.ref not in explained))
+    return replace(draft, plan=replace(plan, health="not-ready" if findings else refused.health_otherwise))
 
 
 def _installed_objects(draft: Draft) -> tuple[Tracked, ...] | None:

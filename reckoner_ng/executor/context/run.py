@@ -31,7 +31,7 @@ class Revision(NamedTuple):
 class Run:
     def __init__(
         self,
-        file: CourseFile,
+        file: CourseFile | None,
         course: Course,
         selected: Iterable[Release],
         options: Options,
@@ -40,7 +40,7 @@ class Run:
         cancellation: Cancellation,
         build_course_again: Callable[[], Course],
     ) -> None:
-        self.file = file
+        self.file = file  # `doctor` and `repair` have none.
         self.course = course
         self.options = options
         self.env = kubeconfig.with_absolute_paths(env)

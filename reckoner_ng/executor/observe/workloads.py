@@ -14,6 +14,7 @@ from reckoner_ng.readiness.old_pods import can_be_stuck
 from reckoner_ng.readiness.pods import selector_of
 from reckoner_ng.readiness.skipping import is_skipped
 from reckoner_ng.remediation.findings import Finding
+from reckoner_ng.remediation.suggestions import kubectl, kubectl_name
 
 
 def pods_that_may_be_stuck(cluster: ClusterReader, live: Mapping[ObjectRef, Json]) -> dict[ObjectRef, list[Json]]:
@@ -37,8 +38,9 @@ def find_scaled_by_hand(
     for ref in (each for each in suspects if each in manifest):
         if message := scaled_by_hand(ref, manifest[ref].body, _autoscalers(cluster, ref.namespace)):
             count = dig(manifest[ref].body, "spec", "replicas", default=1)
-            command = f"kubectl scale {ref.kind.name.lower()}/{ref.name} -n {ref.namespace} --replicas={count}"
-            findings.append(Finding(Code.NOT_READY, message, ref, advice=f"To undo that, run `{command}`."))
+            command = kubectl(cluster.context, ref.namespace, "scale", kubectl_name(ref), f"--replicas={count}")
+            advice = f"To undo that, run `{command}`."
+            findings.append(Finding(Code.NOT_READY, message, ref, advice=advice, command=command))
     return tuple(findings)
 
 

@@ -12,7 +12,7 @@ from reckoner_ng.helm_yaml import dump, load
 from reckoner_ng.model.damage import Mending
 from reckoner_ng.model.objects import CONFIG_MAP, SECRET
 from reckoner_ng.model.records import READY_LABEL
-from tests.support.damage import INCOMPLETE, UNREADABLE
+from tests.support.damage import INCOMPLETE, UNREADABLE, edited
 from tests.support.objects import changed, config_map
 from tests.unit.builders import CATALOG, ago, table
 
@@ -150,3 +150,10 @@ def test_a_rebuilt_manifest_has_only_what_helm_set():
     assert load(manifest_of([live, copied]).manifest) == head | {
         "spec": {"ports": [{"port": 80}], "selector": {"a": "b"}}
     }
+
+
+def test_a_record_that_flux_keeps_outside_its_release_s_namespace_is_no_damage():
+    body = changed(config_map("stored"), {"metadata": {"labels": {"helm.toolkit.fluxcd.io/name": "db"}}})
+    found = surveyed(stored(1, "deployed", edited(namespace="apps", manifest=f"---\n{dump(body)}")))
+    (record,) = found.records.values()
+    assert (found.damaged, record.target_namespace, record.content.objects[0].ref.namespace) == ((), "apps", "apps")

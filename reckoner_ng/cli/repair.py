@@ -1,0 +1,39 @@
+"""This module holds the command `repair`."""
+
+from functools import partial
+from typing import Any
+
+import click
+
+from reckoner_ng.cli import flags
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option("--all", "everything", is_flag=True, help="Every release in the namespaces.")
+@click.option("--rollback", is_flag=True, help="Then return to the last good revision, and wait until it is ready.")
+@click.option("--dry-run", is_flag=True, help="Show what it would do, and write nothing.")
+@flags.stale_after
+@flags.timeout
+@flags.in_a_scope
+def repair(**given: Any) -> int:
+    """Make a stuck Helm release deployable again.
+
+    NAME is a release, or NAMESPACE/RELEASE. Needs no course and no chart, restarts nothing, and backs up each record
+    that it changes. A release that is sound, or not installed yet, is left alone with exit 0.
+
+    \b
+    Example:
+      reckoner-ng repair db -n shop && helm upgrade --install db ./charts/db -n shop
+      reckoner-ng repair shop/web --rollback
+    """
+    from reckoner_ng.cli.reporting import View, run_in_scope
+    from reckoner_ng.executor.commands import repair as commands
+    from reckoner_ng.executor.commands.named import Settings
+    from reckoner_ng.output import doctor as views
+
+    if bool(given["names"]) == given["everything"]:
+        raise click.UsageError("Say what to repair: either the names of releases, or --all.")
+    settings = Settings(**{name: given[name] for name in ("names", "stale_after", "timeout", "rollback", "dry_run")})
+    command = partial(commands.repair, settings)
+    return run_in_scope("repair", command, View(views.repair), given, writes=not settings.dry_run)

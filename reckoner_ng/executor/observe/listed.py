@@ -1,0 +1,87 @@
+"""This reader answers from lists that many releases share, so that a sound release costs one request: its record."""
+
+from dataclasses import replace
+from typing import Any
+
+from reckoner_ng.executor.context.connection import Reader
+from reckoner_ng.executor.observe.rights import ForgivingCluster, Refusals
+from reckoner_ng.helm.record_labels import STATUSES, RecordKey
+from reckoner_ng.helm.storage import RecordReader
+from reckoner_ng.helm.survey import Survey
+from reckoner_ng.kube.errors import ForbiddenError
+from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.damage import DamagedRecordError
+from reckoner_ng.model.objects import Json, ObjectRef
+from reckoner_ng.model.records import Content, Record, RecordHead
+from reckoner_ng.readiness.by_hand import needs_managers
+
+
+class ListedCluster(ForgivingCluster):
+    def __init__(self, reader: Reader, refusals: Refusals) -> None:
+        super().__init__(reader.cluster, refusals)
+        self._lists = reader.lists
+
+    def get(self, ref: ObjectRef, api_version: str = "", *, metadata_only: bool = False) -> Json | None:
+        """Only an object of a manifest comes with a version. A list may hold no more than its metadata."""
+        body = self._lists.get(ref) if api_version else None
+        if body is None or needs_managers(ref, body):
+            return super().get(ref, api_version, metadata_only=metadata_only)
+        return body
+
+
+class ListedRecords:
+    """These are the records of one release, whose heads are known. Each is read at most once."""
+
+    def __init__(self, records: RecordReader, heads: tuple[RecordHead, ...]) -> None:
+        self.refusal: ForbiddenError | None = None
+        self._records = records
+        self._heads = {head.revision: head for head in heads}
+        self._read: dict[int, Record] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._records, name)
+
+    def heads(self, release: ReleaseId) -> tuple[RecordHead, ...]:
+        return tuple(self._heads.values())
+
+    def read(self, release: ReleaseId, revision: int) -> Record:
+        if revision not in self._read:
+            try:
+                self._read[revision] = self._records.read(release, revision)
+            except ForbiddenError as refusal:
+                self.refusal = refusal
+                self._read[revision] = _known_by_its_labels(self._heads[revision])
+        return self._read[revision]
+
+    def survey(self, release: ReleaseId) -> Survey | None:
+        """A survey reads every record, which is not worth it where a tool of another name has written them all."""
+        if self._heads and all(_is_only_foreign(release, head) for head in self._heads.values()):
+            deployed = [head for head in self._heads.values() if head.status == "deployed"]
+            in_use = (self.heads(release)[-1], *deployed[-1:])
+            if all(self._is_sound(release, head) for head in in_use):
+                return None
+        try:
+            return self._records.survey(release)
+        except ForbiddenError as refusal:
+            self.refusal = refusal
+            return None
+
+    def _is_sound(self, release: ReleaseId, head: RecordHead) -> bool:
+        try:
+            return self.read(release, head.revision).head.status == head.status
+        except DamagedRecordError:
+            return False
+
+
+def from_lists(reader: Reader, records: ListedRecords, refusals: Refusals) -> Reader:
+    return replace(reader, cluster=ListedCluster(reader, refusals), records=records)
+
+
+def _is_only_foreign(release: ReleaseId, head: RecordHead) -> bool:
+    right = RecordKey(release.name, head.revision).labels(head.status)
+    return head.is_suspect and head.status in STATUSES and right.items() <= head.labels.items()
+
+
+def _known_by_its_labels(head: RecordHead) -> Record:
+    times = (head.labels.get(name, "") for name in ("createdAt", "modifiedAt"))
+    return Record(head, Content(head.revision), touched_at=max(int(each) if each.isdigit() else 0 for each in times))

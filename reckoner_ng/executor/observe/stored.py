@@ -1,0 +1,86 @@
+"""This module observes a release for which there is no chart, as if its next upgrade rendered what it stores."""
+
+import contextlib
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+from reckoner_ng.executor.context.connection import Reader
+from reckoner_ng.executor.observe import evidence
+from reckoner_ng.executor.observe.observer import Observer
+from reckoner_ng.executor.observe.probe import Probe
+from reckoner_ng.executor.observe.rights import Refusals
+from reckoner_ng.importing.secrets import Secrets
+from reckoner_ng.kube.errors import ForbiddenError
+from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.damage import DamagedRecordError
+from reckoner_ng.model.objects import SECRET, ObjectRef, by_ref
+from reckoner_ng.model.records import History, Record, Rendering
+from reckoner_ng.model.redactor import Redactor
+from reckoner_ng.readiness.verdict import State, Tracked, inventory
+from reckoner_ng.remediation.findings import Finding
+from reckoner_ng.remediation.good_revisions import choose_good_revision
+from reckoner_ng.remediation.observation import Method, Observation
+from reckoner_ng.remediation.without_chart import with_recurring_hooks
+
+
+def with_stored_objects(reader: Reader, seen: Observation, redactor: Redactor) -> Observation:
+    """Add the live objects and hooks of the last revision to an observation of the records."""
+    last = seen.history.last
+    if last is None or last.head.status == "uninstalled":
+        return replace(seen, method=Method.INSTALL_AGAIN)
+    seen = replace(seen, method=Method.UPGRADE, rendering=Rendering(last.content))
+    seen = Observer(reader, seen.release, redactor).with_objects(seen, ())
+    hooks = last.content.hooks_for(*Method.UPGRADE.hook_events)
+    if not any(each.document.ref in seen.live and not each.is_replaced_by_helm for each in hooks):
+        return seen
+    earlier = (_read(reader, seen.release.id, seen.history, head.revision) for head in seen.history.heads[-2:-1])
+    before = next(earlier, None)
+    return replace(seen, rendering=Rendering(with_recurring_hooks(last.content, before.content if before else None)))
+
+
+def find_unready(reader: Reader, seen: Observation, refusals: Refusals) -> tuple[list[Finding], list[str]]:
+    """Return a finding for each object that is not ready, and a warning for each that is unverified."""
+    probe = Probe(reader, seen.release, (each for each in _expected(seen) if each.ref not in refusals.objects))
+    probe.read(from_lists=True)
+    silent = {ref: each for ref, each in probe.verdicts().items() if each.state is State.UNREPORTED}
+    warnings = [f"{ref} {verdict.reason}, so it passes unverified." for ref, verdict in silent.items()]
+    advice = "Correct the cause, and deploy the release again."
+    return evidence.not_ready(reader.cluster, probe.bodies, probe.reasons(), advice), warnings
+
+
+def good_revision(reader: Reader, seen: Observation, unready: Iterable[Finding]) -> int | None:
+    release, history = seen.release.id, seen.history
+    only_lacks_objects = all(each.ref not in seen.live for each in unready)
+    read = partial(_read, reader, release, history)
+    return choose_good_revision(release.name, history.heads, read, only_lacks_objects=only_lacks_objects)
+
+
+def learn_secrets(reader: Reader, records: Iterable[Record | None], redactor: Redactor) -> None:
+    """No course declares the secrets that a log or an error of Helm's may quote, so they are told from the release."""
+    secrets: set[ObjectRef] = set()
+    for record in filter(None, records):
+        documents, values = record.content.documents, record.content.values
+        redactor.learn_from(documents)
+        redactor.learn(Secrets(documents, values).as_secret(values))
+        secrets |= {each.ref for each in documents if each.ref.kind == SECRET}
+    for ref in secrets:
+        with contextlib.suppress(ForbiddenError):
+            redactor.learn(reader.cluster.get(ref) or {})
+
+
+def _expected(seen: Observation) -> tuple[Tracked, ...]:
+    """After an unfinished upgrade, an object that only one of the two revisions has may or may not be there."""
+    base, last = seen.base_objects, seen.wanted_objects
+    documents = by_ref([*base.values(), *last.values()])
+    return inventory(each for ref, each in documents.items() if ref in seen.live or (ref in base and ref in last))
+
+
+def _read(reader: Reader, release: ReleaseId, history: History, revision: int) -> Record | None:
+    for record in (history.last, history.base):
+        if record and record.head.revision == revision:
+            return record
+    try:
+        return reader.records.read(release, revision)
+    except DamagedRecordError:
+        return None

@@ -1,0 +1,118 @@
+"""These are the steps of one release under `repair`."""
+
+from dataclasses import replace
+
+from reckoner_ng.executor.actions.writer import Writer
+from reckoner_ng.executor.context.failures import OvertakenError, ReleaseError, findings_of
+from reckoner_ng.executor.context.release import ReleaseContext
+from reckoner_ng.executor.observe import stored
+from reckoner_ng.executor.observe.observer import Observer
+from reckoner_ng.executor.observe.rights import Refusals, within_rights
+from reckoner_ng.executor.release.examine import Examination, examine
+from reckoner_ng.executor.release.lease import leased
+from reckoner_ng.executor.release.plan import Draft, read_records_after_waiting
+from reckoner_ng.executor.release.repair_loop import RepairLoop
+from reckoner_ng.executor.release.rollback import return_to
+from reckoner_ng.model.errors import CancelledError, ReckonerError
+from reckoner_ng.model.report import Action, Code, Outcome
+from reckoner_ng.planner.plan import ReleasePlan
+from reckoner_ng.remediation.decision import Decision
+from reckoner_ng.remediation.findings import Finding
+from reckoner_ng.remediation.observation import Observation
+
+
+def plan_repair(draft: Draft) -> Draft:
+    """Foresee the repair. An operation that will go stale within the timeout is taken for dead."""
+    context = draft.context
+    draft = read_records_after_waiting(replace(draft, plan=replace(draft.plan, action=Action.UPGRADE)))
+    found = _examine(context, draft.seen or _observer(context).records())
+    plan = replace(_with_what_is_left(found), waited_out=draft.plan.waited_out)
+    if context.release.rollback and _needs_rollback(found) and plan.gets_past_its_faults:
+        try:
+            plan = replace(plan, action=Action.UPGRADE, reason=f"it would return to revision {_target(context, found)}")
+        except ReleaseError as error:
+            plan = plan.failed(*error.findings)
+    return replace(draft, plan=plan, seen=None)
+
+
+def repair(context: ReleaseContext) -> Outcome:
+    found = _examine(context, _observer(context).records())
+    context.recorder.planned(replace(found.plan, warnings=()))
+    if not found.assessment.decision.findings and not (context.release.rollback and _needs_rollback(found)):
+        context.recorder.planned(_with_what_is_left(found))
+        return Outcome.UNCHANGED  # A release that is sound costs no write, not even a Lease.
+    with leased(context, found.seen.history.head) as writer:
+        found, has_repaired = _clear_the_way(context, writer)
+        if context.release.rollback and _needs_rollback(found):
+            _roll_back(context, writer, found)
+            return Outcome.ROLLED_BACK
+        context.recorder.planned(_with_what_is_left(found))
+        return Outcome.REPAIRED if has_repaired else Outcome.UNCHANGED
+
+
+def _clear_the_way(context: ReleaseContext, writer: Writer) -> tuple[Examination, bool]:
+    """Return the release as it is afterwards, and whether anything was repaired."""
+    observer = Observer(context.reader, context.release, context.recorder.redactor, writer.lock)
+    loop = RepairLoop(writer, observer)
+    looks: list[Examination] = []
+
+    def look() -> tuple[Observation, Decision]:
+        looks.append(_examine(context, observer.records()))
+        # No Helm follows, so the loop need not wait for objects that are being deleted.
+        return replace(looks[-1].seen, rendering=None), looks[-1].assessment.decision
+
+    return loop.run(look, lambda seen, decision: (looks[-1], loop.has_repaired))
+
+
+def _roll_back(context: ReleaseContext, writer: Writer, found: Examination) -> None:
+    context.recorder.planned(replace(found.plan, warnings=()))
+    revision = _target(context, found)
+    plan = replace(found.plan, action=Action.UPGRADE, health=None, warnings=())
+    context.recorder.planned(plan)
+    target = writer.storage.read(context.release.id, revision)
+    stored.learn_secrets(context.reader, [target], context.recorder.redactor)
+    context.budget.restart()
+    try:
+        head = return_to(context, writer, revision)
+    except (CancelledError, OvertakenError):
+        raise
+    except ReckonerError as error:
+        failure = Finding(Code.ROLLBACK_FAILED, f"The rollback to revision {revision} failed.")
+        raise ReleaseError(failure, *findings_of(error)) from None
+    reason = f"rolled back to revision {revision}, which is ready"
+    version = target.content.chart_version
+    context.recorder.planned(replace(plan, head=head, health="ready", to_version=version, reason=reason))
+
+
+def _needs_rollback(found: Examination) -> bool:
+    head = found.seen.history.head
+    return head is not None and head.status != "uninstalled" and (head.status != "deployed" or bool(found.unready))
+
+
+def _target(context: ReleaseContext, found: Examination) -> int:
+    if revision := stored.good_revision(context.reader, found.seen, found.unready):
+        return revision
+    last = found.seen.history.last
+    cause = "no earlier revision is known to be good"
+    if last and last.target_namespace:
+        cause = f"it is deployed to namespace {last.target_namespace}, which only its controller can roll back"
+    advice = "It is not stuck. Correct the cause, and deploy it again."
+    raise ReleaseError(Finding(Code.ROLLBACK_FAILED, f"It cannot be rolled back: {cause}.", advice=advice))
+
+
+def _with_what_is_left(found: Examination) -> ReleasePlan:
+    """What does not keep Helm from upgrading is only a warning, since the deploy that follows may be its cure."""
+    left: dict[object, Finding] = {}
+    for each in (*found.assessment.failures, *found.seen.scaled_by_hand, *found.unready, *found.assessment.risks):
+        left.setdefault(each.ref, each)
+    return found.plan.warned(*(f"{each.code}: {each.message}" for each in left.values()))
+
+
+def _examine(context: ReleaseContext, seen: Observation) -> Examination:
+    """The records and the hooks that show life are read strictly. Other objects may be beyond the user's rights."""
+    refusals = Refusals()
+    return examine(context, within_rights(context.reader, refusals), seen, refusals)
+
+
+def _observer(context: ReleaseContext) -> Observer:
+    return Observer(context.reader, context.release, context.recorder.redactor)
