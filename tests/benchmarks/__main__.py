@@ -13,11 +13,11 @@ import click
 
 import reckoner_ng
 from reckoner_ng.model.errors import ReckonerError
-from tests.benchmarks import cluster_rows, offline_rows, setting, table
+from tests.benchmarks import cluster_rows, doctor_row, offline_rows, setting, table
 from tests.benchmarks.bench import Bench
 from tests.benchmarks.timing import BenchmarkError, progress
 
-# In the order of running: first those that need no sandbox, and last the one that loads it most.
+# In the order of running: first those that need no sandbox, and last those that load it most.
 ROWS = {
     "startup": offline_rows.startup,
     "lint": offline_rows.lint,
@@ -26,6 +26,7 @@ ROWS = {
     "update": cluster_rows.update,
     "crowded": cluster_rows.crowded,
     "thousand": cluster_rows.thousand,
+    "doctor": doctor_row.doctor,
 }
 
 

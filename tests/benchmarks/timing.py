@@ -22,6 +22,7 @@ class Run:
     megabytes: float
     stdout: str
     stderr: str
+    cpu_seconds: float
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def run(command: Sequence[str | Path], env: Mapping[str, str], cwd: Path) -> Run
         err.seek(0)
         # Linux counts our own peak as the child's start, so this can only be too high.
         peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        done = Run(seconds, peak / 1e6, out.read(), err.read())
+        done = Run(seconds, peak / 1e6, out.read(), err.read(), usage.ru_utime + usage.ru_stime)
     words = shlex.join(map(str, command))
     require(process.returncode == 0, f"`{words}` exited {process.returncode}:\n{(done.stdout + done.stderr)[-3000:]}")
     return done

@@ -37,9 +37,9 @@ class Program:
 
 
 class Kubectl(Program):
-    def create(self, name: str, objects: Sequence[Mapping[str, Any]]) -> None:
+    def create(self, name: str, objects: Sequence[Mapping[str, Any]], *flags: str) -> None:
         listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-        self.run("create", "--validate=false", "-f", self._file(f"{name}.json", listed))
+        self.run("create", "--validate=false", *flags, "-f", self._file(f"{name}.json", listed))
 
     def require_ready(self, releases: Sequence[Release]) -> None:
         """The cluster's word, not the tool's."""
