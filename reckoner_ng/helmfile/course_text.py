@@ -1,0 +1,53 @@
+"""This module writes the course's text, with what has no equivalent as a comment at its top."""
+
+import re
+import secrets
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from reckoner_ng import helm_yaml
+from reckoner_ng.helmfile.state import Spec
+from reckoner_ng.helmfile.values import Variable
+from reckoner_ng.model.printable import printable
+
+NOTES_HEADING = "Not carried over, or yours to check:"
+_WIDTH = 118
+_EXPLAINED = {
+    "wait: false": "helmfile did not wait. Remove this line, and each release must become ready.",
+    "concurrency: 1": "This keeps the order of helmfile's files. Add depends_on before you raise it.",
+}
+
+
+def course_text(course: Spec, origin: str, notes: Sequence[str]) -> str:
+    lines = _wrapped(f"Converted from {origin}.", "", "")
+    if notes:
+        lines += ["", NOTES_HEADING]
+        lines += [line for note in notes for line in _wrapped(note, "- ", "  ")]
+    comment = "".join(f"# {line}".rstrip() + "\n" for line in lines)
+    return comment + re.sub("(?m)^(?:" + "|".join(_EXPLAINED) + ")$", _explained, _dump(course))
+
+
+def _explained(line: re.Match[str]) -> str:
+    return f"{line[0]}  # {_EXPLAINED[line[0]]}"
+
+
+def _wrapped(text: str, first: str, rest: str) -> list[str]:
+    one_line = printable(" ".join(text.split()))
+    return textwrap.wrap(
+        one_line, _WIDTH, initial_indent=first, subsequent_indent=rest, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def _dump(course: Spec) -> str:
+    """The writer leaves `${NAME}` bare, and a secret of digits would then become a number. A mark gets it quoted."""
+    mark = f"#{secrets.token_hex(8)}"
+
+    def marked(data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: marked(item) for key, item in data.items()}
+        if isinstance(data, list):
+            return [marked(item) for item in data]
+        return mark + data if isinstance(data, Variable) else data
+
+    return helm_yaml.dump(marked(course)).replace(mark, "")

@@ -1,0 +1,63 @@
+"""These types hold a helmfile whose templates are resolved."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Spec = dict[str, Any]  # This is a map as `helmfile build` prints it.
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """This is one file, with its bases and its environment merged in."""
+
+    path: Path
+    environment: str
+    spec: Spec
+
+    @property
+    def releases(self) -> list[Spec]:
+        return list(self.spec.get("releases", ()))
+
+    @property
+    def environment_spec(self) -> Spec:
+        return self.spec.get("environments", {}).get(self.environment) or {}
+
+    def meets(self, condition: str) -> bool:
+        """A release's `condition` is a path into the environment's values."""
+        value = self.spec.get("renderedvalues")
+        for key in condition.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        return value is True
+
+    def deploys(self, release: Spec) -> bool:
+        return release.get("installed", True) and ("condition" not in release or self.meets(release["condition"]))
+
+    def context_of(self, release: Spec) -> str:
+        return str(release.get("kubeContext") or self.environment_spec.get("kubeContext") or "")
+
+
+@dataclass(frozen=True, slots=True)
+class ValuesFile:
+    """This takes the place of a path in a release's `values`."""
+
+    path: Path
+    text: str
+    is_rendered: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Unresolved:
+    """This takes the place of a values file or a hook that could not be read or rendered."""
+
+    name: str
+    reason: str
+
+
+def leaves(data: Any) -> Iterator[Any]:
+    if isinstance(data, dict | list):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from leaves(item)
+    else:
+        yield data
