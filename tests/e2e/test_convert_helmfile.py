@@ -3,8 +3,6 @@
 import base64
 import json
 
-import pytest
-
 from reckoner_ng import helm_yaml
 from tests.support.programs import helm_folder, program_folder
 from tests.support.repositories import GitRepository, http_repository, oci_registry, write_files
