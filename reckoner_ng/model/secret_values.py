@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from decimal import Decimal
 from enum import IntEnum, auto
 from urllib.parse import quote
 
@@ -40,7 +41,7 @@ class Secrecy(IntEnum):
 def secrecy_of(key: str, value: str) -> Secrecy:
     value = value.strip()
     words = [word.lower() for word in _WORDS_OF_KEY.findall(key)]
-    if not value or value.lower() in _SWITCHES:
+    if not value or is_switch(value):
         return Secrecy.ORDINARY
     if _PASSWORD_KEY.search(" ".join(words)):
         return Secrecy.PASSWORD
@@ -48,6 +49,19 @@ def secrecy_of(key: str, value: str) -> Secrecy:
     if len(value) < 4 or value.lower() in _COMMON_WORDS or (is_setting and _NAME.fullmatch(value)):
         return Secrecy.ORDINARY
     return Secrecy.POSSIBLE
+
+
+def texts_of(scalar: object) -> set[str]:
+    """Return how a chart may print one of its values. Helm holds numbers as floats, so 1234567 is also 1.234567e+06."""
+    if isinstance(scalar, bool) or not isinstance(scalar, int | float):
+        return {str(scalar)}
+    number = Decimal(repr(float(scalar))).normalize()
+    mantissa, _, exponent = f"{number:e}".partition("e")
+    return {str(scalar).removesuffix(".0"), f"{number:f}", f"{mantissa}e{int(exponent):+03}"}
+
+
+def is_switch(value: str) -> bool:
+    return value.strip().lower() in _SWITCHES
 
 
 def is_plain_word(value: str) -> bool:

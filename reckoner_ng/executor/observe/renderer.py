@@ -44,8 +44,8 @@ class Renderer:
                 raise TransientError(str(error)) from None
             return self._unrendered(replace(seen, render_error=str(error)), after)
         rendering = self._renderings[key]
-        if last:
-            self._redactor.learn_replaced(last.content.values, rendering.content.values)
+        for record in filter(None, (last, seen.history.base)):  # After a failed upgrade, a diff starts at the base.
+            self._redactor.learn_replaced(record.content.values, rendering.content.values)
         if arguments.is_on(self._helm.user_args, "--no-hooks"):
             rendering = replace(rendering, content=replace(rendering.content, hooks=()))
         return self._with_crds(replace(seen, rendering=rendering, catalog=self._cluster.catalog), after)
