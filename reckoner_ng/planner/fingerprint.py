@@ -20,7 +20,7 @@ _OUTSIDE_INPUTS = ("-f", "--values", "--set-file", "--post-renderer", "--enable-
 @dataclass(frozen=True, slots=True)
 class Inputs:
     chart_digest: str
-    settings: str  # values and arguments; holds secrets, so it is stored only salted and hashed
+    settings: str  # The values and arguments hold secrets, so they are stored only salted and hashed.
     is_complete: bool
     cluster_digest: str  # This is empty if the chart does not look at the cluster's APIs.
     chart_version: str
@@ -49,7 +49,7 @@ class Mark:
     salt: str
     chart_digest: str
     settings_digest: str
-    cluster_digest: str  # empty if the chart does not look at the cluster's APIs
+    cluster_digest: str  # This is empty if the chart does not look at the cluster's APIs.
     chart_version: str
     tested: bool
     objects: tuple[Tracked, ...]
@@ -69,7 +69,7 @@ _PLAIN_FIELDS = ("revision", "salt", "chart_digest", "settings_digest", "cluster
 
 
 def read_mark(head: RecordHead) -> Mark | None:
-    """None also for one that is damaged, of a later format, or copied from another revision."""
+    """Return None also for a mark that is damaged, of a later format, or copied from another revision."""
     try:
         stored = json.loads(head.annotations[FINISHED_ANNOTATION])
         if stored["format"] != _FORMAT or stored["revision"] != head.revision:
@@ -90,13 +90,15 @@ class Match(Enum):
 
 
 def match(head: RecordHead | None, mark: Mark | None, inputs: Inputs) -> tuple[Match, str]:
-    """Whether the last revision was made from these inputs, and why not."""
+    """Tell whether the last revision was made from these inputs, and if not, why."""
     if head is None:
         return Match.DIFFERENT, "it is not installed"
     if head.status != "deployed":
         return Match.DIFFERENT, f"revision {head.revision} is {head.status}"
     if mark is None:
         return _unmarked(head)
+    if not mark.chart_digest:
+        return Match.DIFFERENT, "a run changed its CRDs, and did not finish"
     if mark.chart_digest != inputs.chart_digest:
         return Match.DIFFERENT, "the chart has changed"
     if mark.settings_digest != inputs.digest(mark.salt):
@@ -107,7 +109,7 @@ def match(head: RecordHead | None, mark: Mark | None, inputs: Inputs) -> tuple[M
 
 
 def _unmarked(head: RecordHead) -> tuple[Match, str]:
-    if head.was_seen_ready:  # a manual `helm test` drops our annotation
+    if head.was_seen_ready:  # A manual `helm test` drops our annotation.
         return Match.RENDER_TO_TELL, "it renders differently"
     if head.started:
         return Match.DIFFERENT, f"revision {head.revision} was never finished"

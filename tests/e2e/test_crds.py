@@ -4,6 +4,7 @@ import contextlib
 
 from reckoner_ng import helm_yaml
 from tests.support.objects import changed, config_map, widget
+from tests.support.proxy import interfering, status
 from tests.support.schemas import TEXT, strict_crd
 from tests.support.world import World, eventually
 
@@ -131,7 +132,14 @@ def test_a_field_that_bare_helm_has_lost_and_an_object_that_went_with_its_crd_co
         chart(world, widget(world.group, "w", size="1", colour="blue"), size=TEXT, colour=TEXT)
         world.helm_upgrade("app")
         assert world.update(code=1).codes("app") == ["outdated-crd"]
-        world.update("--remediation", "force")
+
+        def stop_before_helm(method, path, agent):
+            is_helms_record = method == "POST" and path.endswith("/secrets") and not agent.startswith("reckoner-ng")
+            return (403, status(403, "not now", "Forbidden")) if is_helms_record else None
+
+        with interfering(world, stop_before_helm):
+            assert world.update("--remediation", "force", code=1).repairs("app") == ["upgrade-crd"]
+        world.update()
         assert world.get("Widget", "w")["spec"]["colour"] == "blue"
 
         delete_crd(world)

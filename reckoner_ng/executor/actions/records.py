@@ -8,7 +8,7 @@ from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.model.objects import Json, ObjectRef, dig
 from reckoner_ng.model.records import FINISHED_ANNOTATION, READY_LABEL, Record, RecordHead
 from reckoner_ng.planner.fingerprint import Inputs, Mark
-from reckoner_ng.readiness.verdict import Tracked
+from reckoner_ng.readiness.verdict import Tracked, inventory
 from reckoner_ng.remediation.stuck_records import failure_description
 
 _LARGEST_MARK = 200_000  # Kubernetes allows 256 KiB of annotations.
@@ -47,6 +47,16 @@ def mark_finished(
         writer.recorder.warn(
             f"Revision {head.revision} could not be marked as finished, so `update` will deploy it again. {error}"
         )
+
+
+def void_mark(writer: Writer, last: Record | None) -> None:
+    """Make sure that the release is deployed even if this run dies first. No chart has an empty digest."""
+    if last is None or last.head.status != "deployed" or not writer.storage.writable:
+        return
+    content = last.content
+    mark = Mark(last.head.revision, "", "", "", "", content.chart_version, False, inventory(content.objects)).encode()
+    if len(mark) < _LARGEST_MARK:
+        writer.records.mark(writer.release.id, last.head.revision, {}, {FINISHED_ANNOTATION: mark})
 
 
 def label(writer: Writer, revision: int, name: str, value: str) -> None:

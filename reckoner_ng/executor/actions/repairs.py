@@ -36,6 +36,7 @@ def _carry_out(writer: Writer, seen: Observation, step: steps.Step) -> list[str]
         case steps.MendRecord(damage):
             return [writer.records.mend(writer.release.id, damage)]
         case steps.UpgradeCrd(crd):
+            records.void_mark(writer, seen.history.last)
             apply_crds(writer, [crd])
             return []
         case steps.Purge(last):
