@@ -19,9 +19,11 @@ if TYPE_CHECKING:
         Repair,
         Report,
         Timing,
+        destroy,
         load,
         plan,
         plot,
+        status,
         update,
     )
 
@@ -39,9 +41,11 @@ __all__ = [
     "Repair",
     "Report",
     "Timing",
+    "destroy",
     "load",
     "plan",
     "plot",
+    "status",
     "update",
 ]
 

@@ -4,12 +4,15 @@ import os
 import signal
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
 from reckoner_ng.course.file import CourseFile
 from reckoner_ng.executor.commands import deploy as deploy_commands
+from reckoner_ng.executor.commands import destroy as destroy_commands
 from reckoner_ng.executor.commands import plan as plan_commands
+from reckoner_ng.executor.commands import status as status_commands
 from reckoner_ng.executor.context.events import unheard
 from reckoner_ng.executor.context.options import Options, Request
 from reckoner_ng.model.cancellation import Cancellation
@@ -57,23 +60,33 @@ def load(path: str | os.PathLike[str], *, environment: str = "", env: Mapping[st
     return Course(CourseFile.read(Path(path), environment), dict(os.environ if env is None else env))
 
 
-def plan(course: Course, *, drift: bool = False, **settings: Unpack[_Settings]) -> Report:
+def plan(course: Course, *, drift: bool = False, prune: bool = False, **settings: Unpack[_Settings]) -> Report:
     """What `update` would do. Writes nothing."""
-    return _run(plan_commands.plan, course, drift, settings)
+    return _run(plan_commands.plan, course, settings, Options(drift=drift, prune=prune))
 
 
-def plot(course: Course, **settings: Unpack[_Settings]) -> Report:
-    """Deploy every selected release; by default, all."""
-    return _run(deploy_commands.plot, course, False, settings)
+def plot(course: Course, *, prune: bool = False, **settings: Unpack[_Settings]) -> Report:
+    """Deploy every selected release; by default, all. `prune` then uninstalls those that have left the course."""
+    return _run(deploy_commands.plot, course, settings, Options(prune=prune))
 
 
-def update(course: Course, *, drift: bool = False, **settings: Unpack[_Settings]) -> Report:
+def update(course: Course, *, drift: bool = False, prune: bool = False, **settings: Unpack[_Settings]) -> Report:
     """As `plot`, but skip the releases that are in place."""
-    return _run(deploy_commands.update, course, drift, settings)
+    return _run(deploy_commands.update, course, settings, Options(drift=drift, prune=prune))
 
 
-def _run(command: Callable[[Request], Report], course: Course, drift: bool, settings: _Settings) -> Report:
-    options = _options(command.__name__, drift, settings)
+def status(course: Course, *, drift: bool = False, **settings: Unpack[_Settings]) -> Report:
+    """Each release's record, health and faults. Writes nothing."""
+    return _run(status_commands.status, course, settings, Options(drift=drift))
+
+
+def destroy(course: Course, *, dry_run: bool = False, **settings: Unpack[_Settings]) -> Report:
+    """Uninstall every selected release, and keep its data; by default, all. It does not ask."""
+    return _run(destroy_commands.destroy, course, settings, Options(dry_run=dry_run, run_hooks=not dry_run))
+
+
+def _run(command: Callable[[Request], Report], course: Course, settings: _Settings, own: Options) -> Report:
+    options = _options(command.__name__, settings, own)
     cancellation = Cancellation()
     request = Request(course._file, options, course._env, unheard(Redactor()), cancellation)
     with ThreadPoolExecutor(1) as pool:
@@ -85,7 +98,8 @@ def _run(command: Callable[[Request], Report], course: Course, drift: bool, sett
             raise
 
 
-def _options(command: str, drift: bool, settings: _Settings) -> Options:
+def _options(command: str, settings: _Settings, own: Options) -> Options:
+    """Add the settings that every function takes to the options that only this one has."""
     if unknown := settings.keys() - _Settings.__optional_keys__:
         raise TypeError(f"{command}() got an unexpected keyword argument {min(unknown)!r}")
     named = settings.get("only", ())
@@ -96,7 +110,8 @@ def _options(command: str, drift: bool, settings: _Settings) -> Options:
     if settings.get("concurrency", 1) < 1 or settings.get("timeout", 1) <= 0 or settings.get("stale_after", 0) < 0:
         raise ValueError("`concurrency` and `timeout` must be above 0, and `stale_after` not below it.")
     flag = settings.get("remediation")
-    return Options(
+    return replace(
+        own,
         selection=Selection(
             only, tuple(settings.get("selector", {}).items()), settings.get("with_dependencies", False)
         ),
@@ -109,5 +124,4 @@ def _options(command: str, drift: bool, settings: _Settings) -> Options:
             named=only,
         ),
         continue_on_error=settings.get("continue_on_error", False),
-        drift=drift,
     )

@@ -10,6 +10,7 @@ from reckoner_ng.cli import flags
 @click.command()
 @flags.on_a_cluster
 @flags.dry_run
+@flags.prune
 def plot(**given: Any) -> int:
     """Deploy every selected release, in order.
 
@@ -30,6 +31,7 @@ def plot(**given: Any) -> int:
 @flags.on_a_cluster
 @flags.dry_run
 @flags.drift
+@flags.prune
 def update(**given: Any) -> int:
     """As plot, but skip releases that are in place.
 

@@ -85,6 +85,7 @@ stale_after = click.option(
     "--stale-after", type=Duration(may_be_zero=True), help="When another's unfinished operation counts as dead."
 )
 drift = click.option("--drift", is_flag=True, help="Also compare with the live objects.")
+prune = click.option("--prune", is_flag=True, help="Also uninstall the releases that have left the course.")
 dry_run = click.option("--dry-run", is_flag=True, help="Print the plan, and write nothing.")
 detailed_exitcode = click.option("--detailed-exitcode", is_flag=True, help="Exit 2 if there are changes.")
 json = click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON document.")

@@ -10,6 +10,7 @@ from reckoner_ng.cli import flags
 @click.command()
 @flags.on_a_cluster
 @flags.drift
+@flags.prune
 @flags.detailed_exitcode
 @flags.ignored_dry_run
 def plan(**given: Any) -> int:

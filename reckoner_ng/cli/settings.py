@@ -59,6 +59,7 @@ def options(flags: Flags, *, writes: bool = False) -> Options:
         dry_run=is_dry,
         continue_on_error=flags.get("continue_on_error", False),
         drift=flags.get("drift", False),
+        prune=flags.get("prune", False),
         create_namespaces=flags.get("create_namespaces", True),
         update_repos=flags.get("update_repos", True),
         in_sandbox=in_sandbox,

@@ -9,7 +9,7 @@ from reckoner_ng.course.keys.dependencies import link
 from reckoner_ng.course.keys.hooks import read_hooks
 from reckoner_ng.course.keys.minimum_versions import read_minimum_versions
 from reckoner_ng.course.keys.notifications import read_notifications
-from reckoner_ng.course.keys.releases import Defaults, read_release
+from reckoner_ng.course.keys.releases import Defaults, read_defaults, read_release
 from reckoner_ng.course.keys.repositories import check_repositories, named_repositories
 from reckoner_ng.course.keys.secrets import read_secrets
 from reckoner_ng.course.tree.nodes import Map
@@ -50,6 +50,7 @@ def build_course(document: Document, variables: Mapping[str, str], overrides: Ov
         "releases": link(drafts, problems),
         "environment": document.environment,
         "context": defaults.context(helm_args, scope).value,
+        "release_defaults": read_defaults(defaults, scope.fork(problems.copy())),
         "hooks": read_hooks(top, scope, v1=document.v1),
         "secrets": read_secrets(top, scope),
         "notifications": read_notifications(top, scope),

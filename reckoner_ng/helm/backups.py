@@ -7,12 +7,20 @@ import json
 from reckoner_ng.kube.cluster import Cluster, ref_of
 from reckoner_ng.kube.errors import ConflictError
 from reckoner_ng.model.course import ReleaseId
-from reckoner_ng.model.objects import SECRET, Json, ObjectRef
+from reckoner_ng.model.objects import SECRET, Json, ObjectRef, annotation, dig
 
 BACKUP_OF = "reckoner-ng/backup-of"
 _FORMAT = "reckoner-ng/backup-format"
 _ORIGINAL = "reckoner-ng/original"
 _KEPT = 30  # Each release keeps this many, which is more than the ten records that one purge copies.
+
+
+def original_labels(backup: Json) -> Json:
+    try:
+        original = json.loads(annotation(backup, _ORIGINAL))
+    except ValueError:
+        return {}
+    return dict(dig(original, "metadata", "labels", default={}))
 
 
 def back_up(cluster: Cluster, release: ReleaseId, ref: ObjectRef, body: Json) -> str:

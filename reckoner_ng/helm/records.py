@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from reckoner_ng.helm import payload
-from reckoner_ng.helm.backups import BACKUP_OF, back_up
+from reckoner_ng.helm.backups import BACKUP_OF, back_up, original_labels
 from reckoner_ng.helm.manifests import restored, set_aside, write_manifest
 from reckoner_ng.helm.rebuilding import rebuild_manifest
 from reckoner_ng.helm.record_labels import RecordKey, head_of, key_of, release_in_labels
@@ -54,6 +54,18 @@ class Records:
                 found.setdefault(release, []).append(head_of(each, key))
         return {release: tuple(sorted(heads, key=lambda head: head.revision)) for release, heads in found.items()}
 
+    def labelled_heads(self, selector: str) -> dict[ReleaseId, RecordHead]:
+        """Return the last current record of each release that has these labels, in any namespace."""
+        found = self._list("", f"owner=helm,status!=superseded,{selector}")
+        heads = [(each["metadata"]["namespace"], key, head_of(each, key)) for each in found if (key := key_of(each))]
+        heads.sort(key=lambda entry: entry[1].revision)
+        return {ReleaseId("", namespace, key.release): head for namespace, key, head in heads}
+
+    def backed_up_labels(self, namespace: str, name: str) -> list[tuple[str, Mapping[str, str]]]:
+        """Return the namespace of each backup of a release of this name, and the labels of its original."""
+        backups = self._cluster.find(self.kind, namespace, labels=f"{BACKUP_OF}={name}", metadata_only=True)
+        return [(each["metadata"]["namespace"], original_labels(each)) for each in backups]
+
     def releases_with_backups(self, namespace: str) -> set[str]:
         backups = self._cluster.find(self.kind, namespace, labels=BACKUP_OF, metadata_only=True)
         return {each["metadata"]["labels"][BACKUP_OF] for each in backups}
@@ -79,7 +91,7 @@ class Records:
         return self._open(release, revision)[1]
 
     def mark(
-        self, release: ReleaseId, revision: int, labels: Mapping[str, str], annotations: Mapping[str, str]
+        self, release: ReleaseId, revision: int, labels: Mapping[str, str | None], annotations: Mapping[str, str]
     ) -> None:
         """Add our own metadata. The record itself stays as it is."""
         metadata = {"labels": dict(labels), "annotations": dict(annotations)}

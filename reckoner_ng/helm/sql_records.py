@@ -38,6 +38,12 @@ class SqlRecords:
         releases = [ReleaseId("", each["namespace"], each["name"]) for each in json.loads(completed.stdout)]
         return {release: heads for release in releases if (heads := self.heads(release))}
 
+    def labelled_heads(self, selector: str) -> dict[ReleaseId, RecordHead]:
+        return {}
+
+    def backed_up_labels(self, namespace: str, name: str) -> list[tuple[str, Mapping[str, str]]]:
+        return []
+
     def releases_with_backups(self, namespace: str) -> set[str]:
         return set()
 

@@ -17,6 +17,14 @@ def is_missing(cluster: ClusterReader, name: str) -> bool:
         return False
 
 
+def uid_of(cluster: ClusterReader, name: str) -> str:
+    """Return nothing if the namespace is missing, or may not be read."""
+    try:
+        return str(dig(cluster.get(ObjectRef(NAMESPACE, "", name), metadata_only=True), "metadata", "uid", default=""))
+    except ForbiddenError:
+        return ""
+
+
 def ensure(cluster: Cluster, name: str, settings: NamespaceSettings, *, create: bool) -> str:
     """Returns a warning, or nothing. A user whose rights end at the namespace still gets to deploy in it."""
     ref = ObjectRef(NAMESPACE, "", name)

@@ -151,6 +151,7 @@ class Release:
     rollback: bool = False
     crds: CrdPolicy = CrdPolicy.CREATE
     allow_data_loss: bool = False
+    cluster_id: str = ""
     enabled: bool = True
     hooks: Hooks = Hooks()
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -186,6 +187,8 @@ class Course:
     name: str = ""  # It is any one line of text, or empty. With `environment`, it identifies the course in a cluster.
     environment: str = ""
     context: str = ""
+    cluster_id: str = ""
+    release_defaults: Release | None = None  # It has the top-level settings, for releases that have left the file.
     concurrency: int = 1
     timeout: float = 300  # This limits the course's own hooks and secrets.
     hooks: Hooks = Hooks()

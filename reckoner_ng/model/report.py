@@ -42,6 +42,7 @@ class Code(StrEnum):
     REMOVED_API = "removed-api"
     LEFTOVER_HOOK = "leftover-hook"
     FAILED_JOB = "failed-job"
+    STILL_IN_USE = "still-in-use"
     RECORD_TOO_LARGE = "record-too-large"
     TRANSIENT = "transient"
     REJECTED = "rejected"
@@ -136,6 +137,8 @@ class Report:
     errors: tuple[str, ...] = ()  # of the run as a whole
     warnings: tuple[str, ...] = ()
     seconds: float = 0
+    cluster_ids: tuple[str, ...] = ()  # one for each of `clusters`; empty where it was not read
+    orphans: tuple[ReleaseReport, ...] = ()  # These had left the course when the run began.
 
     @property
     def ok(self) -> bool:

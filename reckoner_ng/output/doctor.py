@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from reckoner_ng.model.report import Action, Outcome, ReleaseReport, Report
-from reckoner_ng.model.wording import listing, sentence
-from reckoner_ng.output import details
+from reckoner_ng.model.wording import sentence
+from reckoner_ng.output import details, phrases
 from reckoner_ng.output.lines import Line, Style, paragraph
 
 _MOST_HEALTHY_ROWS = 20  # More would push the sick ones off a terminal. A pipe gets them all.
@@ -33,7 +33,7 @@ def _table(
 ) -> list[Line]:
     rows = [(str(each.id), _record(each), state(each), f"{each.chart} {each.from_version or ''}") for each in releases]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [*paragraph(listing(report.clusters), 0, width, label="Cluster: "), []]
+    lines = [*paragraph(phrases.clusters(report), 0, width, label="Cluster: "), []]
     for release, (title, *others) in zip(releases, rows, strict=True):
         symbol, style = _mark(release)
         columns = "  ".join(text.ljust(room) for text, room in zip(others, widths[1:], strict=True))

@@ -57,6 +57,8 @@ class LiveProgress(Progress):
             self._live.stop()
 
     def _start(self) -> None:
+        self.close()  # A prune is counted apart from the deployment before it.
+        self._done.clear()
         self._live = Live(
             console=self._console,
             get_renderable=self._view,

@@ -7,10 +7,10 @@ from reckoner_ng.model import names
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.printable import printable
 from reckoner_ng.model.report import ReleaseReport, Report
-from reckoner_ng.model.wording import listing
 from reckoner_ng.output import details, phrases, plan, timeline
 from reckoner_ng.output.graph import as_mermaid
 from reckoner_ng.output.lines import plain
+from reckoner_ng.output.orphans import orphan_lines
 
 _LARGEST_GRAPH = 100  # Beyond this many releases, Mermaid draws nothing useful.
 _BAR_WIDTH = 50
@@ -23,6 +23,7 @@ def as_markdown(report: Report) -> str:
         _escaped(_totals(report)),
         _fenced([*report.errors, *(f"warning: {each}" for each in report.warnings)]),
         _table(report, titles),
+        _fenced(plain(line) for line in orphan_lines(report, None) if line),
     ]
     for release in report.releases:
         if lines := _details(release, report.dry_run):
@@ -41,7 +42,7 @@ def _heading(report: Report) -> str:
 
 
 def _totals(report: Report) -> str:
-    where = f" Cluster: {listing(report.clusters, 20)}." if report.clusters else ""
+    where = f" Cluster: {phrases.clusters(report)}." if report.clusters else ""
     return phrases.totals(report) + where
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 from reckoner_ng.model.durations import format_duration
 from reckoner_ng.model.report import Action, Change, Outcome, ReleaseReport, Report
-from reckoner_ng.model.wording import count
+from reckoner_ng.model.wording import count, listing
 from reckoner_ng.output.lines import Style
 
 CHANGE_MARKS: dict[str, tuple[str, Style]] = {
@@ -68,6 +68,11 @@ def seconds_taken(release: ReleaseReport) -> float:
 
 def duration(release: ReleaseReport) -> str:
     return format_duration(seconds_taken(release)) if release.timing else ""
+
+
+def clusters(report: Report) -> str:
+    ids = dict(zip(report.clusters, report.cluster_ids, strict=False))
+    return listing((f"{each} with id {ids[each]}" if ids.get(each) else each for each in report.clusters), 20)
 
 
 def totals(report: Report) -> str:

@@ -2,9 +2,9 @@
 
 from reckoner_ng.model import names
 from reckoner_ng.model.report import Action, Change, ReleaseReport, Report
-from reckoner_ng.model.wording import listing
 from reckoner_ng.output import details, phrases
 from reckoner_ng.output.lines import Line, Style, paragraph, plain
+from reckoner_ng.output.orphans import orphan_lines
 
 _ACTION_MARKS: dict[Action, tuple[str, Style]] = {
     Action.INSTALL: ("+", "green"),
@@ -33,6 +33,7 @@ def plan(report: Report, width: int | None) -> list[Line]:
         else:
             lines.append([*heading, (f": {release.reason}" if release.reason else "", "")])
         lines += plan_details(release, digits + 4, width)
+    lines += orphan_lines(report, width)
     return [*lines, [], [(f"Plan: {phrases.totals(report)}", "bold" if report.ok else "red")]]
 
 
@@ -93,13 +94,14 @@ def status(report: Report, width: int | None) -> list[Line]:
         lines += [_change(change, 2) for change in release.changes if change.change == "drift"]
         lines += details.failure_lines(release, 2, width, with_codes=True)
         lines += details.warning_lines(release, 2, width)
+    lines += orphan_lines(report, width)
     return [*lines, [], [(phrases.totals(report), "green" if report.ok else "red")]]
 
 
 def _clusters(report: Report, width: int | None) -> list[Line]:
     if not report.clusters:
         return []
-    return [*paragraph(listing(report.clusters, 20), 0, width, label="Cluster: "), []]
+    return [*paragraph(phrases.clusters(report), 0, width, label="Cluster: "), []]
 
 
 def _change(change: Change, indent: int) -> Line:

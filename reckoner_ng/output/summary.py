@@ -7,6 +7,7 @@ from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.report import Outcome, ReleaseReport, Report
 from reckoner_ng.output import details, phrases, timeline
 from reckoner_ng.output.lines import Line, paragraph
+from reckoner_ng.output.orphans import orphan_lines
 from reckoner_ng.planner.timeline import critical_path
 
 _MOST_ROWS = 30  # A pipe gets them all.
@@ -23,6 +24,7 @@ def summary(report: Report, width: int | None) -> list[Line]:
     for release in report.releases:
         lines += _remarks(release, titles, width)
     lines += _unstarted(report.releases, titles, width)
+    lines += orphan_lines(report, width)
     return [*lines, [], [(phrases.totals(report), "green" if report.ok else "red")]]
 
 

@@ -19,18 +19,33 @@ class Selection:
     only: tuple[str, ...] = ()
     labels: tuple[tuple[str, str], ...] = ()
     with_dependencies: bool = False
+    may_name_orphans: bool = False  # A name that the course lacks is then left to `unknown_names`.
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.only or self.labels)
 
 
 def select(course: Course, selection: Selection) -> tuple[Release, ...]:
     """Return the selected releases in file order."""
     enabled = [release for release in course.releases if release.enabled]
-    chosen = _named(course, selection.only) if selection.only else enabled
+    elsewhere = unknown_names(course, selection)
+    words = [word for word in selection.only if word not in elsewhere]
+    chosen = _named(course, words) if selection.only else enabled
     if selection.labels:
         chosen = _labelled(course, chosen, selection.labels)
     ids = {release.id for release in chosen}
     if selection.with_dependencies:
         ids |= ancestors(course.releases, ids)
     return tuple(release for release in enabled if release.id in ids)
+
+
+def unknown_names(course: Course, selection: Selection) -> list[str]:
+    """Return the names that can only mean releases that have left the course."""
+    if not (selection.may_name_orphans and selection.only and course.name) or selection.labels:
+        return []
+    names = Names(release.id for release in course.releases)
+    return [word for word in selection.only if not names.matching(word)]
 
 
 def ancestors(releases: Iterable[Release], start: Iterable[ReleaseId]) -> set[ReleaseId]:

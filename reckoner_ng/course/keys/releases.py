@@ -13,10 +13,10 @@ from reckoner_ng.course.keys.hooks import read_hooks
 from reckoner_ng.course.keys.namespaces import read_namespace_settings
 from reckoner_ng.course.keys.sources import SourceReader
 from reckoner_ng.course.keys.values import read_assignments, read_data, read_files
-from reckoner_ng.course.tree.nodes import NOWHERE, Map, Scalar, merge
+from reckoner_ng.course.tree.nodes import EMPTY, NOWHERE, Map, Scalar, merge
 from reckoner_ng.course.variables import Scope, Text
 from reckoner_ng.model import names
-from reckoner_ng.model.course import Overrides, Release, ReleaseId, Values
+from reckoner_ng.model.course import Hooks, LocalSource, Overrides, Release, ReleaseId, Values
 from reckoner_ng.model.errors import Problem
 
 _CURRENT_CONTEXT = Text("", Scalar(NOWHERE, ""))
@@ -82,6 +82,22 @@ def read_release(node: Map, defaults: Defaults, scope: Scope) -> Draft:
         is_id_known=name.known and namespace.known and context.known,
         depends_on=tuple(word for word in dependencies if word.value),
     )
+
+
+def read_defaults(defaults: Defaults, scope: Scope) -> Release:
+    """Return a release that sets nothing of its own. It has no name and no chart."""
+    course = defaults.course
+    fields = {
+        "id": ReleaseId("", scope.known("namespace", course), ""),
+        "source": LocalSource(Path()),
+        "location": NOWHERE,
+        "values": Values(),
+        "depends_on": (),
+        "ready_when": (),
+        "hooks": Hooks(),
+        "helm_args": defaults.helm_args(scope).words,
+    }
+    return Release(**settings.read_release(fields, EMPTY, course, defaults.overrides, scope, is_named=False))
 
 
 def only_reckoner_accepts(name: str) -> bool:

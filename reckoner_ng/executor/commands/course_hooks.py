@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from reckoner_ng.executor.actions.hook_commands import HookShell, failure_variables
+from reckoner_ng.executor.commands import cluster_ids
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.report import Report
@@ -35,6 +36,9 @@ def run_init_hook(run: Run) -> None:
 
 def run_failure_hook(run: Run, report: Report) -> None:
     if report.ok or run.cancellation.requested:
+        return
+    if run.course.hooks.on_failure and not cluster_ids.is_confirmed(run):
+        run.events.warn("The on_failure hook was not run, because the cluster was not seen to have its cluster_id.")
         return
     try:
         run_course_hook(run, "on_failure", failure_variables(run.events.redactor, report.releases, report.errors))

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from reckoner_ng.executor.actions.hook_commands import failure_variables
-from reckoner_ng.executor.commands import prepare
+from reckoner_ng.executor.commands import prepare, prune
 from reckoner_ng.executor.commands.course_hooks import run_course_hook, run_failure_hook
 from reckoner_ng.executor.commands.execute import execute
 from reckoner_ng.executor.commands.final_check import final_check
@@ -38,6 +38,7 @@ def _deploy(request: Request, name: str) -> Report:
 
 
 def _deploy_all(run: Run, results: Results) -> None:
+    prune.refuse_if_unsafe(run)
     prepare.for_deploying(run)
     announce_clusters(run, "Deploying to")
     known_faults: dict[ReleaseId, ReckonerError] = {**unselected_faults(run)}
@@ -47,6 +48,7 @@ def _deploy_all(run: Run, results: Results) -> None:
         run_course_hook(run, "pre_install")
         if run.options.skips_unchanged:
             prepare.prefetch(run)
+    prune.list_orphans(run, results)
     after_failure = partial(_run_failure_hook_of_release, results)
     all_succeeded = change_each(run, results, _deploy_one, after_failure, known_faults)
     if all_succeeded and run.touched:
@@ -55,6 +57,9 @@ def _deploy_all(run: Run, results: Results) -> None:
         run_course_hook(run, "post_install")
     if all_succeeded:
         run_course_hook(run, "post_ready")
+    if all_succeeded and results.pruning:
+        prune.prune(run, results.pruning)
+        final_check(run, results, after_failure)  # One that stays may have needed one that went.
 
 
 def _deploy_one(context: ReleaseContext) -> Outcome:

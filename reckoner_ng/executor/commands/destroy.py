@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from reckoner_ng.executor.commands import prepare
+from reckoner_ng.executor.commands import orphans, prepare, prune
 from reckoner_ng.executor.commands.execute import execute
 from reckoner_ng.executor.commands.for_each import announce_clusters, change_each, new_drafts, refine_each
 from reckoner_ng.executor.commands.notify import notify
@@ -18,7 +18,7 @@ from reckoner_ng.model.report import Report
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.plan import make_plan
 from reckoner_ng.planner.results import ReleaseResult, expected_result
-from reckoner_ng.planner.selection import ancestors, descendants
+from reckoner_ng.planner.selection import ancestors, descendants, unknown_names
 
 Confirm = Callable[[Report], None]
 
@@ -26,12 +26,19 @@ Confirm = Callable[[Report], None]
 def destroy(request: Request, confirm: Confirm | None = None) -> Report:
     """`confirm` is shown the plan, and raises to refuse it."""
     uses = Uses(charts=False, hooks=())
+    selection = replace(request.options.selection, may_name_orphans=True)
+    request = replace(request, options=replace(request.options, selection=selection))
     return execute(request, "destroy", partial(_destroy_all, confirm), [notify], uses=uses, tears_down=True)
 
 
 def _destroy_all(confirm: Confirm | None, run: Run, results: Results) -> None:
     prepare.check_programs(run)
-    prepare.connect(run, descendants(run.course.releases, run.graph))
+    if words := unknown_names(run.course, run.options.selection):
+        orphans.select_named(run, words)
+        results.follow_selection()
+    else:
+        prepare.connect(run, descendants(run.course.releases, run.graph))
+        prune.list_orphans(run, results)
     _refuse_if_needed_by_others(run, results)
     if run.options.dry_run:
         for result in _expected_results(run, results):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from reckoner_ng.executor.commands import prepare
+from reckoner_ng.executor.commands import prepare, prune
 from reckoner_ng.executor.commands.execute import execute
 from reckoner_ng.executor.commands.for_each import new_drafts, refine_each
 from reckoner_ng.executor.commands.results import Results
@@ -31,9 +31,13 @@ def diff(request: Request) -> Report:
 
 
 def plan_all(run: Run, results: Results) -> None:
+    prune.refuse_if_unsafe(run)
     prepare.for_deploying(run)
-    for each in _make_plan(run).releases:
+    drafts = _decided_drafts(run)
+    for each in _make_plan(run, drafts).releases:
         results.add(expected_result(each))
+    prune.list_orphans(run, results)
+    prune.plan_pruning(run, results, drafts)
 
 
 def start_drafts(run: Run) -> list[Draft]:
@@ -64,10 +68,13 @@ def deciding(
     return decide
 
 
-def _make_plan(run: Run) -> Plan:
+def _decided_drafts(run: Run) -> list[Draft]:
     drafts = _rendered_drafts(run)
     drafts = refine_each(run, drafts, deciding(run, drafts), steps.add_drift)
-    drafts = refine_each(run, drafts, steps.foresee_faults_after_helm, steps.foresee_same_failure)
+    return refine_each(run, drafts, steps.foresee_faults_after_helm, steps.foresee_same_failure)
+
+
+def _make_plan(run: Run, drafts: Sequence[Draft]) -> Plan:
     plans = {each.plan.release.id: each.plan for each in drafts}
     for release, fault in unselected_faults(run).items():
         plans[release] = replace(plans[release].failed(*fault.findings), blocked_by=fault.dependency)

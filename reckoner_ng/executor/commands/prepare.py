@@ -8,6 +8,7 @@ import semver
 
 from reckoner_ng.charts.fetch import fetch_charts
 from reckoner_ng.charts.locked import locked_pins
+from reckoner_ng.executor.commands import cluster_ids
 from reckoner_ng.executor.commands.course_hooks import run_init_hook
 from reckoner_ng.executor.commands.secrets import Uses, with_secrets
 from reckoner_ng.executor.context.connection import Connection
@@ -38,7 +39,7 @@ def open_run(request: Request, uses: Uses) -> Run:
         )
         course = replace(course, releases=tuple(releases))
     events.redactor.allow(word for release in course.releases for word in release.id)
-    if course.releases and not selected:
+    if course.releases and not selected and options.selection.is_whole:
         events.warn(f"{course.path}: no release is enabled, so there is nothing to do.")
     for warning in course.warnings:
         events.warn(str(warning))
@@ -57,8 +58,10 @@ def _refuse_unset_variables(course: Course, selected: Iterable[Release]) -> None
 def for_reading(run: Run, others: Iterable[ReleaseId] = ()) -> None:
     """Prepare to look at the selected releases and their charts. The clusters of `others` are reached too."""
     check_programs(run)
+    cluster_ids.confirm_before_init(run)
     run_init_hook(run)
     connect(run, others)
+    cluster_ids.confirm_hooks(run)
     get_charts(run)
 
 
@@ -106,13 +109,15 @@ def get_charts(run: Run) -> None:
 
 def connect(run: Run, others: Iterable[ReleaseId] = ()) -> None:
     config = kubeconfig.read(run.env, run.course.folder)
-    timeout = max((release.timeout for release in run.selected), default=0)
+    timeout = max((release.timeout for release in run.selected), default=run.course.timeout)
+    others = tuple(others)
     by_name: dict[str, Connection] = {}
     for context in dict.fromkeys(release.context for release in (*run.graph, *others)):
         name = config.resolve("" if run.options.in_sandbox else context)
         if name not in by_name:
             by_name[name] = Connection(config, name, run.helm, timeout)
         run.connections[context] = by_name[name]
+    cluster_ids.confirm_releases(run, others)
     _refuse_namesakes(run)
 
 

@@ -15,31 +15,47 @@ from reckoner_ng.planner.results import ReleaseResult
 
 class Results:
     def __init__(self, run: Run, *, tears_down: bool = False) -> None:
-        self.order: Graph = reverse(run.graph) if tears_down else run.graph
-        self.command_line = CourseCommandLine("destroy" if tears_down else "plot", run.course, run.options.overrides)
+        self.run = run
         self.by_release: dict[ReleaseId, ReleaseResult] = {}
-        self._run = run
+        self.orphans: list[ReleaseReport] = []
+        self.pruning: Results | None = None  # These are the results of the orphans, under --prune.
+        self._tears_down = tears_down
+        self.follow_selection()
+
+    def follow_selection(self) -> None:
+        """Call this again when the run has selected anew."""
+        run, verb = self.run, "destroy" if self._tears_down else "plot"
+        self.order: Graph = reverse(run.graph) if self._tears_down else run.graph
+        self.command_line = CourseCommandLine(verb, run.course, run.options.overrides)
 
     def report_of(self, result: ReleaseResult) -> ReleaseReport:
         return report_of(result, self.command_line)
 
     def add(self, result: ReleaseResult) -> None:
         self.by_release[result.plan.release.id] = result
-        self._run.events.emit(Finished(self.report_of(result)))
+        self.run.events.emit(Finished(self.report_of(result)))
 
     def skipped(self, release: ReleaseId, reason: str) -> ReleaseResult:
-        return ReleaseResult(ReleasePlan(self._run.releases[release]), outcome=Outcome.SKIPPED, reason=reason)
+        return ReleaseResult(ReleasePlan(self.run.releases[release]), outcome=Outcome.SKIPPED, reason=reason)
 
     def filled_into(self, report: Report) -> Report:
-        run = self._run
+        run = self.run
         results = dict(self.by_release)
         if not report.dry_run:
             for release in self.order.keys() - results.keys():
                 results[release] = self.skipped(release, "the run did not get that far")
+        releases = [self.report_of(results[release]) for release in self.order if release in results]
         return replace(
             report,
             course=str(run.course.path),
             environment=run.course.environment,
             clusters=tuple(map(str, run.by_connection())),
-            releases=tuple(self.report_of(results[release]) for release in self.order if release in results),
+            cluster_ids=tuple(each.known_cluster_id for each in run.by_connection()),
+            releases=(*releases, *self._pruned(report)),
+            orphans=tuple(self.orphans),
         )
+
+    def _pruned(self, report: Report) -> list[ReleaseReport]:
+        warnings = {each.id: each.warnings for each in self.orphans}
+        pruned = self.pruning.filled_into(report).releases if self.pruning else ()
+        return [replace(each, warnings=(*warnings[each.id], *each.warnings)) for each in pruned]

@@ -27,7 +27,7 @@ def execute_in_scope(request: ScopedRequest, name: str, steps: Steps, *, dry_run
     report = Report(command=name, dry_run=dry_run)
     try:
         with open_scope(request) as run:
-            report = replace(report, clusters=(str(run.connection),))
+            report = replace(report, clusters=(str(run.connection),), cluster_ids=(run.connection.read_cluster_id(),))
             report = steps(run, report)
     except Exception as error:
         report = replace(report, errors=(str(as_failure(error)),))

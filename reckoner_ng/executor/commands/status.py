@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from reckoner_ng.executor.commands import prepare
+from reckoner_ng.executor.commands import prepare, prune
 from reckoner_ng.executor.commands.execute import execute
 from reckoner_ng.executor.commands.for_each import refine_each
 from reckoner_ng.executor.commands.plan import deciding, start_drafts
@@ -14,6 +14,7 @@ from reckoner_ng.executor.observe.rights import Refusals, within_rights
 from reckoner_ng.executor.release import plan as steps
 from reckoner_ng.executor.release.plan import Draft
 from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.events import Topic
 from reckoner_ng.model.report import Action, Code, Report
 from reckoner_ng.planner.results import present_result
 from reckoner_ng.readiness.verdict import Tracked, inventory
@@ -30,6 +31,9 @@ def status(request: Request) -> Report:
 
 def _status_of_all(run: Run, results: Results) -> None:
     prepare.for_reading(run)
+    for connection in run.by_connection():
+        if not connection.read_cluster_id():
+            run.events.say(Topic.NOTE, f"The id of {connection} is unknown: this user may not get kube-system.")
     drafts = start_drafts(run)
     refusals = {each.plan.release.id: Refusals() for each in drafts}
     for draft in drafts:
@@ -47,6 +51,7 @@ def _status_of_all(run: Run, results: Results) -> None:
 
     for draft in refine_each(run, drafts, examine_one):
         results.add(present_result(draft.plan))
+    prune.list_orphans(run, results)
 
 
 def _look(draft: Draft) -> Draft:

@@ -22,6 +22,9 @@ class CourseCommandLine:
         return self._names.for_command(release, self.overrides.context)
 
     def with_flag(self, release: ReleaseId, flag: Remediation) -> str:
+        return f"{self.for_only(release)} --remediation {flag}"
+
+    def for_only(self, release: ReleaseId) -> str:
         overrides = self.overrides
         path = str(self.course.path)
         if path.startswith("-") and path != "-":
@@ -35,4 +38,4 @@ class CourseCommandLine:
         if overrides.stale_after is not None:
             words += ["--stale-after", f"{overrides.stale_after:g}s"]
         words += [f"--helm-args={word}" for word in overrides.helm_args or ()]
-        return shlex.join([*words, "--remediation", flag])
+        return shlex.join(words)

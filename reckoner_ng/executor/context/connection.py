@@ -36,6 +36,7 @@ class Connection:
         client = Client(name, load, helm.env, helm.cancellation, timeout)
         self._cluster = Cluster(context, client)
         self._helm = helm
+        self._cluster_id: str | None = None
         self._ensured: set[tuple[str, str]] = set()
         self._ensuring = threading.Lock()
         records = open_storage(self._cluster, helm)
@@ -47,6 +48,16 @@ class Connection:
     @property
     def context(self) -> str:
         return self._cluster.context
+
+    @property
+    def known_cluster_id(self) -> str:
+        return self._cluster_id or ""
+
+    def read_cluster_id(self) -> str:
+        """Return the uid of kube-system, or nothing if this user may not read it. It is asked for once."""
+        if self._cluster_id is None:
+            self._cluster_id = namespaces.uid_of(self._cluster, "kube-system")
+        return self._cluster_id
 
     def for_writing(self, before_write: Callable[[], None] = lambda: None) -> tuple[Cluster, Storage]:
         """Return the cluster and its records. `before_write` may raise, to forbid a write."""

@@ -18,6 +18,7 @@ class Options:
     skips_unchanged: bool = True
     continue_on_error: bool = False
     drift: bool = False
+    prune: bool = False
     create_namespaces: bool = True
     update_repos: bool = True
     in_sandbox: bool = False  # The current context then wins over every other.

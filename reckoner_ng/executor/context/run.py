@@ -1,7 +1,7 @@
 """A run holds what all the releases of one command share."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import Course, Release, ReleaseId
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.records import RecordHead
+from reckoner_ng.planner.membership import Membership
 from reckoner_ng.planner.order import Graph, ordered_graph
 from reckoner_ng.readiness.verdict import Tracked
 
@@ -53,6 +54,8 @@ class Run:
         self.charts: dict[ReleaseId, Chart | ReckonerError] = {}
         self.in_place: dict[ReleaseId, Revision] = {}
         self.touched: set[ReleaseId] = set()  # These needed more than a look, or depend on one that did.
+        self.membership = Membership.of_course(course)
+        self.orphans: frozenset[ReleaseId] = frozenset()  # Only their labels tie these to the course.
         self._build_course_again = build_course_again
         self._began = time.monotonic()
 
@@ -69,6 +72,14 @@ class Run:
         pairs = zip(self.course.releases, self._build_course_again().releases, strict=True)
         self.course = replace(self.course, releases=tuple(replace(old, source=new.source) for old, new in pairs))
         self.releases = {release.id: release for release in self.course.releases}
+        self.selected = [self.releases[release] for release in self.graph]
+
+    def include_orphans(self, orphans: Sequence[Release], selected: Iterable[ReleaseId]) -> None:
+        """Take in releases that have left the course, and select anew."""
+        self.orphans = frozenset(release.id for release in orphans)
+        self.course = replace(self.course, releases=(*self.course.releases, *orphans))
+        self.releases = {release.id: release for release in self.course.releases}
+        self.graph = ordered_graph(self.course.releases, [self.releases[release] for release in selected])
         self.selected = [self.releases[release] for release in self.graph]
 
     def connection(self, release: ReleaseId) -> Connection:

@@ -6,6 +6,7 @@ from reckoner_ng.executor.actions import delete, keep_data
 from reckoner_ng.executor.actions.crds import announce_crds, apply_crds
 from reckoner_ng.executor.actions.leftover_fields import remove_leftover_fields
 from reckoner_ng.executor.actions.lost_fields import put_back_lost_fields
+from reckoner_ng.executor.actions.membership import label_with_course
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.executor.context.failures import ReleaseError
 from reckoner_ng.executor.context.release import ReleaseContext
@@ -165,7 +166,10 @@ class Apply:
             Topic.STEP, f"{'upgrading to' if is_upgrade else 'installing'} {chart.name} {chart.version}"
         )
         revision = seen.history.next_revision
+        membership = self._context.run.membership
+        label_with_course(writer, membership, seen.history.heads)
         flags = [f"--labels={STARTED_LABEL}={writer.lock.begin_operation(revision)}", *self._loop.helm_flags]
+        flags += [f"--labels={name}={value}" for name, value in membership.labels_for(seen.release).items()]
         needed = revision - self._keep.revision + 2 if self._keep else 0  # A rollback adds one more.
         helm = writer.helm.keeping_history(needed)
         if chart.has_crds and (seen.rendering or not has_crds_to_manage(seen.release, chart)):

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from reckoner_ng.executor.actions import delete, records
+from reckoner_ng.executor.actions.membership import label_with_course
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.executor.context.failures import OvertakenError
 from reckoner_ng.executor.context.release import ReleaseContext
@@ -42,6 +43,9 @@ def deploy(context: ReleaseContext) -> Deployed:
     if plan.is_skipped and sync.head:
         if release.namespace_settings.labels or release.namespace_settings.annotations:
             _ensure_namespace(context, create=False)
+        if run.membership.changes_for(release, [sync.head]):
+            with leased(context, sync.head) as writer:
+                label_with_course(writer, run.membership, writer.storage.heads(release.id))
         return Deployed(Outcome.UNCHANGED, Revision(sync.head, sync.objects))
     run.touched.add(release.id)
     await_dependencies(context)
@@ -71,7 +75,7 @@ def _plan(context: ReleaseContext, renderer: Renderer | None, *, fresh: bool) ->
         sync = sync_check_of(context).read(renderer, fresh=fresh)
     else:
         sync = SyncState(context.reader.lists.head(context.release.id))
-    plan = plan_from_sync(context.release, chart, sync)
+    plan = plan_from_sync(context.release, chart, sync).warned(*context.run.membership.takeover_warnings(sync.head))
     context.recorder.planned(plan)
     return plan, sync
 
@@ -86,6 +90,8 @@ def _finish_in_place(
 ) -> Deployed:
     """Nothing is deployed, but tests or the mark may be missing."""
     release = context.release
+    if context.run.membership.changes_for(release, [head]):
+        label_with_course(writer, context.run.membership, writer.storage.heads(release.id))
     inputs = read_inputs(context.reader, release, context.chart)
     if plan.tests_due:
         context.recorder.planned(replace(plan, reason="its tests had not run"))

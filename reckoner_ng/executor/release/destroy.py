@@ -16,9 +16,10 @@ from reckoner_ng.helm.commands import HelmError
 from reckoner_ng.helm.storage import last_head
 from reckoner_ng.model.delete_hooks import due_delete_hooks
 from reckoner_ng.model.events import Topic
-from reckoner_ng.model.records import Content, Rendering
+from reckoner_ng.model.records import Content, History, Rendering
 from reckoner_ng.model.report import Code, Outcome
 from reckoner_ng.planner.changes import list_changes
+from reckoner_ng.planner.orphans import HAS_LEFT
 from reckoner_ng.planner.plan import NOT_INSTALLED, ReleasePlan, plan_from_observation
 from reckoner_ng.remediation.decision import Decision
 from reckoner_ng.remediation.findings import Finding
@@ -68,9 +69,13 @@ def _uninstall(context: ReleaseContext, writer: Writer) -> Outcome:
 
 def _look(context: ReleaseContext, observer: Observer) -> tuple[Observation, ReleasePlan]:
     seen = observer.records(Method.UNINSTALL)
+    is_orphan, head = context.release.id in context.run.orphans, seen.history.head
+    if is_orphan and head and not context.run.membership.includes(head.labels):
+        reason = "it no longer belongs to this course, and is left alone"
+        return replace(seen, history=History()), ReleasePlan(context.release, head, reason=reason, warnings=(reason,))
     if last := seen.history.last:
         helm_args = context.run.helm.arguments_for("uninstall", context.release.helm_args)
         wanted = Content(0, hooks=() if arguments.is_on(helm_args, "--no-hooks") else due_delete_hooks(last))
         seen = observer.with_objects(replace(seen, rendering=Rendering(wanted)), helm_args)
-    plan = plan_from_observation(ReleasePlan(context.release), seen)
+    plan = plan_from_observation(ReleasePlan(context.release, reason=HAS_LEFT if is_orphan else ""), seen)
     return seen, replace(plan, changes=list_changes(seen, plan.decision))

@@ -54,7 +54,11 @@ def check_sync(draft: Draft) -> Draft:
         sync = sync_check_of(context).read(renderer_of(context), fresh=False)
     else:
         sync = deploy_anyway(sync_check_of(context).read(None, fresh=False))
-    return replace(draft, plan=plan_from_sync(context.release, context.chart, sync), sync=sync)
+    membership = context.run.membership
+    plan = plan_from_sync(context.release, context.chart, sync).warned(*membership.takeover_warnings(sync.head))
+    if plan.is_skipped and sync.head and membership.changes_for(context.release, [sync.head]):
+        plan = replace(plan, reason="it is in place; only the labels that name its course will change")
+    return replace(draft, plan=plan, sync=sync)
 
 
 def read_records(draft: Draft) -> Draft:

@@ -1,0 +1,109 @@
+"""These labels on a release's records say which course it belongs to.
+
+They are labels because Helm copies those into later revisions, manual ones too, whereas it drops annotations.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from reckoner_ng.model.course import Course, Release, ReleaseId
+from reckoner_ng.model.records import RecordHead
+
+COURSE_LABEL = "reckoner-ng/course"
+ENVIRONMENT_LABEL = "reckoner-ng/environment"
+_DEPENDENCY = "depends-on.reckoner-ng/"
+_CONTEXT = "context.reckoner-ng/"
+_LISTS = (_DEPENDENCY, _CONTEXT)
+_VALID = re.compile(r"[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?")
+
+# None takes a label away.
+LabelChanges = Mapping[str, str | None]
+
+
+def as_label(text: str) -> str:
+    """Return the text if a label can hold it, and otherwise its readable part and a digest of it all."""
+    if not text or (_VALID.fullmatch(text) and text != "null"):  # Helm reads "null" as "remove this label".
+        return text
+    readable = re.sub("[^A-Za-z0-9]+", "-", text).lstrip("-")[:42].rstrip("-")
+    digest = hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:20]
+    return f"{readable}.{digest}" if readable else digest
+
+
+@dataclass(frozen=True, slots=True)
+class Membership:
+    """This is a course as its labels spell it. One with no name has no members."""
+
+    name: str = ""
+    environment: str = ""
+    contexts: frozenset[str] = frozenset()  # Its releases name these, apart from the course's own.
+
+    @classmethod
+    def of_course(cls, course: Course) -> "Membership":
+        if not course.name:
+            return cls()
+        contexts = {each.id.context for each in course.releases if each.enabled} - {course.context, ""}
+        return cls(as_label(course.name), as_label(course.environment), frozenset(map(as_label, contexts)))
+
+    @classmethod
+    def of_record(cls, labels: Mapping[str, str]) -> "Membership":
+        contexts = frozenset(name.removeprefix(_CONTEXT) for name in labels if name.startswith(_CONTEXT))
+        return cls(labels.get(COURSE_LABEL, ""), labels.get(ENVIRONMENT_LABEL, ""), contexts)
+
+    def __str__(self) -> str:
+        return f'"{self.name}"' + (f" (environment {self.environment})" if self.environment else "")
+
+    @property
+    def selector(self) -> str:
+        environment = f"{ENVIRONMENT_LABEL}={self.environment}" if self.environment else f"!{ENVIRONMENT_LABEL}"
+        return f"{COURSE_LABEL}={self.name},{environment}"
+
+    def includes(self, labels: Mapping[str, str]) -> bool:
+        return bool(self.name) and self._matches(labels)
+
+    def labels_for(self, release: Release) -> dict[str, str]:
+        if not self.name:
+            return {}
+        labels = {COURSE_LABEL: self.name}
+        if self.environment:
+            labels[ENVIRONMENT_LABEL] = self.environment
+        labels |= {dependency_label(each): "true" for each in release.depends_on}
+        return labels | {_CONTEXT + each: "true" for each in sorted(self.contexts - {as_label(release.id.context)})}
+
+    def changes_for(self, release: Release, heads: Sequence[RecordHead]) -> dict[int, LabelChanges]:
+        """Return what to change in each revision, oldest first.
+
+        A rollback copies the labels of its target, so no earlier revision may go on naming another course.
+        """
+        wanted = self.labels_for(release)
+        due = [*(each for each in heads[:-1] if not self._matches(each.labels)), *heads[-1:]]
+        changes = {each.revision: _changes(each.labels, wanted) for each in due}
+        return {revision: change for revision, change in changes.items() if change}
+
+    def takeover_warnings(self, head: RecordHead | None) -> list[str]:
+        other = Membership.of_record(head.labels if head and head.status != "uninstalled" else {})
+        if not other.name or (other.name, other.environment) == (self.name, self.environment):
+            return []
+        fate = f"moves it to {self}" if self.name else "leaves it in no course, since this one has no name"
+        return [f"It was deployed by the course {other}. Deploying it from here {fate}. Keep it in only one of them."]
+
+    def _matches(self, labels: Mapping[str, str]) -> bool:
+        return (labels.get(COURSE_LABEL, ""), labels.get(ENVIRONMENT_LABEL, "")) == (self.name, self.environment)
+
+
+def dependency_label(dependency: ReleaseId) -> str:
+    """The context is left out, since its name differs from one machine to the next."""
+    return _DEPENDENCY + as_label(f"{dependency.name}.{dependency.namespace}")
+
+
+def former_contexts(course: Course, heads: Iterable[RecordHead]) -> list[str]:
+    """Return the contexts that the course had when it labelled these records, and names no longer."""
+    named = {as_label(context) for context in {course.context, *(each.id.context for each in course.releases)}}
+    return sorted({context for each in heads for context in Membership.of_record(each.labels).contexts} - named)
+
+
+def _changes(labels: Mapping[str, str], wanted: Mapping[str, str]) -> LabelChanges:
+    ours = (name for name in labels if name in (COURSE_LABEL, ENVIRONMENT_LABEL) or name.startswith(_LISTS))
+    stale = dict.fromkeys(name for name in ours if name not in wanted)
+    return {**stale, **{name: value for name, value in wanted.items() if labels.get(name) != value}}
