@@ -76,8 +76,9 @@ def remarks(seen: Observation) -> Iterator[str]:
             "`helm upgrade --install` or `helm install --replace` installs it again."
         )
         return
+    yield from lost_values(seen)
     if status == "failed":
-        cause = f" Its record says: {sentence(last.description)}" if last.description else ""
+        cause = f" Its record says: {sentence(' '.join(last.description.split()))}" if last.description else ""
         yield f"Revision {revision} failed, which does not keep Helm from upgrading it.{cause}"
     if skipped := unfinished_install_hooks(seen):
         hooks = listing(hook.document.ref for hook in skipped)
@@ -86,6 +87,11 @@ def remarks(seen: Observation) -> Iterator[str]:
         if each.ref.kind == objects.DEPLOYMENT and dig(seen.live.get(each.ref), "spec", "paused"):
             whose = "by its chart" if each.is_paused else "outside Helm"
             yield f"{each.ref} is paused {whose}, so an upgrade rolls out no new pods until it is resumed."
+
+
+def lost_values(seen: Observation) -> Iterator[str]:
+    if any(each.has_lost_values for each in seen.history.damaged):
+        yield "A damaged record has lost its values. Give all of them to the next upgrade, and do not reuse values."
 
 
 def with_recurring_hooks(content: Content, before: Content | None) -> Content:

@@ -3,6 +3,7 @@
 import base64
 import json
 import statistics
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -47,7 +48,7 @@ def populate(kubectl: Kubectl, helm: Program, releases: Sequence[Release]) -> No
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(fill, workloads.namespaces(releases)))
     for namespace in workloads.namespaces(releases):
-        kubectl.run("wait", "deployments", "--all", "--for=jsonpath={.status.observedGeneration}=1", "-n", namespace)
+        _await_deployments(kubectl, namespace)
 
 
 def measure(ours: Program, releases: Sequence[Release], rounds: int) -> Iterator[Line]:
@@ -64,6 +65,15 @@ def measure(ours: Program, releases: Sequence[Release], rounds: int) -> Iterator
     yield Line(work, took, target="under 10 s", verdict=table.verdict(seconds < 10), note=_NOTE)
     peak = f"{megabytes:.0f} MB"
     yield Line(f"{work}: peak memory", peak, target="under 300 MB", verdict=table.verdict(megabytes < 300))
+
+
+def _await_deployments(kubectl: Kubectl, namespace: str) -> None:
+    """`kubectl wait` would ask about each one in turn."""
+    deadline = time.monotonic() + 600
+    columns = "custom-columns=SEEN:.status.observedGeneration"
+    while "<none>" in kubectl.run("get", "deployments", "-n", namespace, "-o", columns).stdout:
+        require(time.monotonic() < deadline, f"The Deployments in {namespace} were never seen by their controller.")
+        time.sleep(1)
 
 
 def _copy(model: str, release: Release) -> Iterator[dict[str, Any]]:

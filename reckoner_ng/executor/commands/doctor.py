@@ -11,6 +11,7 @@ from reckoner_ng.executor.context.scoped import ScopedRequest, ScopedRun
 from reckoner_ng.executor.release.examine import diagnose
 from reckoner_ng.executor.release.plan import Draft
 from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.errors import as_failure
 from reckoner_ng.model.report import ReleaseReport, Report
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.results import ReleaseResult, present_result
@@ -33,7 +34,10 @@ def _examine_all(settings: Settings, scoped: ScopedRun, names: Sequence[Named], 
 
     def examine(draft: Draft) -> Draft:
         release = draft.plan.release.id
-        diagnosed[release] = diagnose(draft.context, scoped.releases.get(release, ()), results.commands)
+        try:
+            diagnosed[release] = diagnose(draft.context, scoped.releases.get(release, ()), results.commands)
+        except Exception as error:  # Whatever one release holds, it must not hide the others.
+            raise as_failure(error) from None
         return draft
 
     for draft in refine_each(run, new_drafts(run), examine):

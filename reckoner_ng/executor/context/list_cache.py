@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 
 from reckoner_ng.helm.backups import BACKUP_OF
 from reckoner_ng.helm.storage import RecordReader, last_head
-from reckoner_ng.kube.cluster import ClusterReader
+from reckoner_ng.kube.cluster import ClusterReader, ref_of
 from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.model.course import ReleaseId
-from reckoner_ng.model.objects import CRD, MANAGED_BY, Json, Kind, ObjectRef
+from reckoner_ng.model.objects import CRD, MANAGED_BY, WORKLOADS, Json, Kind, ObjectRef
 from reckoner_ng.model.records import RecordHead
+from reckoner_ng.readiness.by_hand import needs_managers
 from reckoner_ng.readiness.rules import has_rule
 
 _Value = TypeVar("_Value")
@@ -49,6 +50,11 @@ class ListCache:
         listed = self._shared((ref.kind, ref.namespace), lambda: self._list(ref.kind, ref.namespace))
         return listed.get(ref.name)
 
+    def metadata(self, kind: Kind, namespace: str) -> list[Json]:
+        """Return every object of a kind, Helm's or not."""
+        key = ("metadata", kind, namespace)
+        return self._shared(key, lambda: self._cluster.find(kind, namespace, metadata_only=True))
+
     def prefetch_heads(self, releases: Iterable[ReleaseId]) -> None:
         self._cluster.each(self.heads, dict.fromkeys(release.namespace for release in releases))
 
@@ -62,10 +68,16 @@ class ListCache:
 
     def _list(self, kind: Kind, namespace: str) -> dict[str, Json]:
         is_brief = kind == CRD or not has_rule(kind)
+        labels, is_workload = f"{MANAGED_BY}=Helm", kind in WORKLOADS
         try:
-            found = self._cluster.find(kind, namespace, labels=f"{MANAGED_BY}=Helm", metadata_only=is_brief)
+            found = self._cluster.find(
+                kind, namespace, labels=labels, metadata_only=is_brief, with_managers=is_workload
+            )
         except ForbiddenError:
             return {}
+        for each in found:
+            if not needs_managers(ref_of(kind, each), each):  # They are often most of an object.
+                each["metadata"].pop("managedFields", None)
         return {each["metadata"]["name"]: each for each in found}
 
     def _shared(self, key: Hashable, fetch: Callable[[], _Value]) -> _Value:

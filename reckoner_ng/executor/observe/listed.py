@@ -11,22 +11,31 @@ from reckoner_ng.helm.survey import Survey
 from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.damage import DamagedRecordError
-from reckoner_ng.model.objects import Json, ObjectRef
+from reckoner_ng.model.objects import Json, Kind, ObjectRef
 from reckoner_ng.model.records import Content, Record, RecordHead
-from reckoner_ng.readiness.by_hand import needs_managers
 
 
 class ListedCluster(ForgivingCluster):
     def __init__(self, reader: Reader, refusals: Refusals) -> None:
         super().__init__(reader.cluster, refusals)
         self._lists = reader.lists
+        self._fetched: dict[ObjectRef, Json | None] = {}
 
     def get(self, ref: ObjectRef, api_version: str = "", *, metadata_only: bool = False) -> Json | None:
         """Only an object of a manifest comes with a version. A list may hold no more than its metadata."""
-        body = self._lists.get(ref) if api_version else None
-        if body is None or needs_managers(ref, body):
-            return super().get(ref, api_version, metadata_only=metadata_only)
-        return body
+        if api_version and (body := self._lists.get(ref)):
+            return body
+        if metadata_only:
+            return super().get(ref, api_version, metadata_only=True)
+        if ref not in self._fetched:
+            self._fetched[ref] = super().get(ref, api_version)
+        return self._fetched[ref]
+
+    def find(self, kind: Kind, namespace: str, **options: Any) -> list[Json]:
+        """Each release that has a StatefulSet asks for all the claims of its namespace."""
+        if options == {"metadata_only": True}:
+            return self._lists.metadata(kind, namespace)
+        return super().find(kind, namespace, **options)
 
 
 class ListedRecords:

@@ -9,7 +9,6 @@ from reckoner_ng.model.course import ReadyGate, Release
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import Json, Kind, ObjectRef, dig, is_terminating, kind_of
 from reckoner_ng.model.wording import listing
-from reckoner_ng.readiness.by_hand import needs_managers
 from reckoner_ng.readiness.gates import judge_gate
 from reckoner_ng.readiness.rules import MISSING, has_rule, judge, webhook_services
 from reckoner_ng.readiness.skipping import is_skipped
@@ -88,8 +87,7 @@ class Probe:
 
     def _listed(self, ref: ObjectRef) -> Json | None:
         is_brief = ref.kind == objects.CRD or not has_rule(ref.kind)
-        body = None if is_brief and self._needs_body(ref) else self._lists.get(ref)
-        return None if needs_managers(ref, body) else body  # A list leaves out the managed fields.
+        return None if is_brief and self._needs_body(ref) else self._lists.get(ref)
 
     def _get(self, ref: ObjectRef) -> Json | None:
         version = next((gate.api_version for gate in self.gates.get(ref, ())), "")

@@ -19,6 +19,7 @@ from reckoner_ng.planner.plan import ReleasePlan
 from reckoner_ng.remediation.decision import Decision
 from reckoner_ng.remediation.findings import Finding
 from reckoner_ng.remediation.observation import Observation
+from reckoner_ng.remediation.without_chart import lost_values
 
 
 def plan_repair(draft: Draft) -> Draft:
@@ -58,6 +59,7 @@ def _clear_the_way(context: ReleaseContext, writer: Writer) -> tuple[Examination
 
     def look() -> tuple[Observation, Decision]:
         looks.append(_examine(context, observer.records()))
+        context.recorder.warn(*lost_values(looks[-1].seen))  # Once the record is mended, nothing shows that.
         # No Helm follows, so the loop need not wait for objects that are being deleted.
         return replace(looks[-1].seen, rendering=None), looks[-1].assessment.decision
 
