@@ -9,7 +9,7 @@ from pathlib import Path
 
 from reckoner_ng.helm import payload
 from tests.support.damage import UNREADABLE, damage, edited, record_name
-from tests.support.objects import changed, claim, config_map, deployment, hook, pod, secret, service
+from tests.support.objects import changed, claim, config_map, deployment, hook, pod, secret, service, stateful_set
 from tests.support.proxy import interfering, status
 from tests.support.rights import become
 from tests.support.world import eventually
@@ -17,7 +17,14 @@ from tests.support.world import eventually
 DEAD = ("--stale-after", "0s")
 READS = ["get", "list"]
 OLD_API = "---\napiVersion: policy/v1beta1\nkind: PodSecurityPolicy\nmetadata: {name: old}\n"
-PLAYBOOK = Path(__file__).parents[2] / "examples/ansible/deploy.yml"
+ROOT = Path(__file__).parents[2]
+PLAYBOOK = ROOT / "examples/ansible/deploy.yml"
+HELM_SAYS = {
+    "no-deployed-releases": "has no deployed releases",
+    "damaged-record": "no revision for release",
+    "stale-pending": "another operation (install/upgrade/rollback) is in progress",
+    "removed-api": "unable to build kubernetes objects from current release manifest",
+}
 
 
 def run(world, command, *args, code=0):
@@ -50,7 +57,7 @@ def await_ready(world, *names):
 
 def test_doctor_names_each_stuck_state_and_after_repair_bare_helm_upgrades_it(world):
     install(world, "sound")
-    install(world, "uninstalling", deployment("db"), claim("data"), hook(pod("farewell", fail="exit"), "pre-delete"))
+    install(world, "uninstalling", stateful_set("db"), claim("data"), hook(pod("farewell", fail="exit"), "pre-delete"))
     world.helm("uninstall", "uninstalling", code=1)
     for state in ("pending-install", "pending-upgrade", "pending-rollback", "unknown"):
         revisions = 2 if state in ("pending-upgrade", "pending-rollback") else 1
@@ -66,7 +73,7 @@ def test_doctor_names_each_stuck_state_and_after_repair_bare_helm_upgrades_it(wo
     world.chart("failed", service("failed"))
     install(world, "hooked", hook(pod("migrate", fail="exit"), "pre-install,pre-upgrade", "hook-succeeded"), code=1)
     world.chart("hooked", hook(pod("migrate"), "pre-install,pre-upgrade", "hook-succeeded"))
-    await_ready(world, "db")
+    eventually(lambda: world.get("StatefulSet", "db")["status"].get("readyReplicas"))
     stuck = {
         "damaged": ("damaged-record", "mend-record"),
         "hooked": ("leftover-hook", "delete-hook"),
@@ -78,7 +85,9 @@ def test_doctor_names_each_stuck_state_and_after_repair_bare_helm_upgrades_it(wo
         "unknown": ("no-deployed-releases", "mark-failed"),
     }
     for name in stuck.keys() - {"hooked"}:  # Helm 4 would only fail on that hook after it has made a revision.
-        world.helm("upgrade", name, f"charts/{name}", code=1)
+        error = HELM_SAYS[stuck[name][0]]
+        assert error in world.helm("upgrade", name, f"charts/{name}", code=1).stderr
+        assert error in (ROOT / "docs/on-call.md").read_text()
     state, pods = world.state(), world.find("Pod", "app=db")
 
     with without_helm(world):
@@ -94,6 +103,7 @@ def test_doctor_names_each_stuck_state_and_after_repair_bare_helm_upgrades_it(wo
     for name, (code, action) in stuck.items():
         done = first if name == "unknown" else rest
         assert (found.codes(name), planned.repairs(name), done.repairs(name)) == ([code], [action], [action])
+    assert "has lost its values" in rest["damaged"]["warnings"][0]
     backed_up = {each["metadata"]["labels"]["reckoner-ng/backup-of"] for each in world.find("Secret", "!owner")}
     assert backed_up == stuck.keys() - {"hooked"}
     assert (world.find("Pod", "app=db"), world.find("Lease")) == (pods, [])
