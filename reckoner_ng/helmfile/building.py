@@ -9,7 +9,12 @@ from typing import Any
 
 from reckoner_ng import helm_yaml
 from reckoner_ng.helmfile.program import Helmfile, HelmfileError
-from reckoner_ng.helmfile.side_effects import fires_during_build, with_events_restored, without_side_effects
+from reckoner_ng.helmfile.side_effects import (
+    asks_a_secret_store,
+    fires_during_build,
+    with_events_restored,
+    without_side_effects,
+)
 from reckoner_ng.helmfile.state import State
 from reckoner_ng.helmfile.working_copy import WorkingCopy
 from reckoner_ng.model.errors import ReckonerError
@@ -82,7 +87,15 @@ def _refuse_live_hooks(log: str, copy: WorkingCopy) -> None:
         for file in _files_outside(documents, Path(name).parent if is_outside else None, copy):
             if file not in seen:
                 seen.add(file)
-                texts.append((file, Path(file).read_text(errors="replace")))
+                texts.append((file, _read_unless_it_fetches(file)))
+
+
+def _read_unless_it_fetches(file: str) -> str:
+    """A file outside the copy is rendered as it is, so a real secret would reach the course."""
+    text = Path(file).read_text(errors="replace")
+    if asks_a_secret_store(text):
+        raise ReckonerError(f"{file} fetches a secret, which convert would write. Reach the file by a relative path.")
+    return text
 
 
 def _documents(text: str) -> Iterator[dict[str, Any]]:

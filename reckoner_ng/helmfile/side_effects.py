@@ -51,6 +51,10 @@ def fetches_secrets(text: str) -> bool:
     return bool(_SECRET_FUNCTION.search(text))
 
 
+def asks_a_secret_store(text: str) -> bool:
+    return fetches_secrets(text) or _ACTION.sub(_without_secret_store, text) != text
+
+
 def fires_during_build(data: object) -> bool:
     """Tell whether a parsed helmfile holds a hook that `helmfile build` would run."""
     if isinstance(data, list):

@@ -215,10 +215,12 @@ def test_a_failure_runs_no_hook_and_leaves_nothing_behind(one_world):
         "taken/helmfile.yaml": release % "values: [web.gotmpl]",
         "taken/web.gotmpl": "a: 1\n",
         "out/values/web/web.yaml": "mine\n",
+        "absolute/helmfile.yaml": f"helmfiles: [{world.folder}/far.yaml.gotmpl]\n",
+        "far.yaml.gotmpl": release % 'values: [{a: {{ fetchSecretValue "ref+echo://hidden" }} }]',
     }
     write_files(world.folder, files)
     causes = {"broken": "NOT_SET", "computed": "would run a prepare", "values": "bad.gotmpl", "taken": "already exists"}
-    for folder, cause in causes.items():
+    for folder, cause in (causes | {"absolute": "fetches a secret"}).items():
         [error] = world.run("convert", folder, "--output-dir", "out", "--json", code=1).report["errors"]
         assert cause in error
         assert "/copy/" not in error
