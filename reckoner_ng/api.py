@@ -31,6 +31,7 @@ from reckoner_ng.model.report import Repair as Repair
 from reckoner_ng.model.report import Report as Report
 from reckoner_ng.model.report import Timing as Timing
 from reckoner_ng.planner.selection import Selection
+from reckoner_ng.planner.selectors import Requirement, parse_selectors
 
 
 class Course:
@@ -45,7 +46,7 @@ class Course:
 
 class _Settings(TypedDict, total=False):
     only: Iterable[str]
-    selector: Mapping[str, str]
+    selector: str | Mapping[str, str]
     with_dependencies: bool
     remediation: Literal["notify", "force", "purge"]
     concurrency: int
@@ -98,6 +99,15 @@ def _run(command: Callable[[Request], Report], course: Course, settings: _Settin
             raise
 
 
+def _requirements(selector: str | Mapping[str, str]) -> tuple[Requirement, ...]:
+    if not isinstance(selector, str):
+        return tuple(Requirement.equal(key, value) for key, value in selector.items())
+    try:
+        return parse_selectors([selector])
+    except ValueError as error:
+        raise ValueError(f"`selector` {error}") from None
+
+
 def _options(command: str, settings: _Settings, own: Options) -> Options:
     """Add the settings that every function takes to the options that only this one has."""
     if unknown := settings.keys() - _Settings.__optional_keys__:
@@ -113,7 +123,7 @@ def _options(command: str, settings: _Settings, own: Options) -> Options:
     return replace(
         own,
         selection=Selection(
-            only, tuple(settings.get("selector", {}).items()), settings.get("with_dependencies", False)
+            only, _requirements(settings.get("selector", {})), settings.get("with_dependencies", False)
         ),
         overrides=Overrides(
             remediation=Remediation(flag.lower()) if flag else None,

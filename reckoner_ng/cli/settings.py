@@ -14,6 +14,7 @@ from reckoner_ng.model.course import Overrides, Remediation
 from reckoner_ng.model.names import split_at_commas
 from reckoner_ng.model.scope import Scope
 from reckoner_ng.planner.selection import Selection
+from reckoner_ng.planner.selectors import parse_selectors
 
 Flags = Mapping[str, Any]
 
@@ -26,19 +27,15 @@ def selection(flags: Flags, *, is_required: bool = False) -> Selection:
     only = split_at_commas(flags["only"])
     if flags["only"] and not only:  # An unset shell variable must not come to mean "all".
         raise click.UsageError("--only has no name. Give one, or use -a for all releases.")
-    labels = tuple(map(_label, _split(flags["selector"]) or flags["selector"]))
+    try:
+        labels = parse_selectors(flags["selector"])
+    except ValueError as error:
+        raise click.UsageError(f"--selector {error}") from None
     if flags["run_all"] and (only or labels):
         raise click.UsageError("-a selects every release. Leave it out, or leave out --only and --selector.")
     if is_required and not (flags["run_all"] or only or labels):
         raise click.UsageError("Say which releases to change: -a for all, -o NAME, or -l KEY=VALUE.")
     return Selection(only, labels, flags["with_dependencies"])
-
-
-def _label(selector: str) -> tuple[str, str]:
-    key, equals, value = selector.partition("=")
-    if not key or not equals or "!" in key:
-        raise click.UsageError(f'--selector "{selector}" is not of the form KEY=VALUE.')
-    return key, value
 
 
 def options(flags: Flags, *, writes: bool = False) -> Options:

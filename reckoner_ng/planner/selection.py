@@ -8,6 +8,7 @@ from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.names import Names
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.order import Graph, reverse
+from reckoner_ng.planner.selectors import Requirement
 
 _MOST_LISTED = 12
 
@@ -17,7 +18,7 @@ class Selection:
     """With neither names nor labels, it takes every enabled release. With both, it takes those that match both."""
 
     only: tuple[str, ...] = ()
-    labels: tuple[tuple[str, str], ...] = ()
+    labels: tuple[Requirement, ...] = ()
     with_dependencies: bool = False
     may_name_orphans: bool = False  # A name that the course lacks is then left to `unknown_names`.
 
@@ -93,11 +94,13 @@ def _hint(word: str, names: Names, course: Course) -> str:
     return f"It has {listing(known, _MOST_LISTED) or 'none'}."
 
 
-def _labelled(course: Course, releases: list[Release], labels: Sequence[tuple[str, str]]) -> list[Release]:
-    chosen = [release for release in releases if set(labels) <= set(release.labels.items())]
+def _labelled(course: Course, releases: list[Release], selector: Sequence[Requirement]) -> list[Release]:
+    labels = {label for release in course.releases for label in release.labels.items()}
+    requirements = [each.among(labels) for each in selector]
+    chosen = [release for release in releases if all(each.holds_for(release.labels) for each in requirements)]
     if chosen:
         return chosen
-    wanted = ",".join(f"{key}={value}" for key, value in labels)
-    known = {f"{key}={value}" for release in course.releases for key, value in release.labels.items()}
+    wanted = ",".join(each.typed for each in selector)
+    known = {f"{key}={value}" for key, value in labels}
     hint = f"The course uses {listing(sorted(known), _MOST_LISTED)}." if known else "Give releases `labels` first."
     raise ReckonerError(f"{course.path}: no enabled release matches --selector {wanted}. {hint}")

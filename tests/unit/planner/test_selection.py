@@ -8,6 +8,7 @@ from reckoner_ng.model.course import Course
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.names import Names
 from reckoner_ng.planner.selection import Selection, select
+from reckoner_ng.planner.selectors import parse_selectors
 from tests.unit.builders import release, table
 
 RELEASES = (
@@ -28,9 +29,9 @@ COURSE = Course(Path("course.yaml"), Path("/"), RELEASES)
         "names, in the course's order and once": (Selection(("web", "api", "web")), [2, 3]),
         "a name with its namespace": (Selection(("shop/db",)), [0]),
         "and with its context": (Selection(("us/blog/db",)), [5]),
-        "a label": (Selection(labels=(("tier", "front"),)), [2, 3]),
-        "two labels must both match": (Selection(labels=(("tier", "front"), ("team", "a"))), [2]),
-        "so must a name and a label": (Selection(("shop/db", "web"), (("tier", "front"),)), [3]),
+        "a label": (Selection(labels=parse_selectors(["tier=front"])), [2, 3]),
+        "two labels must both match": (Selection(labels=parse_selectors(["tier=front", "team=a"])), [2]),
+        "so must a name and a label": (Selection(("shop/db", "web"), parse_selectors(["tier=front"])), [3]),
         "dependencies, but no disabled one": (Selection(("web",), with_dependencies=True), [0, 2, 3]),
     },
 )
@@ -44,7 +45,7 @@ def test_selections(selection, positions):
         "a typo": (Selection(("weeb",)), 'no release "weeb". Did you mean "web"'),
         "every mistake at once": (Selection(("xxx", "yyy")), '"xxx".*\n.*"yyy"'),
         "a disabled release": (Selection(("off",)), 'course.yaml:3:5: release "off" is not enabled'),
-        "a label that nothing has": (Selection(labels=(("tier", "back"),)), "tier=back.*tier=data"),
+        "a label that nothing has": (Selection(labels=parse_selectors(["tier=back"])), "tier=back.*tier=data"),
     },
 )
 def test_mistakes(selection, message):
