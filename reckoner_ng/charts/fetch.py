@@ -1,7 +1,7 @@
 """This module gets every release's chart on disk and checks it, before anything is deployed."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -59,12 +59,23 @@ def fetch_each(
 ) -> dict[ReleaseId, Chart | ReckonerError]:
     """Do as `fetch_charts`, with errors that give only the cause."""
     pin_of = {release: pinned.pin for release, pinned in (pins or {}).items()}
-    wanted = [(release.source, PullOptions.parse(release.helm_args), pin_of.get(release.id)) for release in releases]
-    distinct = list(dict.fromkeys(wanted))
+    keys = [fetch_key(release, pin_of.get(release.id)) for release in releases]
+    distinct = dict(zip(keys, releases, strict=True))
     with contextlib.closing(Cache(helm.env)) as cache, ThreadPoolExecutor(WORKERS, "charts") as pool:
         fetcher = Fetcher(helm, cache, update_repos, progress)
-        results = dict(zip(distinct, pool.map(lambda request: attempt(fetcher, *request), distinct), strict=True))
-    return {release.id: results[request] for release, request in zip(releases, wanted, strict=True)}
+
+        def fetch(release: Release) -> Chart | ReckonerError:
+            own = fetcher.with_variables(release.variables)
+            return attempt(own, release.source, PullOptions.of(release), pin_of.get(release.id))
+
+        results = dict(zip(distinct, pool.map(fetch, distinct.values()), strict=True))
+    return {release.id: results[key] for release, key in zip(releases, keys, strict=True)}
+
+
+def fetch_key(release: Release, pin: Pin | None) -> Hashable:
+    """Releases with one key share a chart. An included file's variables may give a repository's name another place."""
+    variables = release.variables if isinstance(release.source, NamedSource) else {}
+    return release.source, PullOptions.of(release), pin, frozenset(variables.items())
 
 
 def attempt(fetcher: Fetcher, source: ChartSource, options: PullOptions, pin: Pin | None) -> Chart | ReckonerError:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,6 +38,18 @@ class Fetcher:
         self._ranges = Ranges(helm, cache)
         self._repositories: Once[GitRepository] = Once()
         self._reading = threading.Lock()  # Threads that take turns at each small file are far slower than one.
+        self._others: Once[Fetcher] = Once()
+
+    def with_variables(self, variables: Mapping[str, str]) -> "Fetcher":
+        """Return one whose Helm and git have the `vars` and secrets of an included file."""
+
+        def make() -> Fetcher:
+            helm = self._helm.with_variables(variables)
+            other = Fetcher(helm, self._cache, self._update_repos, self._progress, is_locking=self._is_locking)
+            other._reading = self._reading
+            return other
+
+        return self._others.get(frozenset(variables.items()), make) if variables else self
 
     def fetch(self, source: ChartSource, options: PullOptions, pin: Pin | None = None) -> InspectedChart:
         self._helm.cancellation.check()

@@ -3,6 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from reckoner_ng.model.course import Release
+
+_PATHS = ("keyring", "ca_file", "cert_file", "key_file", "repository_config", "registry_config")
+
 
 class PullOptions(NamedTuple):
     """Each field is named after its flag."""
@@ -36,6 +40,16 @@ class PullOptions(NamedTuple):
             else:
                 found[field] = value if equals else next(words, "")
         return cls(**found)
+
+    @classmethod
+    def of(cls, release: Release) -> "PullOptions":
+        options = cls.parse(release.helm_args)
+        if release.included is None:
+            return options
+        paths: dict[str, Any] = {
+            field: str(release.included.folder / path) for field in _PATHS if (path := getattr(options, field))
+        }
+        return options._replace(**paths)
 
     def for_dependencies(self) -> "PullOptions":
         """A chart chooses the hosts of its dependencies, so they do not get the release's password."""

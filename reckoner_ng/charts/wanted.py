@@ -53,8 +53,7 @@ def wanted_charts(file: CourseFile, course: Course) -> list[Wanted]:
     """Return one for each release of `course`, which is built from `file`."""
     typed = file.build_part({}, Overrides(), lambda place: _part(place, _SOURCE_KEYS | {"namespace", "context"}))
     names = Names(release.id for release in typed.releases)
-    secrets = {name for name, problems in typed.incomplete_variables.items() if any(each.secret for each in problems)}
-    secrets |= file.secret_names
+    own_secrets = _made_of_secrets(typed.incomplete_variables) | file.secret_names
     wanted = []
     for release, as_typed in zip(course.releases, typed.releases, strict=True):
         place = Place(names.shortest(as_typed.id), course.environment)
@@ -64,10 +63,17 @@ def wanted_charts(file: CourseFile, course: Course) -> list[Wanted]:
         address = address_of(as_typed.source, course.folder)
         typed_version = _requested_by(as_typed)
         tag = address.rpartition("/")[2].partition(":")[2]
+        secrets = own_secrets
+        if included := as_typed.included:
+            secrets = own_secrets | included.secrets.keys() | _made_of_secrets(included.incomplete_variables)
         hides_version = not secrets.isdisjoint(names_in(f"{typed_version} {tag}"))
         requested = typed_version if hides_version else _requested_by(release)
         wanted.append(Wanted(release, place, address, requested, hides_version))
     return wanted
+
+
+def _made_of_secrets(incomplete: Mapping[str, Sequence[Problem]]) -> set[str]:
+    return {name for name, problems in incomplete.items() if any(each.secret for each in problems)}
 
 
 def unset_in_sources(file: CourseFile, variables: Mapping[str, str]) -> list[Sequence[Problem]]:

@@ -1,48 +1,32 @@
 """This module makes a `Course` from a validated tree and its variables."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import replace
 
+from reckoner_ng.course.document import Document
+from reckoner_ng.course.inheritance import inherit
 from reckoner_ng.course.keys import settings
-from reckoner_ng.course.keys.dependencies import link
+from reckoner_ng.course.keys.dependencies import Draft, link
 from reckoner_ng.course.keys.hooks import read_hooks
 from reckoner_ng.course.keys.minimum_versions import read_minimum_versions
 from reckoner_ng.course.keys.notifications import read_notifications
 from reckoner_ng.course.keys.releases import Defaults, read_defaults, read_release
 from reckoner_ng.course.keys.repositories import check_repositories, named_repositories
 from reckoner_ng.course.keys.secrets import read_secrets
-from reckoner_ng.course.tree.nodes import Map
+from reckoner_ng.course.tree.nodes import NOWHERE
 from reckoner_ng.course.tree.problems import Problems
-from reckoner_ng.course.variables import Scope
-from reckoner_ng.model.course import Course, Overrides
-
-
-@dataclass(frozen=True, slots=True)
-class Document:
-    """This is a course with its environment merged in. Its releases have the same shape in both schemas."""
-
-    path: Path
-    folder: Path
-    environment: str
-    v1: bool
-    top: Map
-    releases: list[Map]
-
-    @property
-    def secret_names(self) -> set[str]:
-        return {entry.typed("name") for entry in self.top.maps("secrets")}
+from reckoner_ng.course.variables import Files, Scope
+from reckoner_ng.model.course import Course, Included, Overrides, Secret
 
 
 def build_course(document: Document, variables: Mapping[str, str], overrides: Overrides, problems: Problems) -> Course:
     """The result means something only if `problems` has no errors afterwards."""
     top = document.top
     declared = top.map("vars")
-    scope = Scope(problems, variables, document.secret_names).with_vars(declared)
-    repositories = named_repositories(top, document.releases)
-    defaults = Defaults(top, document.folder, document.v1, overrides, repositories)
-    drafts = [read_release(node, defaults, scope.fork()) for node in document.releases]
-    check_repositories(top, repositories, scope, document.folder)
+    secret_names = document.secret_keys.keys()
+    scope = Scope(problems, variables, secret_names, files=_files_of(document)).with_vars(declared, secret_names)
+    defaults = Defaults(top, document.folder, document.v1, overrides, named_repositories(top, document.releases))
+    drafts, included_secrets = _read_file(document, defaults, scope)
     helm_args = defaults.helm_args(scope.fork())
     fields = {
         "path": document.path,
@@ -51,8 +35,8 @@ def build_course(document: Document, variables: Mapping[str, str], overrides: Ov
         "environment": document.environment,
         "context": defaults.context(helm_args, scope).value,
         "release_defaults": read_defaults(defaults, scope.fork(problems.copy())),
-        "hooks": read_hooks(top, scope, v1=document.v1),
-        "secrets": read_secrets(top, scope),
+        "hooks": read_hooks(top, scope),
+        "secrets": (*read_secrets(top, scope), *sorted(included_secrets, key=lambda secret: secret.depth)),
         "notifications": read_notifications(top, scope),
         "minimum_versions": read_minimum_versions(top, scope),
         "variables": {name: scope.variables[name] for name in declared.entries if name not in scope.incomplete},
@@ -60,3 +44,44 @@ def build_course(document: Document, variables: Mapping[str, str], overrides: Ov
     }
     all_fields = settings.read_course(fields, top, overrides, scope)
     return Course(**all_fields, warnings=problems.warnings, unset_variables=scope.unset_variables)
+
+
+def _files_of(course: Document) -> Files:
+    folders = {str(each.path): each.folder for each in course.walk()}
+    return Files({NOWHERE.file: course.folder, **folders}, {str(each.path) for each in course.walk() if each.v1})
+
+
+def _read_file(document: Document, defaults: Defaults, scope: Scope) -> tuple[list[Draft], list[Secret]]:
+    """Return the releases of the files that it includes and then its own, and the secrets of those files."""
+    drafts: list[Draft] = []
+    secrets: list[Secret] = []
+    for each in document.included:
+        more_drafts, more_secrets = _read_included(each, defaults, scope)
+        drafts += more_drafts
+        secrets += more_secrets
+    drafts += [read_release(node, defaults, scope.fork()) for node in document.releases]
+    check_repositories(document.top, defaults.repositories, scope)
+    return drafts, secrets
+
+
+def _read_included(document: Document, above: Defaults, outer: Scope) -> tuple[list[Draft], list[Secret]]:
+    top = document.top
+    keys = document.secret_keys
+    scope = outer.with_secrets(keys).with_vars(top.map("vars"), keys)
+    names = [*keys, *top.map("vars").entries]
+    known = {name: scope.variables[name] for name in names if name in scope.variables and name not in scope.incomplete}
+    inherited = above.included.variables if above.included else {}
+    for_secrets = Included(document.folder, document.depth, {**inherited, **known}, scope.secret_keys, scope.incomplete)
+    # A secret that was not needed has no value, and another of its name must not pass for it.
+    hidden = {name: "" for name in names if name not in known and name in outer.variables}
+    defaults = Defaults(
+        course=inherit(above.course, top),
+        folder=document.folder,
+        v1=document.v1,
+        overrides=above.overrides,
+        repositories=above.repositories | named_repositories(top, document.releases),
+        above=above,
+        included=replace(for_secrets, variables={**for_secrets.variables, **hidden}),
+    )
+    drafts, secrets = _read_file(document, defaults, scope)
+    return drafts, [*read_secrets(top, scope, for_secrets), *secrets]

@@ -1,66 +1,101 @@
 """This module merges an environment over a course."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
 
+from reckoner_ng.course.document import Document
 from reckoner_ng.course.schema.suggestions import MOST_SUGGESTIONS, did_you_mean
 from reckoner_ng.course.tree.nodes import Map, Scalar, merge
 from reckoner_ng.course.tree.problems import Problems, quoted
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.names import spellings
 
+_NO_DEFAULTS = ReleaseId("", "", "")
 
-class Overlays:
+
+def environment_names(course: Document) -> tuple[str, ...]:
+    """An environment exists if any file of the course defines it."""
+    return tuple(dict.fromkeys(name for each in course.walk() for name in each.top.map("environments").entries))
+
+
+def in_environment(course: Document, environment: str, problems: Problems) -> Document:
+    """A file's environment reaches the releases of the files that it includes. Their own is merged over it."""
+    overlays: dict[Map, list[Map]] = defaultdict(list)
+
+    def apply(document: Document, above: ReleaseId) -> Document:
+        environments = document.top.map("environments")
+        if environments.entries:
+            finder = _Finder(document, above, problems)
+            for name in environments.entries:  # Every run checks the release names of all environments.
+                changes = finder.changes(environments.map(name))
+                for release, overlay in changes if name == environment else ():
+                    overlays[release].append(overlay)
+        defaults = _typed_id(document.top, above)
+        return replace(
+            document,
+            environment=environment,
+            top=_merge_settings(document.top, environments.map(environment)),
+            releases=[reduce(_merge_settings, overlays.get(release, ()), release) for release in document.releases],
+            included=tuple(apply(each, defaults) for each in document.included),
+        )
+
+    return apply(course, _NO_DEFAULTS)
+
+
+class _Finder:
     """Releases are matched by their names as typed, since an overlay is merged before variables are known."""
 
-    def __init__(self, course: Map, releases: list[Map], problems: Problems) -> None:
-        self._course = course
-        self._releases = releases
+    def __init__(self, document: Document, above: ReleaseId, problems: Problems) -> None:
+        self._holder = "this file" if document.depth else "the course"
         self._problems = problems
         self._misses = 0
-        self._positions: dict[str, list[int]] = defaultdict(list)
-        for position, release in enumerate(releases):
-            for spelling in spellings(_typed_id(release, course)):
-                self._positions[spelling].append(position)
+        self._releases: dict[str, list[Map]] = defaultdict(list)
+        for release, typed_id in _typed_ids(document, above):
+            for spelling in spellings(typed_id):
+                self._releases[spelling].append(release)
 
-    def apply(self, environment: Map) -> tuple[Map, list[Map]]:
-        """Return the top level and the releases, as they are in the environment."""
-        releases = list(self._releases)
-        for position, overlay in self.changes(environment):
-            releases[position] = _merge_settings(releases[position], overlay)
-        return _merge_settings(self._course, environment), releases
-
-    def changes(self, environment: Map) -> list[tuple[int, Map]]:
-        """Pair each overlay with the position of a release that it changes, and report those that change none."""
+    def changes(self, environment: Map) -> list[tuple[Map, Map]]:
+        """Pair each release with an overlay that changes it, and report the overlays that change none."""
         by_name = environment.map("releases")
         overlays = [(key, by_name.map(name)) for name, key in by_name.keys.items()]
         for item in environment.maps("releases"):
             if name := item.scalar("name"):
                 overlays.append((self._key_of(item, name), item))
-        return [(position, overlay) for key, overlay in overlays for position in self._find(key)]
+        return [(release, overlay) for key, overlay in overlays for release in self._find(key)]
 
     def _key_of(self, item: Map, name: Scalar) -> Scalar:
         """In a list, an item's namespace chooses among releases of one name. Otherwise it moves the release."""
-        with_namespace = spellings(_typed_id(item, item)).with_namespace
-        has_namesakes = len(self._positions.get(name.text, ())) > 1
-        if has_namesakes and with_namespace in self._positions:
+        with_namespace = spellings(_typed_id(item, _NO_DEFAULTS)).with_namespace
+        has_namesakes = len(self._releases.get(name.text, ())) > 1
+        if has_namesakes and with_namespace in self._releases:
             return Scalar(name.location, with_namespace)
         return name
 
-    def _find(self, key: Scalar) -> list[int]:
-        positions = self._positions.get(key.text, [])
-        if not positions:
+    def _find(self, key: Scalar) -> list[Map]:
+        releases = self._releases.get(key.text, [])
+        if not releases:
             self._misses += 1
-            guess = did_you_mean(key.text, self._positions) if self._misses <= MOST_SUGGESTIONS else ""
+            guess = did_you_mean(key.text, self._releases) if self._misses <= MOST_SUGGESTIONS else ""
             fix = guess or 'An environment adds none: put it in the course with "enabled: false", and enable it here.'
-            self._problems.error(key, f"the course has no release {quoted(key.text)} to change. {fix}")
-        return positions
+            self._problems.error(key, f"{self._holder} has no release {quoted(key.text)} to change. {fix}")
+        return releases
 
 
-def _typed_id(release: Map, course: Map) -> ReleaseId:
+def _typed_ids(document: Document, above: ReleaseId) -> Iterator[tuple[Map, ReleaseId]]:
+    defaults = _typed_id(document.top, above)
+    for release in document.releases:
+        yield release, _typed_id(release, defaults)
+    for each in document.included:
+        yield from _typed_ids(each, defaults)
+
+
+def _typed_id(place: Map, defaults: ReleaseId) -> ReleaseId:
     return ReleaseId(
-        context=release.typed("context") or course.typed("context"),
-        namespace=release.typed("namespace") or course.typed("namespace"),
-        name=release.typed("name"),
+        context=place.typed("context") or defaults.context,
+        namespace=place.typed("namespace") or defaults.namespace,
+        name=place.typed("name"),
     )
 
 

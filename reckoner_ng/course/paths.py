@@ -16,11 +16,20 @@ def find_course(argument: str | None, env: Mapping[str, str]) -> Path:
     absolute = _absolute(given)
     if descriptor_of(given) is not None or not os.path.isdir(given):
         return given
-    for name in _USUAL_NAMES:
-        if os.path.lexists(given / name):
-            return given / name
+    if found := course_in(given):
+        return found
     fix = "Name the course file after the command, or set RECKONER_COURSE_FILE."
     raise ReckonerError(f"There is no course.yaml or course.yml in {absolute}. {fix}")
+
+
+def course_in(folder: Path) -> Path | None:
+    return next((folder / name for name in _USUAL_NAMES if os.path.lexists(folder / name)), None)
+
+
+def local_path(folder: Path, path: str) -> str:
+    if path.startswith("~/"):
+        path = os.path.expanduser("~") + path[1:]
+    return os.path.normpath(os.path.join(folder, path))
 
 
 def folder_of(path: Path) -> Path:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple
 
+from reckoner_ng.course.paths import local_path
 from reckoner_ng.course.schema.validation import Invalid, Template
-from reckoner_ng.course.tree.nodes import Map, Scalar
+from reckoner_ng.course.tree.nodes import Map, Node, Scalar
 from reckoner_ng.course.tree.problems import Problems, quoted
 from reckoner_ng.model.errors import Problem
 
@@ -27,6 +29,14 @@ class Text(NamedTuple):
     @property
     def shown(self) -> str:
         return quoted(self.node.text)
+
+
+@dataclass(frozen=True, slots=True)
+class Files:
+    """This describes the files of a course, by the names that locations give them."""
+
+    folders: Mapping[str, Path] = field(default_factory=dict)
+    v1: Collection[str] = ()
 
 
 def names_in(text: str) -> list[str]:
@@ -56,6 +66,8 @@ class Scope:
     secrets: Collection[str]
     incomplete: Mapping[str, tuple[Problem, ...]] = field(default_factory=dict)  # These `vars` need an unset variable.
     left_empty: Collection[str] = ()  # The course empties these `vars` on purpose.
+    files: Files = Files()
+    secret_keys: Mapping[str, str] = field(default_factory=dict)  # These secrets come from included files.
     unset: list[Problem] = field(default_factory=list)
 
     @property
@@ -64,16 +76,47 @@ class Scope:
 
     def fork(self, problems: Problems | None = None) -> "Scope":
         """Return a scope with the same variables, which starts a list of unset ones of its own."""
-        return Scope(problems or self.problems, self.variables, self.secrets, self.incomplete, self.left_empty)
+        return Scope(
+            problems or self.problems,
+            self.variables,
+            self.secrets,
+            self.incomplete,
+            self.left_empty,
+            self.files,
+            self.secret_keys,
+        )
 
-    def with_vars(self, declared: Map) -> "Scope":
+    def folder_of(self, node: Node) -> Path:
+        """Return the folder of the file that holds the node. An inherited or overlaid key is not in its release's."""
+        return self.files.folders[node.location.file]
+
+    def path(self, text: Text) -> str:
+        """Make a path absolute. Every key that names a file goes through here, so that it starts at the right one."""
+        return local_path(self.folder_of(text.node), text.value)
+
+    def is_v1(self, node: Node) -> bool:
+        return node.location.file in self.files.v1
+
+    def with_secrets(self, keys: Mapping[str, str]) -> "Scope":
+        """An included file's secrets hide the variables of their names. Fetched values arrive under their keys."""
+        outer = {name: value for name, value in self.variables.items() if name not in keys}
+        return replace(
+            self.fork(),
+            variables=outer | {name: self.variables[key] for name, key in keys.items() if key in self.variables},
+            secrets={*self.secrets, *keys},
+            incomplete={name: lacks for name, lacks in self.incomplete.items() if name not in keys},
+            secret_keys={**self.secret_keys, **keys},
+        )
+
+    def with_vars(self, declared: Map, own_secrets: Collection[str]) -> "Scope":
         """`vars` see the variables from outside, not each other, so that `TAG: ${TAG:-1.0}` is a default."""
         variables = dict(self.variables)
-        secrets = set(self.secrets)
-        incomplete = {}
-        left_empty = set()
+        secrets = set(self.secrets) - declared.keys.keys()
+        incomplete = {name: lacks for name, lacks in self.incomplete.items() if name not in declared.keys}
+        left_empty = set(self.left_empty) - declared.keys.keys()
+        secret_keys = {name: key for name, key in self.secret_keys.items() if name not in declared.keys}
         for name, key in declared.keys.items():
-            if name in self.secrets:
+            if name in own_secrets:
                 self.problems.error(key, f'{quoted(name)} is both in "vars" and in "secrets". Rename one.')
             own = self.fork()
             text = own.text(declared.scalar(name) or key)
@@ -84,7 +127,7 @@ class Scope:
                 incomplete[name] = tuple(own.unset)
             elif not text.value and not self._empty_in(text.node.text):
                 left_empty.add(name)
-        return Scope(self.problems, variables, secrets, incomplete, left_empty)
+        return Scope(self.problems, variables, secrets, incomplete, left_empty, self.files, secret_keys)
 
     def expand(self, node: Scalar) -> Text:
         """Expand a scalar that may hold any text."""
@@ -193,4 +236,5 @@ class Scope:
 
     def _unset(self, name: str, node: Scalar) -> Problem:
         fix = f"Set it, give it a default with ${{{name}:-default}}, or write $$ for a literal $."
-        return Problem(node.location, f"variable {name} is not set. {fix}", name if name in self.secrets else "")
+        key = self.secret_keys.get(name, name) if name in self.secrets else ""
+        return Problem(node.location, f"variable {name} is not set. {fix}", key)

@@ -50,7 +50,7 @@ class Commands:
 
     def keeping_history(self, revisions: int) -> "Commands":
         """Return commands whose upgrade keeps at least so many revisions. A higher limit of the user's stands."""
-        limit = arguments.history_limit(self.user_args, self.helm.env)
+        limit = arguments.history_limit(self.user_args, {**self.helm.env, **self.release.variables})
         if limit == 0 or limit >= revisions:
             return self
         helm_args = (*self.release.helm_args, f"--history-max={revisions}")
@@ -137,8 +137,8 @@ class Commands:
         context = [f"--kube-context={self.context}"] if self.context else []
         completed = self.helm.run(
             [*words, f"--namespace={self.release.id.namespace}", *context],
-            env=env,
-            cwd=self.folder,
+            env={**self.release.variables, **(env or {})},
+            cwd=self.release.included.folder if self.release.included else self.folder,
             stdin=stdin,
             pass_fds=descriptors,
             timeout=limits.seconds + _GRACE,

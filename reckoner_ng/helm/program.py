@@ -1,5 +1,6 @@
 """This module finds and runs the `helm` program."""
 
+import copy
 import logging
 import re
 import shlex
@@ -51,6 +52,16 @@ class Helm:
         self.cancellation = cancellation
         self._answers: dict[tuple[str, ...], str] = {}
         self._asking = threading.Lock()
+
+    def with_variables(self, variables: Mapping[str, str]) -> "Helm":
+        """Return the same program with the `vars` and secrets of an included file."""
+        if not variables:
+            return self
+        other = copy.copy(self)
+        other.env = {**self.env, **variables}
+        if any(name.startswith(("HELM_", "XDG_")) for name in variables):  # It may then have other plugins.
+            other._answers = {}
+        return other
 
     def run(
         self,

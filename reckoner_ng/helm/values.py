@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from reckoner_ng.course.keys.expanded_files import expand
 from reckoner_ng.external.process import anonymous_file
 from reckoner_ng.helm_yaml import YamlError, files, to_json
-from reckoner_ng.model.course import Values, ValuesFile
+from reckoner_ng.model.course import Expansion, Values, ValuesFile
 from reckoner_ng.model.errors import ReckonerError
 
 
@@ -46,11 +47,14 @@ def handed_over(values: Values, *, through_plugin: bool = False) -> Iterator[Han
 
 
 def read_files(values: Values) -> list[bytes]:
-    """Return each file's bytes as they are saved. For a remote file, return its address."""
+    """Return each file's bytes as they are saved, or once expanded. For a remote file, return its address."""
     contents = []
     for file in values.files:
         with _explaining(file):
-            contents.append(file.path.encode() if file.is_remote else _read(Path(file.path)))
+            if file.expansion:
+                contents.append(_expanded(file.path, file.expansion).encode())
+            else:
+                contents.append(file.path.encode() if file.is_remote else _read(Path(file.path)))
     return contents
 
 
@@ -60,10 +64,17 @@ def _copy_for_helm(file: ValuesFile, through_plugin: bool) -> str | None:
         return None
     path = Path(file.path)
     with _explaining(file):
+        if file.expansion:
+            return _expanded(file.path, file.expansion)
         content = _read(path)
         if files.encoding_of(content) != "utf-8" and not through_plugin:  # A plugin may have to decrypt the bytes.
             return files.decode(content)
         return content.decode(errors="surrogateescape") if files.is_stream(path) else None
+
+
+def _expanded(path: str, expansion: Expansion) -> str:
+    documents = expand(files.decode(_read(Path(path))), path, expansion)
+    return "---\n".join(map(to_json, documents))
 
 
 def _read(path: Path) -> bytes:

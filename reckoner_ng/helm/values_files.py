@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from reckoner_ng import helm_yaml
+from reckoner_ng.course.keys.expanded_files import expand
 from reckoner_ng.course.tree.problems import quoted
 from reckoner_ng.helm_yaml import YamlError
 from reckoner_ng.helm_yaml.files import decode, read_bytes
@@ -25,6 +26,7 @@ def check_values_files(releases: Iterable[Release], cancellation: Cancellation |
 
     A pipe is read here, once for the whole run.
     """
+    texts: dict[str, str | OSError | YamlError] = {}
     loaded: dict[str, _Data | OSError | YamlError] = {}
     errors: list[Problem] = []
     warnings: list[Problem] = []
@@ -34,12 +36,14 @@ def check_values_files(releases: Iterable[Release], cancellation: Cancellation |
             if file.is_remote:
                 continue
             real_path = os.path.realpath(file.path)
-            if real_path not in loaded:
-                loaded[real_path] = _load(Path(file.path), release.timeout, cancellation or Cancellation())
-            content = loaded[real_path]
+            if real_path not in texts:
+                texts[real_path] = _read(Path(file.path), release.timeout, cancellation or Cancellation())
+            if not file.expansion and real_path not in loaded:
+                loaded[real_path] = _load(texts[real_path], file)
+            content = _load(texts[real_path], file) if file.expansion else loaded[real_path]
             if isinstance(content, Mapping):
                 readable.append((file, content))
-            elif isinstance(content, OSError) or not release.plugin:  # A plugin may decrypt it first.
+            elif isinstance(content, OSError) or file.expansion or not release.plugin:  # A plugin may decrypt it first.
                 errors.append(_explain(file, content))
         if not (release.values.precedence_is_explicit or release.plugin):
             warnings += _precedence_warnings(release, readable)
@@ -52,7 +56,7 @@ class _OpenPipeError(OSError):
     """Nothing has finished writing into a pipe."""
 
 
-def _load(path: Path, timeout: float, cancellation: Cancellation) -> _Data | OSError | YamlError:
+def _read(path: Path, timeout: float, cancellation: Cancellation) -> str | OSError | YamlError:
     deadline = time.monotonic() + timeout
 
     def while_waiting() -> None:
@@ -61,8 +65,17 @@ def _load(path: Path, timeout: float, cancellation: Cancellation) -> _Data | OSE
             raise _OpenPipeError(0, f"it is a pipe, and no writer finished it within {format_duration(timeout)}")
 
     try:
-        values = helm_yaml.load(decode(read_bytes(path, while_waiting)))
+        return decode(read_bytes(path, while_waiting))
     except (OSError, YamlError) as error:
+        return error
+
+
+def _load(text: str | OSError | YamlError, file: ValuesFile) -> _Data | OSError | YamlError:
+    if not isinstance(text, str):
+        return text
+    try:
+        values = next(iter(expand(text, file.path, file.expansion)), None) if file.expansion else helm_yaml.load(text)
+    except YamlError as error:
         return error
     if values is None or isinstance(values, dict):
         return values or {}
@@ -73,7 +86,7 @@ def _explain(file: ValuesFile, error: OSError | YamlError) -> Problem:
     if isinstance(error, YamlError):
         place = Location(file.path, error.line, error.column)
         return Problem(file.location, f"in the values file {place}: {error.reason}")
-    fix = "Check the path, which starts at the course's folder."
+    fix = "Check the path, which starts at the folder of the file that names it."
     if isinstance(error, _OpenPipeError):
         fix = 'Start its writer before the run, or in the "init" hook.'
     return Problem(file.location, f"cannot read the values file {file.path}: {error.strerror}. {fix}")

@@ -33,8 +33,8 @@ def too_deep(event: Any) -> YamlError:
     return YamlError.at(event, f"maps and lists nest more than {MAX_DEPTH} deep, which is the limit. Flatten them.")
 
 
-def too_large(event: Any) -> YamlError:
-    reason = f"with its aliases written out, the file passes the limit of {MAX_NODES:,} nodes. Use fewer aliases."
+def too_large(event: Any, subject: str = "the file") -> YamlError:
+    reason = f"with its aliases written out, {subject} passes the limit of {MAX_NODES:,} nodes. Use fewer aliases."
     return YamlError.at(event, reason)
 
 

@@ -1,7 +1,7 @@
 """This module builds plain data from YAML by Helm's rules for scalars, keys and merges, which no library follows."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ruamel.yaml.events import AliasEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
@@ -15,7 +15,12 @@ _NODE_STARTS = (ScalarEvent, MappingStartEvent, SequenceStartEvent, AliasEvent)
 
 def load(text: str) -> Any:
     """Return the first document, or None if there is none. Keys are text, and of duplicate keys the last wins."""
-    return parsing.parse(text.removeprefix("\ufeff"), lambda events: _Loader(events).document())
+    return parsing.parse(text.removeprefix("\ufeff"), lambda events: next(_Loader(events).documents(), None))
+
+
+def load_expanding(text: str, expand: Callable[[Any], Any]) -> list[Any]:
+    """Return every document, since Helm 4 reads them all. `expand` reads the event of each value that holds a $."""
+    return parsing.parse(text, lambda events: list(_Loader(events, expand).documents()))
 
 
 class _Extent(NamedTuple):
@@ -25,25 +30,25 @@ class _Extent(NamedTuple):
 
 
 class _Loader:
-    def __init__(self, events: Iterator[Any]) -> None:
+    def __init__(self, events: Iterator[Any], expand: Callable[[Any], Any] | None = None) -> None:
         self._events = events
+        self._expand = expand
         self._anchors: dict[str, Any] = {}
         self._copied = 0
         self._measured: dict[int, _Extent] = {}
 
-    def document(self) -> Any:
+    def documents(self) -> Iterator[Any]:
         for event in self._events:
             if isinstance(event, _NODE_STARTS):
                 value = self._value(event, 1)
                 next(self._events)  # A mistake may show only at the document's end.
-                return _unshared(value) if self._copied else value
-        return None
+                yield _unshared(value) if self._copied else value
 
-    def _value(self, event: Any, depth: int) -> Any:
+    def _value(self, event: Any, depth: int, *, is_key: bool = False) -> Any:
         kind = type(event)
         value: Any
         if kind is ScalarEvent:
-            value = _scalar(event)
+            value = self._expand(event) if self._expand and not is_key and "$" in event.value else _scalar(event)
         elif kind is AliasEvent:
             return self._alias(event, depth)
         elif depth > MAX_DEPTH:
@@ -61,7 +66,7 @@ class _Loader:
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         while isinstance(event := next(self._events), _NODE_STARTS):
-            key = self._value(event, depth)
+            key = self._value(event, depth, is_key=True)
             value = self._value(next(self._events), depth)
             if type(key) is not str:
                 mapping[_key_text(key, event)] = value

@@ -74,9 +74,18 @@ ChartSource = LocalSource | HttpSource | OciSource | NamedSource | GitSource
 
 
 @dataclass(frozen=True, slots=True)
+class Expansion:
+    """These are the variables for a values file that has `expand: true`."""
+
+    variables: Mapping[str, str] = field(repr=False)
+    without_default: frozenset[str]  # If one of these has no value, a secret was not fetched, and no default stands in.
+
+
+@dataclass(frozen=True, slots=True)
 class ValuesFile:
     path: str  # It is absolute, or an address for Helm to fetch.
     location: Location
+    expansion: Expansion | None = None
 
     @property
     def is_remote(self) -> bool:
@@ -130,6 +139,17 @@ class NamespaceSettings:
 
 
 @dataclass(frozen=True, slots=True)
+class Included:
+    """This is what an included file, with those between it and the course, gives to its releases and secrets."""
+
+    folder: Path
+    depth: int = 0  # This counts the files above it.
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # Programs get these over the course's own.
+    secrets: Mapping[str, str] = field(default_factory=dict)  # It maps names to `Secret.key`, fetched or not.
+    incomplete_variables: Mapping[str, tuple[Problem, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
 class Release:
     """A field that is named like a key of the schema is filled from that key: see `course/keys/settings.py`."""
 
@@ -154,6 +174,8 @@ class Release:
     cluster_id: str = ""
     enabled: bool = True
     hooks: Hooks = Hooks()
+    hook_folders: Mapping[str, Path] = field(default_factory=dict)  # A hook that is not here runs in the course's.
+    included: Included | None = None  # It is None for a release in the course's own file.
     labels: Mapping[str, str] = field(default_factory=dict)
     helm_args: tuple[str, ...] = ()  # Each is one word. The course's come before its own.
     plugin: tuple[str, ...] = ()  # These words stand between `helm` and `upgrade`.
@@ -161,6 +183,11 @@ class Release:
     argocd: Mapping[str, Any] | None = None  # Its own fields are merged over the course's.
     # These are errors only if the release is selected. A name that Helm refuses is among them.
     unset_variables: tuple[Problem, ...] = ()
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        """Every program that runs for this release gets these, over the run's environment."""
+        return self.included.variables if self.included else {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,6 +197,12 @@ class Secret:
     settings: Mapping[str, Any]  # These are the other keys that it sets. Each is a text, a boolean or a tuple of texts.
     location: Location
     unset_variables: tuple[Problem, ...] = ()  # They include the earlier secrets that it names.
+    key: str = ""  # No other secret has it. In the course's own file, it is the name.
+    included: Included | None = None
+
+    @property
+    def depth(self) -> int:
+        return self.included.depth if self.included else 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -192,13 +225,22 @@ class Course:
     concurrency: int = 1
     timeout: float = 300  # This limits the course's own hooks and secrets.
     hooks: Hooks = Hooks()
-    secrets: tuple[Secret, ...] = ()
+    secrets: tuple[Secret, ...] = ()  # Those of included files follow, by depth.
     notifications: tuple[Notification, ...] = ()
     minimum_versions: Mapping[str, str] = field(default_factory=dict)  # Each is valid semver.
     variables: Mapping[str, str] = field(default_factory=dict)  # These are the `vars` of the chosen environment.
     incomplete_variables: Mapping[str, tuple[Problem, ...]] = field(default_factory=dict)  # These `vars` lack another.
     warnings: tuple[Problem, ...] = ()
     unset_variables: tuple[Problem, ...] = ()  # These belong to top-level keys that no release inherits.
+
+    def folder_of(self, release: Release) -> Path:
+        """Return where Helm runs for the release, which is where the paths in its `helm_args` start."""
+        return release.included.folder if release.included else self.folder
+
+    def exported(self, fetched: Mapping[str, str]) -> dict[str, str]:
+        """Return the `vars` and secrets that every program gets. Those of included files are not among them."""
+        own = (secret.name for secret in self.secrets if not secret.included)
+        return {**self.variables, **{name: fetched[name] for name in own if name in fetched}}
 
 
 @dataclass(frozen=True, slots=True)

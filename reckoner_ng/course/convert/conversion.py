@@ -10,8 +10,9 @@ from typing import Any, NoReturn
 
 from reckoner_ng.course.convert.charts_as_list import rewrite_charts
 from reckoner_ng.course.convert.rewriter import Rewriter, Span
-from reckoner_ng.course.file import CourseFile, read_text, read_tree
+from reckoner_ng.course.file import CourseFile
 from reckoner_ng.course.keys.releases import only_reckoner_accepts
+from reckoner_ng.course.reading import read_text, read_tree
 from reckoner_ng.course.tree.nodes import Map, Node, Scalar, Sequence
 from reckoner_ng.course.tree.problems import Problems, quoted
 from reckoner_ng.course.variables import names_in
@@ -63,25 +64,47 @@ def _convert(text: str, path: Path) -> str | None:
     source = CourseFile.parse(text, path)
     if not source.is_v1:
         return None
-    courses = {name: CourseFile.parse(text, path, name).build({}) for name in ("", *source.environments)}
+    courses = {name: _build(text, path, name) for name in ("", *source.environments)}
     for release in courses[""].releases:
-        if only_reckoner_accepts(release.id.name):
+        if not release.included and only_reckoner_accepts(release.id.name):
             _refuse(
                 release.location, "Helm refuses this release's name, and so does v2", "Rename it, and convert again."
             )
-    all_values = [release.values for course in courses.values() for release in course.releases]
+    all_values = [release.values for course in courses.values() for release in course.releases if not release.included]
     keep_precedence = any(values.files and values.inline and not values.precedence_is_explicit for values in all_values)
     converted = _rewrite(text, path, keep_precedence)
     for environment, before in courses.items():
         try:
-            after = CourseFile.parse(converted, path, environment).build({})
+            after = _build(converted, path, environment)
         except CourseError:
             _refuse(Location(str(path)), 'its "charts" are written in a way that cannot be turned into a list')
         if meaning(before) != meaning(after):
             pairs = zip(before.releases, after.releases, strict=False)
-            place = next((old.location for old, new in pairs if meaning(old) != meaning(new)), Location(str(path)))
+            changed = next((old for old, new in pairs if meaning(old) != meaning(new)), None)
+            place = changed.location if changed else Location(str(path))
+            if changed and changed.included and keep_precedence:
+                cause = f'this release would inherit "values_precedence: values" from {path}'
+                _refuse(place, cause, 'Set "values_precedence" in its own file, and convert again.')
             _refuse(place, "as v2 this would mean something else, since an anchor is used for two kinds of thing")
     return converted
+
+
+def _build(text: str, path: Path, environment: str) -> Course:
+    """The file may be one that a course includes, which then has its namespace and its dependencies."""
+    file = CourseFile.parse(text, path, environment)
+    try:
+        return file.build({})
+    except CourseError:
+        return file.reduced(_standing_alone).build({})
+
+
+def _standing_alone(place: Map) -> Map:
+    part = place.copy_at(place.location)
+    part.entries.pop("depends_on", None)
+    if part.entries.keys() & {"charts", "releases"} and "namespace" not in part.entries:
+        stand_in = Scalar(place.location, "inherited")
+        part.put("namespace", stand_in, stand_in)
+    return part
 
 
 def _refuse(location: Location, cause: str, fix: str = "Write the aliases out, and convert it again.") -> NoReturn:

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
+from reckoner_ng.course.keys.helm_paths import seen_from
 from reckoner_ng.course.tree.nodes import NOWHERE, Map, Scalar
 from reckoner_ng.course.variables import Scope, Text
 
@@ -20,7 +22,8 @@ class HelmArgs(NamedTuple):
     context: Text | None = None
 
 
-def read_helm_args(place: Map, scope: Scope) -> HelmArgs:
+def read_helm_args(place: Map, scope: Scope, folder: Path) -> HelmArgs:
+    """`folder` is where Helm will run."""
     words: list[Text] = []
     for node in place.scalars("helm_args"):
         if node.text.lstrip().startswith("-"):  # Splitting first keeps a variable's value one word.
@@ -30,10 +33,10 @@ def read_helm_args(place: Map, scope: Scope) -> HelmArgs:
         elif (text := scope.text(node)).value:
             parts = [text.value] if text.secret else split(text.value)
             words += [text._replace(value=part) for part in parts]
-    return _take_out_destination(words, scope)
+    return _for_helm(words, scope, folder)
 
 
-def given_helm_args(entries: Iterable[str], scope: Scope) -> HelmArgs:
+def given_helm_args(entries: Iterable[str], scope: Scope, folder: Path) -> HelmArgs:
     """Read those of the command line, where the shell has already expanded them."""
     nowhere = Scalar(NOWHERE, "--helm-args")
     words: list[str] = []
@@ -44,7 +47,7 @@ def given_helm_args(entries: Iterable[str], scope: Scope) -> HelmArgs:
                 words += filter(None, found.groups())
             elif part:
                 words += split(part)
-    return _take_out_destination([Text(word, nowhere) for word in words], scope)
+    return _for_helm([Text(word, nowhere) for word in words], scope, folder)
 
 
 def split(entry: str) -> list[str]:
@@ -61,6 +64,13 @@ def split(entry: str) -> list[str]:
         else:
             words.append(part)
     return words
+
+
+def _for_helm(words: list[Text], scope: Scope, folder: Path) -> HelmArgs:
+    if not words:
+        return HelmArgs()
+    kept, context = _take_out_destination(words, scope)
+    return HelmArgs(seen_from(folder, kept, scope.folder_of(words[0].node)), context)
 
 
 def _take_out_destination(words: list[Text], scope: Scope) -> HelmArgs:

@@ -7,16 +7,17 @@ from typing import Any
 
 from reckoner_ng.course.keys import settings
 from reckoner_ng.course.keys.dependencies import Draft
+from reckoner_ng.course.keys.files import read_files
 from reckoner_ng.course.keys.gates import read_gate
 from reckoner_ng.course.keys.helm_args import HelmArgs, given_helm_args, read_helm_args
-from reckoner_ng.course.keys.hooks import read_hooks
+from reckoner_ng.course.keys.hooks import hook_folders, read_hooks
 from reckoner_ng.course.keys.namespaces import read_namespace_settings
 from reckoner_ng.course.keys.sources import SourceReader
-from reckoner_ng.course.keys.values import read_assignments, read_data, read_files
+from reckoner_ng.course.keys.values import read_assignments, read_data
 from reckoner_ng.course.tree.nodes import EMPTY, NOWHERE, Map, Scalar, merge
 from reckoner_ng.course.variables import Scope, Text
 from reckoner_ng.model import names
-from reckoner_ng.model.course import Hooks, LocalSource, Overrides, Release, ReleaseId, Values
+from reckoner_ng.model.course import Hooks, Included, LocalSource, Overrides, Release, ReleaseId, Values
 from reckoner_ng.model.errors import Problem
 
 _CURRENT_CONTEXT = Text("", Scalar(NOWHERE, ""))
@@ -24,24 +25,31 @@ _CURRENT_CONTEXT = Text("", Scalar(NOWHERE, ""))
 
 @dataclass(frozen=True, slots=True)
 class Defaults:
-    """This is what the releases of one course share."""
+    """This is what the releases of one file share."""
 
-    course: Map
+    course: Map  # This is the file's top level, over what it inherits.
     folder: Path
     v1: bool
     overrides: Overrides
     repositories: dict[str, Map | Scalar]
+    above: "Defaults | None" = None  # These belong to the file that includes this one.
+    included: Included | None = None
 
-    def helm_args(self, scope: Scope) -> HelmArgs:
+    def helm_args(self, scope: Scope, folder: Path | None = None) -> HelmArgs:
+        """Return the words of the files above and then its own, for a Helm in `folder`. The context is its own."""
+        folder = folder or self.folder
         if self.overrides.helm_args is not None:
-            return given_helm_args(self.overrides.helm_args, scope)
-        return read_helm_args(self.course, scope)
+            return given_helm_args(self.overrides.helm_args, scope, folder)
+        own = read_helm_args(self.course, scope, folder)
+        return own._replace(words=self.above.helm_args(scope, folder).words + own.words) if self.above else own
 
     def context(self, helm_args: HelmArgs, scope: Scope) -> Text:
         flag = self.overrides.context
         if flag is not None:
             return Text(flag, Scalar(NOWHERE, flag))
-        return _context(self.course, helm_args, scope) or _CURRENT_CONTEXT
+        if own := _context(self.course, helm_args, scope):
+            return own
+        return self.above.context(self.above.helm_args(scope), scope) if self.above else _CURRENT_CONTEXT
 
 
 def read_release(node: Map, defaults: Defaults, scope: Scope) -> Draft:
@@ -51,7 +59,7 @@ def read_release(node: Map, defaults: Defaults, scope: Scope) -> Draft:
     name = _name(node, scope)
     namespace = _namespace(node, name, course, scope)
     shared_args = defaults.helm_args(scope)
-    own_args = read_helm_args(node, scope)
+    own_args = read_helm_args(node, scope, defaults.folder)
 
     without_context = ReleaseId("", namespace.value, name.value)
     is_moved = flags.context is not None and names.is_named_in_any_context(without_context, flags.named)
@@ -62,12 +70,14 @@ def read_release(node: Map, defaults: Defaults, scope: Scope) -> Draft:
     dependencies = [scope.needed(entry) for entry in node.scalars("depends_on")]
     fields = {
         "id": release_id,
-        "source": SourceReader(node, name, scope, defaults.folder, defaults.repositories).read(course),
+        "source": SourceReader(node, name, scope, defaults.repositories).read(course),
         "location": name.node.location,
         "values": _values(node, defaults, scope),
         "depends_on": (),  # `link` fills this in, once every release is known.
         "ready_when": tuple(read_gate(gate, namespace.value, scope) for gate in node.maps("ready_when")),
-        "hooks": read_hooks(node, scope, v1=defaults.v1),
+        "hooks": read_hooks(node, scope),
+        "hook_folders": hook_folders(node, scope) if defaults.included else {},
+        "included": defaults.included,
         "helm_args": shared_args.words + own_args.words,
         "plugin": _plugin(node, scope),
         "namespace_settings": read_namespace_settings(node, course, scope),
@@ -137,8 +147,8 @@ def _context(place: Map, helm_args: HelmArgs, scope: Scope) -> Text | None:
 def _values(node: Map, defaults: Defaults, scope: Scope) -> Values:
     precedence = scope.known("values_precedence", defaults.course)
     return Values(
-        files=read_files(node, scope, defaults.folder),
-        inline=read_data(node.map("values"), scope, v1=defaults.v1),
+        files=read_files(node, scope),
+        inline=read_data(node.map("values"), scope, v1_files=scope.files.v1),
         files_win=precedence == "files" if precedence else not defaults.v1,
         precedence_is_explicit=bool(precedence),
         assignments=read_assignments(node, scope),
@@ -159,5 +169,5 @@ def _argocd(node: Map, course: Map, scope: Scope) -> dict[str, Any] | None:
     gitops = merge(course.map("gitops"), node.map("gitops"))
     if "argocd" not in gitops.entries:
         return None
-    application: dict[str, Any] = read_data(gitops.map("argocd"), scope, v1=False)
+    application: dict[str, Any] = read_data(gitops.map("argocd"), scope)
     return application

@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 
 from reckoner_ng.course.keys.sources import SourceReader
 from reckoner_ng.course.tree.nodes import EMPTY, Map, Scalar
@@ -26,28 +25,28 @@ def named_repositories(course: Map, releases: list[Map]) -> dict[str, Map | Scal
     return named
 
 
-def check_repositories(course: Map, named: dict[str, Map | Scalar], scope: Scope, folder: Path) -> None:
+def check_repositories(course: Map, named: dict[str, Map | Scalar], scope: Scope) -> None:
     """Check every entry of `repositories`, also those that no release uses. Call it after the releases are read."""
     for name, key in course.map("repositories").keys.items():
         declared = named.get(name, EMPTY)
         if isinstance(declared, Scalar):
-            _check_text(name, declared, _read_alone(name, key, named, scope, folder), scope, folder)
+            _check_text(name, declared, _read_alone(name, key, named, scope), scope)
         elif not declared.is_empty:
             # Reckoner loads a course with a faulty map that no release uses, so this is only a warning.
             aside = Problems(key.location.file)
-            _read_alone(name, key, named, scope.fork(aside), folder)
+            _read_alone(name, key, named, scope.fork(aside))
             scope.problems.warn_of(aside)
 
 
-def _read_alone(name: str, key: Scalar, named: dict[str, Map | Scalar], scope: Scope, folder: Path) -> ChartSource:
+def _read_alone(name: str, key: Scalar, named: dict[str, Map | Scalar], scope: Scope) -> ChartSource:
     """Read the source of a made-up chart from the repository, which reports what is wrong with the repository."""
     chart = Text("chart", key)
-    return SourceReader(EMPTY, chart, scope.fork(), folder, named).from_name(Text(name, key))
+    return SourceReader(EMPTY, chart, scope.fork(), named).from_name(Text(name, key))
 
 
-def _check_text(name: str, declared: Scalar, source: ChartSource, scope: Scope, folder: Path) -> None:
+def _check_text(name: str, declared: Scalar, source: ChartSource, scope: Scope) -> None:
     text = scope.fork().needed(declared)
-    if not (text.known and text.value and isinstance(source, NamedSource)) or os.path.isdir(folder / text.value):
+    if not (text.known and text.value and isinstance(source, NamedSource)) or os.path.isdir(scope.path(text)):
         return
     start = f"the repository {quoted(name)} is neither an address nor a folder"
     fix = "Start it with https://, oci:// or ./, or write {name: NAME} for a repository that Helm knows."

@@ -5,7 +5,7 @@ import posixpath
 import re
 from pathlib import Path
 
-from reckoner_ng.course.keys.values import local_path
+from reckoner_ng.course.paths import local_path
 from reckoner_ng.course.schema.suggestions import did_you_mean
 from reckoner_ng.course.tree.nodes import EMPTY, Map, Scalar
 from reckoner_ng.course.variables import Scope, Text
@@ -26,10 +26,9 @@ _ARCHIVE_ENDINGS = (".tgz", ".tar.gz")
 class SourceReader:
     """It reads `repository`, `chart` and `version` of one release."""
 
-    def __init__(self, release: Map, name: Text, scope: Scope, folder: Path, named: dict[str, Map | Scalar]) -> None:
+    def __init__(self, release: Map, name: Text, scope: Scope, named: dict[str, Map | Scalar]) -> None:
         self._release = release
         self._scope = scope
-        self._folder = folder
         self._named = named
         self._chart = scope.setting("chart", release) or name
         self._version = scope.setting("version", release)
@@ -50,13 +49,13 @@ class SourceReader:
             if repository := self._scope.setting("repository", place):
                 return self.from_name(repository)
         if self._chart_is_a_path():
-            return self._local(".")
+            return self._local()
         repository_name, slash, chart_name = chart.value.partition("/")
-        if slash and not os.path.isdir(local_path(self._folder, chart.value)):
+        if slash and not os.path.isdir(self._scope.path(chart)):
             self._chart = chart._replace(value=chart_name)
             return self.from_name(chart._replace(value=repository_name))
         if slash:
-            return self._local(".")
+            return self._local()
         if chart.known:
             message = 'a release with no "repository" uses the one named "stable". Set "repository" to say which.'
             self._scope.problems.warn(course, message)
@@ -94,19 +93,19 @@ class SourceReader:
             return self.from_name(name) if follow_name else self._from_text(name)
         if not path:
             self._scope.problems.error(repository, 'this repository says no place. Set "url", "git", "path" or "name".')
-        return self._local(path.value if path else ".")
+        return self._local(path)
 
     def _from_text(self, repository: Text) -> ChartSource:
         place = repository.value
         if not repository.known:
             return NamedSource(place, self._chart.value, self._version_text)
         if place.startswith("file://"):
-            return self._local(place.removeprefix("file://"))
+            return self._local(repository._replace(value=place.removeprefix("file://")))
         self._check_scheme(repository)
-        if "://" not in place and ("/" in place or place.startswith((".", "~")) or self._holds_chart(place)):
-            return self._local(place)
+        if "://" not in place and ("/" in place or place.startswith((".", "~")) or self._holds_chart(repository)):
+            return self._local(repository)
         if self._chart_is_a_path() and "repository" not in self._release.entries:
-            return self._local(".")
+            return self._local()
         is_oci = place.startswith("oci://")
         fix = 'Write its name alone or, for a folder, make "repository" a folder too.'
         self._require(
@@ -122,7 +121,9 @@ class SourceReader:
     def _check_scheme(self, repository: Text) -> None:
         place = repository.value
         problems = self._scope.problems
-        if "://" in place or os.path.exists(os.path.join(self._folder, place.partition("/")[0])):
+        if "://" in place or os.path.exists(
+            os.path.join(self._scope.folder_of(repository.node), place.partition("/")[0])
+        ):
             return
         fix = "Start it with https://, http://, oci:// or, for a folder, ./"
         if _BROKEN_SCHEME.match(place):
@@ -135,7 +136,7 @@ class SourceReader:
     def _from_git(self, git: Text, path: Text | None) -> GitSource:
         url = git.value
         if ":" not in url.partition("/")[0]:
-            url = local_path(self._folder, url) if git.known else url
+            url = self._scope.path(git) if git.known else url
         elif not _GIT_OVER_SSH.fullmatch(url):
             message = '"git" is not an https, http, ssh, git or file address, nor USER@HOST:PATH. Write one of them.'
             self._require(git, _GIT_ADDRESS, message)
@@ -153,8 +154,11 @@ class SourceReader:
             self._scope.problems.error(folder.node, f"{folder.shown} is not a folder of the git repository. {fix}")
         return "" if steps == ["."] else "/".join(steps)
 
-    def _local(self, repository: str) -> LocalSource:
-        base = local_path(self._folder, repository)
+    def _local(self, repository: Text | None = None) -> LocalSource:
+        chart = self._chart
+        if repository and chart.value.startswith(".") and repository.node.location.file != chart.node.location.file:
+            repository = None  # A path starts at the file that holds it, and not in another file's repository.
+        base = self._scope.path(repository or chart._replace(value="."))
         path = local_path(Path(base), self._chart.value)
         if not os.path.exists(path):
             path = self._packaged(path) or path
@@ -172,8 +176,8 @@ class SourceReader:
         is_meant = "chart" not in self._release.entries or os.path.basename(base) == self._chart.value
         return is_meant and os.path.isfile(os.path.join(base, "Chart.yaml"))
 
-    def _holds_chart(self, name: str) -> bool:
-        path = os.path.join(self._folder, name, self._chart.value)
+    def _holds_chart(self, name: Text) -> bool:
+        path = os.path.join(self._scope.folder_of(name.node), name.value, self._chart.value)
         if self._packaged(path):
             return True
         return os.path.isfile(path if path.endswith(_ARCHIVE_ENDINGS) else os.path.join(path, "Chart.yaml"))

@@ -1,9 +1,7 @@
-"""This module reads a release's `values`, `files`, `set-values` and `values-strings`."""
+"""This module reads a release's `values`, `set-values` and `values-strings`."""
 
-import os
 import re
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from reckoner_ng.course.tree.nodes import Map, Node, Scalar, Sequence
@@ -18,7 +16,7 @@ from reckoner_ng.helm_yaml.scalars import (
     read_plain,
     read_tagged,
 )
-from reckoner_ng.model.course import SetValue, ValuesFile
+from reckoner_ng.model.course import SetValue
 
 _SET_STEP = r"(?:[^\\.\[]|\\.)+(?:\[(?:[0-9]{1,4}|[0-5][0-9]{4})\])*"  # Helm's lists end near 65,000.
 _SET_PATH = re.compile(rf"{_SET_STEP}(?:\.{_SET_STEP})*")
@@ -26,17 +24,18 @@ _SET_LIST = re.compile(r"""\{[^{}"'$]+\}""")
 _SET_WORDS = {"true": True, "false": False, "null": None}
 
 
-def read_data(node: Node, scope: Scope, *, v1: bool) -> Any:
+def read_data(node: Node, scope: Scope, *, v1_files: Collection[str] = ()) -> Any:
+    """What stands in one of `v1_files` is read by the rules of that schema."""
     if isinstance(node, Scalar):
-        return _read_scalar(node, scope, v1)
+        return _read_scalar(node, scope, node.location.file in v1_files)
     if isinstance(node, Sequence):
-        return [read_data(item, scope, v1=v1) for item in node.items]
+        return [read_data(item, scope, v1_files=v1_files) for item in node.items]
     data = {}
     for name, child in node.entries.items():
-        key = scope.expand(node.keys[name]).value if v1 and "$" in name else name
+        key = scope.expand(node.keys[name]).value if "$" in name and node.keys[name].location.file in v1_files else name
         if key in data:
             scope.problems.error(node.keys[name], f"{quoted(name)} is a duplicate key once expanded. Remove one.")
-        data[key] = read_data(child, scope, v1=v1)
+        data[key] = read_data(child, scope, v1_files=v1_files)
     return data
 
 
@@ -53,22 +52,6 @@ def _read_scalar(node: Scalar, scope: Scope, v1: bool) -> Value:
     except ScalarError as error:
         scope.problems.error(node, str(error))
         return None
-
-
-def read_files(release: Map, scope: Scope, folder: Path) -> tuple[ValuesFile, ...]:
-    files = []
-    for node in release.scalars("files"):
-        path = scope.needed(node).value
-        if path:
-            is_address = re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", path)
-            files.append(ValuesFile(path if is_address else local_path(folder, path), node.location))
-    return tuple(files)
-
-
-def local_path(folder: Path, path: str) -> str:
-    if path.startswith("~/"):
-        path = os.path.expanduser("~") + path[1:]
-    return os.path.normpath(os.path.join(folder, path))
 
 
 def read_assignments(release: Map, scope: Scope) -> tuple[SetValue, ...]:

@@ -1,6 +1,7 @@
 """This module turns YAML text into nodes. It resolves aliases and merge keys, finds duplicate keys and keeps limits."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ruamel.yaml.events import (
@@ -19,9 +20,31 @@ from reckoner_ng.helm_yaml.errors import CHARACTERS_PER_NODE, MAX_DEPTH, MAX_NOD
 from reckoner_ng.model.errors import Location
 
 
-def compose(text: str, file: str, problems: Problems) -> Node | None:
+@dataclass(slots=True)
+class Size:
+    """It counts what the files of one course have used of its limits."""
+
+    text: int = 0
+    nodes: int = 0
+    releases: int = 0
+
+
+def compose(text: str, file: str, problems: Problems, size: Size) -> Node | None:
     """Return None for a text with no content. Raise YamlError where reading cannot go on."""
-    return parsing.parse(text, lambda events: _Composer(events, file, problems).only_document())
+
+    def consume(events: Iterator[Any]) -> Node | None:
+        composer = _Composer(events, file, problems, size.nodes)
+        root = composer.only_document()
+        size.nodes = composer.size
+        return root
+
+    return parsing.parse(text, consume)
+
+
+def scalar_of(event: Any, file: str) -> Scalar:
+    mark = event.start_mark
+    tag = "" if event.ctag is None else str(event.ctag)
+    return Scalar(Location(file, mark.line + 1, mark.column + 1), event.value, not (event.style or tag), tag)
 
 
 class _Anchor(NamedTuple):
@@ -31,12 +54,13 @@ class _Anchor(NamedTuple):
 
 
 class _Composer:
-    def __init__(self, events: Iterator[Any], file: str, problems: Problems) -> None:
+    def __init__(self, events: Iterator[Any], file: str, problems: Problems, used: int) -> None:
         self._events = events
         self._file = file
         self._problems = problems
         self._anchors: dict[str, _Anchor] = {}
-        self._size = 0  # This counts nodes as if aliases were written out.
+        self._used = used  # The course's other files have this many nodes.
+        self.size = used  # This counts nodes as if aliases were written out.
         self._deepest = 0  # This is the greatest depth since the innermost open anchor.
 
     def only_document(self) -> Node | None:
@@ -57,11 +81,11 @@ class _Composer:
             return self._alias(event, depth)
         if not event.anchor:
             return self._content(event, depth)
-        size_before = self._size
+        size_before = self.size
         deepest_before = self._deepest
         self._deepest = depth
         node = self._content(event, depth)
-        self._anchors[event.anchor] = _Anchor(node, self._size - size_before, self._deepest - depth)
+        self._anchors[event.anchor] = _Anchor(node, self.size - size_before, self._deepest - depth)
         self._deepest = max(deepest_before, self._deepest)
         return node
 
@@ -73,20 +97,18 @@ class _Composer:
         return anchor.node
 
     def _grow(self, size: int, depth: int, event: Any) -> None:
-        self._size += size
+        self.size += size
         self._deepest = max(self._deepest, depth)
-        if self._size > MAX_NODES:
-            raise errors.too_large(event)
+        if self.size > MAX_NODES:
+            raise errors.too_large(event, "the course with all its files" if self._used else "the file")
         if depth > MAX_DEPTH:
             raise errors.too_deep(event)
 
     def _content(self, event: Any, depth: int) -> Node:
-        mark = event.start_mark
-        location = Location(self._file, mark.line + 1, mark.column + 1)
         if type(event) is ScalarEvent:
-            self._size += 1 + len(event.value) // CHARACTERS_PER_NODE
-            tag = "" if event.ctag is None else str(event.ctag)
-            return Scalar(location, event.value, not (event.style or tag), tag)
+            self.size += 1 + len(event.value) // CHARACTERS_PER_NODE
+            return scalar_of(event, self._file)
+        location = Location(self._file, event.start_mark.line + 1, event.start_mark.column + 1)
         self._grow(1, depth + 1, event)
         if type(event) is MappingStartEvent:
             return self._fill(Map(location), depth + 1)

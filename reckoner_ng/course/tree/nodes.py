@@ -67,12 +67,12 @@ class Map:
         return node if isinstance(node, Map) else EMPTY
 
     def scalars(self, name: str) -> list[Scalar]:
-        return [item for item in self._items(name) if isinstance(item, Scalar)]
+        return [item for item in self.items(name) if isinstance(item, Scalar)]
 
     def maps(self, name: str) -> list["Map"]:
-        return [item for item in self._items(name) if isinstance(item, Map)]
+        return [item for item in self.items(name) if isinstance(item, Map)]
 
-    def _items(self, name: str) -> list["Node"]:
+    def items(self, name: str) -> list["Node"]:
         node = self.entries.get(name)
         return node.items if isinstance(node, Sequence) else []
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from reckoner_ng.charts.cache import Cache
-from reckoner_ng.charts.fetch import WORKERS, attempt
+from reckoner_ng.charts.fetch import WORKERS, attempt, fetch_key
 from reckoner_ng.charts.fetcher import Fetcher
 from reckoner_ng.charts.locked import is_optional
 from reckoner_ng.charts.once import Once
@@ -43,15 +43,17 @@ class CourseChart:
 
     @property
     def options(self) -> PullOptions:
-        return PullOptions.parse(self.wanted.release.helm_args)
+        return PullOptions.of(self.wanted.release)
 
     @property
     def is_optional(self) -> bool:
         return is_optional(self.file, self.wanted)
 
     def fetch(self, pin: Pin | None) -> Chart | ReckonerError:
-        request = (self.wanted.release.source, self.options, pin)
-        return self.results.get(request, lambda: attempt(self.fetcher, *request))
+        release = self.wanted.release
+        return self.results.get(
+            fetch_key(release, pin), lambda: attempt(self.fetcher, release.source, self.options, pin)
+        )
 
 
 @dataclass(slots=True)
@@ -119,13 +121,14 @@ def _all_charts(request: Request, stack: contextlib.ExitStack) -> Iterator[Cours
         except ReckonerError as error:
             course, secrets = file.build(outer), {}
             failure = str(error)
-        env = {**request.env, **course.variables, **secrets}
+        env = {**request.env, **course.exported(secrets)}
         helm = Helm(env, request.cancellation, may_be_missing=True)
         cache = stack.enter_context(contextlib.closing(Cache(env)))
         fetcher = Fetcher(helm, cache, True, lambda text: request.events.say(Topic.STEP, text), is_locking=True)
         for wanted, unset in zip(wanted_charts(file, course), unset_in_sources(file, outer | secrets), strict=True):
             causes = (failure if each.secret and failure else str(each) for each in unset)
-            yield CourseChart(file, wanted, "\n".join(dict.fromkeys(causes)), fetcher, results)
+            own = fetcher.with_variables(wanted.release.variables)
+            yield CourseChart(file, wanted, "\n".join(dict.fromkeys(causes)), own, results)
 
 
 def _with_secrets_of_sources(request: Request, file: CourseFile, outer: dict[str, str]) -> Fetched:

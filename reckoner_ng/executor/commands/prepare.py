@@ -43,7 +43,7 @@ def open_run(request: Request, uses: Uses) -> Run:
         events.warn(f"{course.path}: no release is enabled, so there is nothing to do.")
     for warning in course.warnings:
         events.warn(str(warning))
-    env = {**request.env, **course.variables, **secrets}
+    env = {**request.env, **course.exported(secrets)}
     build_again = partial(request.file.build, {**request.env, **secrets}, options.overrides)
     return Run(request.file, course, selected, options, env, events, request.cancellation, build_again)
 
@@ -80,13 +80,14 @@ def check_programs(run: Run) -> None:
 
 
 def _check_arguments(run: Run) -> None:
-    for release in {(each.helm_args, each.plugin): each for each in reversed(run.selected)}.values():
+    distinct = {(each.helm_args, each.plugin, run.course.folder_of(each)): each for each in reversed(run.selected)}
+    for (_, _, folder), release in distinct.items():
         try:
             words = run.helm.arguments_for("upgrade", release.helm_args)
             for name in arguments.local_files(words):
-                if not (run.course.folder / name).is_file():
-                    raise ReckonerError(f'helm_args: there is no file "{name}" in {run.course.folder}. Correct it.')
-            if release.plugin and not run.helm.has_plugin(release.plugin[0]):
+                if not (folder / name).is_file():
+                    raise ReckonerError(f'helm_args: there is no file "{name}" in {folder}. Correct it.')
+            if release.plugin and not run.helm.with_variables(release.variables).has_plugin(release.plugin[0]):
                 raise ReckonerError(f'Helm has no plugin "{release.plugin[0]}". Install it with `helm plugin install`.')
         except CancelledError:
             raise

@@ -21,8 +21,8 @@ def run_hook(
     names = {"RECKONER_RELEASE_NAME": release.id.name, "RECKONER_RELEASE_NAMESPACE": release.id.namespace}
     shell = HookShell(
         owner="release",
-        folder=run.course.folder,
-        env={**run.env, **names, **(variables or {})},
+        folder=release.hook_folders.get(name, run.course.folder),
+        env={**run.env, **release.variables, **names, **(variables or {})},
         context=context.reader.cluster.context,
         cancellation=run.cancellation,
         redactor=run.events.redactor,

@@ -15,7 +15,7 @@ from reckoner_ng.model.errors import CourseError, ReckonerError
 
 class Fetched(NamedTuple):
     course: Course  # Where it names a secret that was not needed, it has a problem whose `secret` is set.
-    values: dict[str, str]
+    values: dict[str, str]  # They stand under `Secret.key`.
 
 
 def fetch_secrets(
@@ -42,35 +42,43 @@ def fetch_secrets(
                 raise failures[name]
         if not needs:
             return Fetched(course, values)
-        due = [secret for secret in course.secrets if secret.name in needs]
-        for secret, result in _fetch_some(due, course, {**env, **course.variables, **values}, cancellation):
+        due = [secret for secret in course.secrets if secret.key in needs]
+        for secret, result in _fetch_some(due, course, {**env, **course.exported(values)}, cancellation):
             if isinstance(result, str):
                 on_value(result)
-                values[secret.name] = result
-            elif needs[secret.name] is Need.CERTAIN:
+                values[secret.key] = result
+            elif needs[secret.key] is Need.CERTAIN:
                 raise result
             else:
-                failures[secret.name] = result
+                failures[secret.key] = result
                 warn(f"The run goes on, because it may not need this secret. {result}")
 
 
 def _fetch_some(
-    due: Sequence[Secret], course: Course, env: dict[str, str], cancellation: Cancellation
+    due: Sequence[Secret], course: Course, env: Mapping[str, str], cancellation: Cancellation
 ) -> Iterator[tuple[Secret, str | ReckonerError]]:
-    """Stop before a secret that names one of the others, because the course must first be built with that value."""
-    ready = list(itertools.takewhile(lambda secret: not secret.unset_variables, due))
+    """Stop before a secret that names or inherits one of the others: the course must first be built with that value."""
+    ready = list(itertools.takewhile(lambda secret: not secret.unset_variables and secret.depth == due[0].depth, due))
     if not ready:
         yield due[0], CourseError(due[0].unset_variables)
-    context = Context(env, course.folder, course.timeout, cancellation)
-    for backend, group in itertools.groupby(ready, lambda secret: secret.backend):
-        cancellation.check()
+    for _, group in itertools.groupby(ready, lambda secret: secret.location.file):
+        secrets = list(group)
+        included = secrets[0].included
+        own_env = {**env, **(included.variables if included else {})}
+        context = Context(own_env, included.folder if included else course.folder, course.timeout, cancellation)
+        for secret, result in _fetch_in_turn(secrets, context):
+            if isinstance(result, str):
+                own_env[secret.name] = result
+            yield secret, result
+
+
+def _fetch_in_turn(due: Sequence[Secret], context: Context) -> Iterator[tuple[Secret, str | ReckonerError]]:
+    for backend, group in itertools.groupby(due, lambda secret: secret.backend):
+        context.cancellation.check()
         secrets = list(group)
         for secret, answer in zip(secrets, BACKENDS[backend](secrets, context), strict=True):
-            cancellation.check()
-            result = _checked(secret, answer)
-            if isinstance(result, str):
-                env[secret.name] = result
-            yield secret, result
+            context.cancellation.check()
+            yield secret, _checked(secret, answer)
 
 
 def _checked(secret: Secret, answer: str | ReckonerError) -> str | ReckonerError:

@@ -11,7 +11,7 @@ from enum import IntEnum
 
 from reckoner_ng.course.file import CourseFile
 from reckoner_ng.course.tree.nodes import Map
-from reckoner_ng.model.course import Course, LocalSource, Overrides, Release
+from reckoner_ng.model.course import Course, Included, LocalSource, Overrides, Release
 from reckoner_ng.model.errors import Problem
 
 # These say which releases there are, and what a dependency must reach, so they count for unselected releases too.
@@ -55,7 +55,7 @@ def needed_secrets(
         selected_ids = {release.id for release in purpose.select(course)}
         selected = [release for release in used.releases if release.id in selected_ids]
         needs = _of_programs(course, used, selected, purpose)
-        needs |= dict.fromkeys(_lacked_by(used, selected), Need.CERTAIN)
+        needs |= dict.fromkeys(_lacked_by(used, selected) | _read_by_their_helm(selected), Need.CERTAIN)
     needs = {name: need for name, need in needs.items() if name not in variables}
     return _with_earlier_secrets(needs, course, variables)
 
@@ -100,27 +100,48 @@ def _lacked_by(course: Course, releases: Iterable[Release]) -> set[str]:
 
 def _read_by_helm(course: Course) -> set[str]:
     """Return the secrets behind the variables that tell Helm, and so us, how to reach a cluster."""
-    names = {secret.name for secret in course.secrets if _READ_BY_HELM.fullmatch(secret.name)}
-    for name, problems in course.incomplete_variables.items():
+    own = {secret.name: secret.key for secret in course.secrets if not secret.included}
+    return _behind_helm_variables(own, course.incomplete_variables)
+
+
+def _read_by_their_helm(releases: Iterable[Release]) -> set[str]:
+    files = (release.included for release in releases if release.included)
+    return {key for file in files for key in _behind_helm_variables(file.secrets, file.incomplete_variables)}
+
+
+def _behind_helm_variables(secrets: Mapping[str, str], incomplete: Mapping[str, Iterable[Problem]]) -> set[str]:
+    keys = {key for name, key in secrets.items() if _READ_BY_HELM.fullmatch(name)}
+    for name, problems in incomplete.items():
         if _READ_BY_HELM.fullmatch(name):
-            names |= _secrets_in(problems)
-    return names
+            keys |= _secrets_in(problems)
+    return keys
 
 
 def _unnamed(course: Course) -> set[str]:
     """Return the secrets that no setting and no hook names. They can only be meant for a program's environment."""
     named_by_secrets = _secrets_in(problem for secret in course.secrets for problem in secret.unset_variables)
-    return {secret.name for secret in course.secrets} - _lacked_by(course, course.releases) - named_by_secrets
+    return {secret.key for secret in course.secrets} - _lacked_by(course, course.releases) - named_by_secrets
+
+
+def _seen_from(course: Course, files: Collection[Included | None]) -> set[str]:
+    """Return the secrets that reach the programs of these files. None stands for the course's own."""
+    own = {secret.key for secret in course.secrets if not secret.included} if files else set()
+    return own | {key for file in files if file for key in file.secrets.values()}
 
 
 def _of_programs(course: Course, used: Course, selected: Sequence[Release], purpose: Purpose) -> dict[str, Need]:
-    all_hooks = [used.hooks, *(release.hooks for release in selected)]
-    if any(getattr(hooks, name) for hooks in all_hooks for name in purpose.hooks):
-        needs = {secret.name: Need.POSSIBLE for secret in course.secrets}
-        return needs | dict.fromkeys(_unnamed(course), Need.CERTAIN)
-    if purpose.runs_login_plugin or (purpose.renders and any(map(_may_run_a_plugin, selected))):
-        return dict.fromkeys(_unnamed(course), Need.POSSIBLE)
-    return {}
+    all_hooks = [(None, used.hooks), *((release.included, release.hooks) for release in selected)]
+    with_hooks = [file for file, hooks in all_hooks if any(getattr(hooks, name) for name in purpose.hooks)]
+    with_plugins = [
+        release.included
+        for release in selected
+        if purpose.runs_login_plugin or (purpose.renders and _may_run_a_plugin(release))
+    ]
+    unnamed = _unnamed(course)
+    for_hooks = _seen_from(course, with_hooks)
+    for_plugins = _seen_from(course, [None, *with_plugins] if purpose.runs_login_plugin else with_plugins)
+    needs = dict.fromkeys(for_hooks | (for_plugins & unnamed), Need.POSSIBLE)
+    return needs | dict.fromkeys(for_hooks & unnamed, Need.CERTAIN)
 
 
 def _may_run_a_plugin(release: Release) -> bool:
@@ -147,11 +168,14 @@ def _with_earlier_secrets(needs: Mapping[str, Need], course: Course, variables: 
     needs = dict(needs)
     unnamed = _unnamed(course) - variables.keys()
     is_before_a_needed_one = False
+    seen_by_needed: set[str] = set()
     for secret in reversed(course.secrets):
-        if is_before_a_needed_one and secret.name in unnamed:
-            needs.setdefault(secret.name, Need.POSSIBLE)
-        if secret.name in needs:
+        is_seen = secret.key in seen_by_needed if secret.included else is_before_a_needed_one
+        if is_seen and secret.key in unnamed:
+            needs.setdefault(secret.key, Need.POSSIBLE)
+        if secret.key in needs:
             is_before_a_needed_one = True
-            for name in _secrets_in(secret.unset_variables):
-                needs[name] = max(needs[secret.name], needs.get(name, Need.POSSIBLE))
+            seen_by_needed.update(secret.included.secrets.values() if secret.included else ())
+            for key in _secrets_in(secret.unset_variables):
+                needs[key] = max(needs[secret.key], needs.get(key, Need.POSSIBLE))
     return needs

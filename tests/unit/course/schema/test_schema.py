@@ -41,7 +41,7 @@ releases:
     name: db
     repository: source
     version: main
-    files: a.yml
+    files: [a.yml, {path: b.yml, expand: true}]
     values: {a: [1, $A]}
     set-values: {a.b: $TOKEN}
   - <<: *db
@@ -160,10 +160,10 @@ def test_a_key_is_a_field_of_the_model_or_has_a_reader_of_its_own():
         *("files", "set-values", "values-strings", "plugins", "namespace_management", "gitops"),
     }
     assert without_field(course_keys() - release_keys(), Course) == {
-        *("schema", "charts", "repositories", "values_precedence", "vars", "environments", "_references"),
+        *("schema", "include", "charts", "repositories", "values_precedence", "vars", "environments", "_references"),
     }
 
 
 def test_an_environment_takes_every_top_level_key():
     in_environment = course_schema()["$defs"]["environment"]["properties"].keys()
-    assert course_keys() - in_environment == {"schema", "environments"}
+    assert course_keys() - in_environment == {"schema", "include", "environments"}

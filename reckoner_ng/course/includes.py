@@ -1,0 +1,124 @@
+"""This module reads a course file and all that it includes, each file once."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from reckoner_ng.course import patterns
+from reckoner_ng.course.document import Document
+from reckoner_ng.course.inheritance import STRUCTURE_KEYS, refuse_run_wide
+from reckoner_ng.course.paths import course_in, folder_of
+from reckoner_ng.course.reading import read_document, read_text
+from reckoner_ng.course.tree.composing import Size
+from reckoner_ng.course.tree.nodes import Scalar
+from reckoner_ng.course.tree.problems import Problems, quoted
+from reckoner_ng.helm_yaml.errors import MAX_DEPTH
+
+_Chain = tuple[Document, ...]  # It leads from the course down to one of its files.
+
+
+class _Inclusion(NamedTuple):
+    entry: Scalar
+    above: _Chain
+    document: Document
+
+
+class Reader:
+    def __init__(self, problems: Problems) -> None:
+        self.lacks_files = False  # Other checks would then only report the releases that these files hold.
+        self._problems = problems
+        self._size = Size()
+        self._included: dict[str, _Inclusion] = {}
+        self._open: dict[str, Path] = {}  # These files include each other in this order. The keys are real paths.
+
+    def read(self, text: str, path: Path) -> Document:
+        document = read_document(text, path, folder_of(path), self._problems, self._size)
+        return self._with_included((document,), os.path.realpath(path))
+
+    def _with_included(self, chain: _Chain, real: str) -> Document:
+        document = chain[-1]
+        self._open[real] = document.path
+        included = []
+        for entry in document.top.scalars("include"):
+            for file in self._files(entry, document, real):
+                if found := self._include(entry, file, chain):
+                    included.append(found)
+        del self._open[real]
+        return replace(document, included=tuple(included))
+
+    def _files(self, entry: Scalar, holder: Document, own: str) -> list[str]:
+        """Return real paths, so that each file has one name and one folder however it is reached."""
+        if not entry.text:
+            return []
+        typed = os.path.expanduser(entry.text) if entry.text.startswith("~/") else entry.text
+        try:
+            if not patterns.is_pattern(holder.folder, typed):
+                return self._named(entry, holder.folder / typed)
+            files = [file for file in map(os.path.realpath, patterns.matches(holder.folder, typed)) if file != own]
+        except OSError as error:
+            self._refuse(entry, f"cannot read {error.filename}: {error.strerror}. Check the path and its permissions.")
+            return []
+        if not files:
+            self._refuse(entry, f"{quoted(entry.text)} matches no other file in {holder.folder}. {_advice(entry)}")
+        return files
+
+    def _named(self, entry: Scalar, path: Path) -> list[str]:
+        file = course_in(path) if path.is_dir() else path
+        if file is None:
+            self._refuse(entry, f"the folder {path} has no course.yaml or course.yml. Name the file in it.")
+        elif not file.exists():
+            self._refuse(entry, f"there is no file {file} to include. {_advice(entry)}")
+        else:
+            return [os.path.realpath(file)]
+        return []
+
+    def _include(self, entry: Scalar, real: str, above: _Chain) -> Document | None:
+        path = _as_shown(real, above[0])
+        if real in self._open:
+            cycle = list(self._open.values())[list(self._open).index(real) :]
+            shown = " -> ".join(map(str, [*cycle, cycle[0]]))
+            self._refuse(entry, f'include cycle: {shown}. Remove one of these from "include".')
+        elif real in self._included:
+            self._check_repeated(entry, above, self._included[real])
+        elif len(above) > MAX_DEPTH:
+            self._refuse(entry, f"includes nest more than {MAX_DEPTH} deep, which is the limit. Flatten them.")
+        elif not os.path.isfile(real):
+            self._refuse(entry, f"{path} is missing, or is no regular file. Correct it, or leave it out.")
+        else:
+            document = read_document(read_text(path), path, Path(real).parent, self._problems, self._size)
+            document = replace(document, depth=len(above))
+            refuse_run_wide(document.top, str(above[0].path), self._problems)
+            self._included[real] = _Inclusion(entry, above, document)
+            return self._with_included((*above, document), real)
+        return None
+
+    def _check_repeated(self, entry: Scalar, above: _Chain, first: _Inclusion) -> None:
+        """A file counts once, unless it matters which of two files it inherits from."""
+        if _settings_from(above, first.document) != _settings_from(first.above, first.document):
+            where = first.entry.location.seen_from(entry.location)
+            cause = f"{first.document.path} is already included on {where}, where it inherits other settings"
+            self._problems.error(entry, f"{cause}. Include it from one file only.")
+
+    def _refuse(self, entry: Scalar, message: str) -> None:
+        self.lacks_files = True
+        self._problems.error(entry, message)
+
+
+def _settings_from(above: _Chain, document: Document) -> set[tuple[Path, str]]:
+    replaced = {name for name in document.top.entries if document.top.scalar(name)}
+    return {(each.path, name) for each in above for name in each.top.entries.keys() - STRUCTURE_KEYS - replaced}
+
+
+def _as_shown(real: str, course: Document) -> Path:
+    """Spell a file as the user would, who gave the course's path."""
+    beside = os.path.normpath(course.path.parent / os.path.relpath(real, course.folder))
+    return Path(beside if os.path.realpath(beside) == real and beside != "-" else real)
+
+
+def _advice(entry: Scalar) -> str:
+    if "$" in entry.text:
+        return 'Variables are not expanded in "include". Write the path itself.'
+    if "://" in entry.text:
+        return "Only local files can be included. Download it first."
+    return "Correct the path, which starts at this file's folder."
