@@ -51,6 +51,7 @@ def options(flags: Flags, *, writes: bool = False) -> Options:
             stale_after=flags.get("stale_after"),
             context=flags.get("context"),
             helm_args=flags.get("helm_args") or None,
+            ignores_cluster_id=in_sandbox,
             named=chosen.only,
         ),
         dry_run=is_dry,

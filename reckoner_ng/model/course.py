@@ -253,4 +253,5 @@ class Overrides:
     stale_after: float | None = None
     context: str | None = None
     helm_args: tuple[str, ...] | None = None  # These replace the course's. A release's own are still added.
+    ignores_cluster_id: bool = False  # A sandbox has an id of its own, and the key's variables may not be set.
     named: tuple[str, ...] = ()  # These are the words given to --only.

@@ -30,8 +30,8 @@ class _Setting(NamedTuple):
 
 def read_course(fields: Mapping[str, Any], top: Map, flags: Overrides, scope: Scope) -> dict[str, Any]:
     """Return the `fields` of a course, together with the settings that they lack."""
-    found = dict(fields)
-    for setting in _settings(Course, course_keys(), frozenset(fields)):
+    found = _without_ignored(fields, flags)
+    for setting in _settings(Course, course_keys(), frozenset(found)):
         value = getattr(flags, setting.name, None)
         if value is None:
             value = setting.read(setting.name, [top], scope)
@@ -47,8 +47,8 @@ def read_release(
 
     A flag wins over the top level. It wins over the release's own setting only if `--only` names the release.
     """
-    found = dict(fields)
-    for name, read, is_inherited in _settings(Release, release_keys(), frozenset(fields)):
+    found = _without_ignored(fields, flags)
+    for name, read, is_inherited in _settings(Release, release_keys(), frozenset(found)):
         flag = getattr(flags, name, None)
         places = []
         if name in own.entries and (flag is None or not is_named):
@@ -61,6 +61,11 @@ def read_release(
         if value is not None:
             found[name] = value
     return found
+
+
+def _without_ignored(fields: Mapping[str, Any], flags: Overrides) -> dict[str, Any]:
+    """A field that is already filled is not read from the course."""
+    return {**fields, "cluster_id": ""} if flags.ignores_cluster_id else dict(fields)
 
 
 @functools.cache

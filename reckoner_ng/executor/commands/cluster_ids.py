@@ -80,7 +80,7 @@ def is_confirmed(run: Run) -> bool:
 def _of_releases(run: Run, releases: Iterable[ReleaseId]) -> list[_Expectation]:
     found: dict[tuple[str, str], _Expectation] = {}
     for release in (run.releases[each] for each in releases if each in run.releases):
-        if release.cluster_id and not run.options.in_sandbox:
+        if release.cluster_id:
             key = (release.id.context, release.cluster_id)
             found.setdefault(key, _Expectation(*key, f"{release.location}: {release.id}"))
     return list(found.values())
@@ -88,7 +88,7 @@ def _of_releases(run: Run, releases: Iterable[ReleaseId]) -> list[_Expectation]:
 
 def _of_course(run: Run) -> list[_Expectation]:
     course = run.course
-    if not course.cluster_id or run.options.in_sandbox:
+    if not course.cluster_id:
         return []
     return [_Expectation(course.context, course.cluster_id, f"{course.path}: the course")]
 

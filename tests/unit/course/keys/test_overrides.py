@@ -54,3 +54,14 @@ def test_a_suggested_name_selects_and_overrides_the_same_release_and_no_other(lo
 def test_an_environment_can_change_one_of_two_namesakes(load):
     course = load(COURSE + "    environments: {big: {releases: {/shop/db: {retries: 9}}}}", environment="big")
     assert [release.retries for release in course.releases] == [9, 3, 3, 3]
+
+
+def test_a_sandbox_ignores_cluster_id_and_its_variables(load):
+    text = """
+        namespace: shop
+        cluster_id: top
+        releases: [{name: web}, {name: db, cluster_id: own}, {name: cache, cluster_id: $UNSET}]
+    """
+    assert [each.cluster_id for each in load(text).releases] == ["top", "own", ""]
+    course = load(text, ignores_cluster_id=True)
+    assert {(each.cluster_id, each.unset_variables) for each in (course, *course.releases)} == {("", ())}
