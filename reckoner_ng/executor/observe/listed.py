@@ -9,6 +9,7 @@ from reckoner_ng.helm.record_labels import STATUSES, RecordKey
 from reckoner_ng.helm.storage import RecordReader
 from reckoner_ng.helm.survey import Survey
 from reckoner_ng.kube.errors import ForbiddenError
+from reckoner_ng.model.catalog import Catalog
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.damage import DamagedRecordError
 from reckoner_ng.model.objects import Json, Kind, ObjectRef
@@ -30,6 +31,10 @@ class ListedCluster(ForgivingCluster):
         if ref not in self._fetched:
             self._fetched[ref] = super().get(ref, api_version)
         return self._fetched[ref]
+
+    def rediscover(self) -> Catalog:
+        """The catalog is as new as the list of records, and need not be fetched for each release with a removed API."""
+        return self.catalog
 
     def find(self, kind: Kind, namespace: str, **options: Any) -> list[Json]:
         """Each release that has a StatefulSet asks for all the claims of its namespace."""
