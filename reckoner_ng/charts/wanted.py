@@ -91,9 +91,14 @@ def address_of(source: ChartSource, folder: Path = Path()) -> str:
     if isinstance(source, OciSource):
         return _public(source.reference)
     if isinstance(source, GitSource):
-        url = os.path.relpath(source.url, folder) if source.is_relative else _public(source.url)
+        url = _relative(source.url, folder) if source.is_relative else _public(source.url)
         return f"git+{url}//{posixpath.join(source.path, source.chart)}"
     return f"{_public(source.url if isinstance(source, HttpSource) else source.repository)}/{source.chart}"
+
+
+def _relative(path: str, folder: Path) -> str:
+    relative = os.path.relpath(path, folder)
+    return relative if relative.startswith(".") else f"./{relative}"
 
 
 def _public(url: str) -> str:

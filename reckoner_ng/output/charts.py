@@ -22,8 +22,7 @@ def lock(result: ChartReport) -> list[Line]:
     table: list[tuple[Sequence[str], Style]] = []
     for row, title in zip(rows, _titles(rows), strict=True):
         symbol, style = _MARKS[row.change]
-        version = f"{row.previous} → {row.current}" if row.change == "moved" else row.current or row.previous
-        table.append(([f"{symbol} {title}", version, row.chart], style))
+        table.append(([f"{symbol} {title}", _version(row), row.chart], style))
     changes = Counter(row.change for row in rows)
     totals = listing(f"{number} {change}" for change, number in sorted(changes.items()))
     return [*_aligned(table), [(f"{result.lock_file}: {totals or 'the course has no remote chart'}.", "bold")]]
@@ -48,6 +47,12 @@ def outdated(result: ChartReport) -> list[Line]:
     if not result.lock_file:
         notes.append("There is no lock file, so a run takes the newest that is allowed.")
     return [*_aligned(table), [], [("\n".join(notes), "")]]
+
+
+def _version(row: LockRow) -> str:
+    if row.change != "moved":
+        return row.current or row.previous
+    return f"{row.current}, other contents" if row.current == row.previous else f"{row.previous} → {row.current}"
 
 
 def _titles(rows: Sequence[ChartRow]) -> list[str]:

@@ -1,10 +1,12 @@
 """`lock` and `outdated` go through the charts of every environment, with no cluster and no hook."""
 
 import contextlib
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeVar
 
 from reckoner_ng.charts.cache import Cache
@@ -30,6 +32,9 @@ from reckoner_ng.model.report import Report
 
 T = TypeVar("T")
 
+# Environments that agree on these variables share their downloads, and so get the same pins.
+_READ_BY_DOWNLOADS = re.compile(r"(HELM|GIT|SSH|SSL|XDG|DOCKER|AWS|AZURE|GOOGLE|RECKONER)_\w+|\w+_(?i:proxy)|HOME|PATH")
+
 
 @dataclass(frozen=True, slots=True)
 class CourseChart:
@@ -39,7 +44,7 @@ class CourseChart:
     wanted: Wanted
     lacks: str  # If a variable or a secret is missing, this says which. The chart cannot be fetched then.
     fetcher: Fetcher
-    results: Once[Chart | ReckonerError]  # All environments share these, so they agree.
+    results: Once[Chart | ReckonerError]
 
     @property
     def options(self) -> PullOptions:
@@ -109,7 +114,7 @@ def is_chosen(request: Request, chart: CourseChart) -> bool:
 
 
 def _all_charts(request: Request, stack: contextlib.ExitStack) -> Iterator[CourseChart]:
-    results: Once[Chart | ReckonerError] = Once()
+    fetchers: dict[frozenset[tuple[str, str]], tuple[Fetcher, Once[Chart | ReckonerError]]] = {}
     for environment in ("", *request.file.environments):
         file = request.file.in_environment(environment)
         outer = {name: value for name, value in request.env.items() if name not in file.secret_names}
@@ -122,9 +127,13 @@ def _all_charts(request: Request, stack: contextlib.ExitStack) -> Iterator[Cours
             course, secrets = file.build(outer), {}
             failure = str(error)
         env = {**request.env, **course.exported(secrets)}
-        helm = Helm(env, request.cancellation, may_be_missing=True)
-        cache = stack.enter_context(contextlib.closing(Cache(env)))
-        fetcher = Fetcher(helm, cache, True, lambda text: request.events.say(Topic.STEP, text), is_locking=True)
+        key = frozenset(each for each in env.items() if _READ_BY_DOWNLOADS.fullmatch(each[0]))
+        if key not in fetchers:
+            helm = Helm(env, request.cancellation, may_be_missing=True)
+            cache = stack.enter_context(contextlib.closing(Cache(env)))
+            fetcher = Fetcher(helm, cache, True, partial(request.events.say, Topic.STEP), is_locking=True)
+            fetchers[key] = fetcher, Once()
+        fetcher, results = fetchers[key]
         for wanted, unset in zip(wanted_charts(file, course), unset_in_sources(file, outer | secrets), strict=True):
             causes = (failure if each.secret and failure else str(each) for each in unset)
             own = fetcher.with_variables(wanted.release.variables)
