@@ -1,37 +1,120 @@
 """This module writes a report as Markdown, for a pull request or a job summary."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from enum import IntEnum
+from typing import NamedTuple
 
 from reckoner_ng.model import names
 from reckoner_ng.model.course import ReleaseId
-from reckoner_ng.model.printable import printable
-from reckoner_ng.model.report import ReleaseReport, Report
+from reckoner_ng.model.report import Action, ReleaseReport, Report
+from reckoner_ng.model.wording import listing
 from reckoner_ng.output import details, phrases, plan, timeline
 from reckoner_ng.output.graph import as_mermaid
 from reckoner_ng.output.lines import plain
+from reckoner_ng.output.markdown_text import escaped, fenced, folded, size
 from reckoner_ng.output.orphans import orphan_lines
 
 _LARGEST_GRAPH = 100  # Beyond this many releases, Mermaid draws nothing useful.
 _BAR_WIDTH = 50
+_LARGEST_PLAN = 64_000  # A comment on GitHub holds 65,536 characters, and a job may add a few of its own.
+_LARGEST_PART = 8_000
+_LONGEST_LISTING = 400
+_ROOM_FOR_THE_NOTE = 200 + 2 * 8 * _LONGEST_LISTING  # An escaped character takes up to 8 bytes.
+
+
+class _Rank(IntEnum):
+    """Where a plan is too long, the parts of the lowest rank get the room first."""
+
+    OVERVIEW = 0
+    FAILURE = 1
+    DETAILS = 2
+    DIFF = 3
+    GRAPH = 4
+
+
+class _Part(NamedTuple):
+    rank: _Rank
+    text: str
+    release: str = ""
+    name: str = ""  # This says what is missing if the part is left out.
 
 
 def as_markdown(report: Report) -> str:
+    parts = _parts(report, None)
+    if not _is_plan(report) or size(_joined(parts)) <= _LARGEST_PLAN:
+        return _joined(parts)
+    return _joined(_fitted(parts, _parts(report, _LARGEST_PART)))
+
+
+def _is_plan(report: Report) -> bool:
+    return report.dry_run and report.command not in ("status", "diff")
+
+
+def _parts(report: Report, most: int | None) -> list[_Part]:
+    """`most` limits the bytes of each. With any limit, the parts are the same in number and order."""
     titles = names.titles(release.id for release in report.releases)
-    parts = [
-        f"## {_escaped(_heading(report))}",
-        _escaped(_totals(report)),
-        _fenced([*report.errors, *(f"warning: {each}" for each in report.warnings)]),
-        _table(report, titles),
-        _fenced(plain(line) for line in orphan_lines(report, None) if line),
+    unchanged = [each for each in report.releases if _is_plan(report) and _is_unchanged(each)]
+    others = [each for each in report.releases if not (_is_plan(report) and _is_unchanged(each))]
+    overview = [
+        f"## {escaped(_heading(report))}",
+        escaped(_totals(report)),
+        fenced([*report.errors, *(f"warning: {each}" for each in report.warnings)], most=most),
+        _table(report, others, titles, most),
+        escaped(f"Unchanged: {listing((titles[each.id] for each in unchanged), 20)}.") if unchanged else "",
+        fenced((plain(line) for line in orphan_lines(report, None) if line), most=most),
     ]
+    parts = [_Part(_Rank.OVERVIEW, text, name="a part of the overview") for text in overview]
     for release in report.releases:
-        if lines := _details(release, report.dry_run):
-            parts += [f"### {_escaped(titles[release.id])}", _fenced(lines)]
-        parts += [_fenced([f"# {change.object}", change.diff], "diff") for change in release.changes if change.diff]
-    parts += _timeline(report, titles)
-    parts += _graph(report)
-    return "\n\n".join(filter(None, parts)) + "\n"
+        parts += _parts_of_release(release, titles[release.id], report.dry_run, most)
+    parts.append(_Part(_Rank.GRAPH, "\n\n".join(filter(None, _timeline(report, titles))), name="the timeline"))
+    parts.append(_Part(_Rank.GRAPH, "\n\n".join(_graph(report)), name="the graph"))
+    return [part for part in parts if part.text]
+
+
+def _is_unchanged(release: ReleaseReport) -> bool:
+    return release.ok and release.action is Action.NONE and not release.tests_due and not release.changes
+
+
+def _parts_of_release(release: ReleaseReport, title: str, is_plan: bool, most: int | None) -> Iterator[_Part]:
+    if lines := _details(release, is_plan):
+        text = f"### {escaped(title)}\n\n{fenced(lines, most=most)}"
+        yield _Part(_Rank.DETAILS if release.ok else _Rank.FAILURE, text, title, f"the details of {title}")
+    for change in release.changes:
+        if change.diff:
+            symbol, _ = phrases.CHANGE_MARKS[change.change]
+            text = folded(f"{symbol} {change.object}", fenced([change.diff], "diff", most))
+            yield _Part(_Rank.DIFF, text, title, f"the diff of {change.object} in {title}")
+
+
+def _fitted(whole: Sequence[_Part], shortened: Sequence[_Part]) -> list[_Part]:
+    """Take as many parts as fit, the small ones first. Then make whole those for which there is still room."""
+    room = _LARGEST_PLAN - _ROOM_FOR_THE_NOTE
+    chosen: dict[int, _Part] = {}
+    headed = {""}  # A diff is shown only under the heading of its release.
+    order = sorted(range(len(whole)), key=lambda index: (whole[index].rank, size(whole[index].text)))
+    for index in order:
+        part = shortened[index]
+        cost = size(part.text) + 2
+        if cost <= room and (part.rank is not _Rank.DIFF or part.release in headed):
+            chosen[index] = part
+            headed.add(part.release)
+            room -= cost
+    for index in chosen:
+        cost = size(whole[index].text) - size(chosen[index].text)
+        if cost <= room:
+            chosen[index] = whole[index]
+            room -= cost
+    left_out = [part.name for index, part in enumerate(whole) if index not in chosen]
+    cut = [part.name for index, part in enumerate(whole) if chosen.get(index, part) != part]
+    note = ["This plan is too long for a comment. `reckoner-ng plan` and `reckoner-ng diff` show all of it."]
+    for label, missing in (("Cut short", cut), ("Left out", left_out)):
+        if missing:
+            note.append(escaped(f"{label}: {listing(missing, 6)}"[:_LONGEST_LISTING] + "."))
+    return [*(chosen[index] for index in sorted(chosen)), _Part(_Rank.OVERVIEW, "> " + " ".join(note))]
+
+
+def _joined(parts: Iterable[_Part]) -> str:
+    return "\n\n".join(part.text for part in parts) + "\n"
 
 
 def _heading(report: Report) -> str:
@@ -46,15 +129,24 @@ def _totals(report: Report) -> str:
     return phrases.totals(report) + where
 
 
-def _table(report: Report, titles: Mapping[ReleaseId, str]) -> str:
-    if not report.releases:
+def _table(report: Report, releases: Sequence[ReleaseReport], titles: Mapping[ReleaseId, str], most: int | None) -> str:
+    if not releases:
         return ""
     last_heading, last_cell = _last_column(report)
-    rows = [["Release", "Action", "Result", "Revision", last_heading], ["---"] * 5]
-    for each in report.releases:
-        cells = [titles[each.id], phrases.intent(each), _result(each), str(each.revision or ""), last_cell(each)]
-        rows.append([_escaped(cell) for cell in cells])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    rows = [_row(["Release", "Action", "Result", "Revision", last_heading]), _row(["---"] * 5)]
+    used = 0
+    for number, each in enumerate(releases):
+        row = _row([titles[each.id], phrases.intent(each), _result(each), str(each.revision or ""), last_cell(each)])
+        used += size(row)
+        if most is not None and used > most:
+            rows.append(_row([f"{len(releases) - number} more", "", "", "", ""]))
+            break
+        rows.append(row)
+    return "\n".join(rows)
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(map(escaped, cells))} |"
 
 
 def _last_column(report: Report) -> tuple[str, Callable[[ReleaseReport], str]]:
@@ -89,7 +181,7 @@ def _timeline(report: Report, titles: Mapping[ReleaseId, str]) -> list[str]:
         if each.id in bars
     ]
     path = timeline.critical_path_text(report.releases, titles)
-    return ["### Timeline", _fenced([*rows, "", timeline.LEGEND]), _escaped(f"Critical path: {path}") if path else ""]
+    return ["### Timeline", fenced([*rows, "", timeline.LEGEND]), escaped(f"Critical path: {path}") if path else ""]
 
 
 def _graph(report: Report) -> list[str]:
@@ -97,19 +189,4 @@ def _graph(report: Report) -> list[str]:
     graph = {release.id: [each for each in release.depends_on if each in shown] for release in report.releases}
     if not graph or len(graph) > _LARGEST_GRAPH:
         return []
-    return ["### Dependencies", _fenced([as_mermaid(graph)], "mermaid")]
-
-
-def _escaped(text: str) -> str:
-    one_line = printable(text).replace("\n", " ")
-    without_markup = re.sub(r"[\\`*_\[\]<>|#&~$]", r"\\\g<0>", one_line)
-    return without_markup.replace("@", "@&#8203;")  # With this invisible space, it mentions nobody.
-
-
-def _fenced(lines: Iterable[str], language: str = "text") -> str:
-    text = printable("\n".join(lines))
-    if not text:
-        return ""
-    longest_run = max(map(len, re.findall("`+", text)), default=0)
-    fence = "`" * max(longest_run + 1, 3)
-    return f"{fence}{language}\n{text}\n{fence}"
+    return ["### Dependencies", fenced([as_mermaid(graph)], "mermaid")]

@@ -1,0 +1,50 @@
+"""The Markdown plan: folded diffs, one line for what is unchanged, and the size of a comment."""
+
+from markdown_it import MarkdownIt
+
+from reckoner_ng.model.report import Action, Change, Code, Diagnosis, ReleaseReport, Report
+from reckoner_ng.output.markdown import as_markdown
+
+COMMENT_LIMIT = 65_536
+
+
+def changing(name, **diffs):
+    changes = tuple(Change(object=key, namespace="shop", change="change", diff=diff) for key, diff in diffs.items())
+    return ReleaseReport(name=name, namespace="shop", ok=True, action=Action.UPGRADE, changes=changes)
+
+
+def plan(*releases):
+    return as_markdown(Report(command="plan", dry_run=True, releases=releases))
+
+
+def test_a_diff_is_folded_and_all_that_is_unchanged_takes_one_line():
+    same = [ReleaseReport(name=name, namespace="shop", ok=True) for name in ("db", "cache")]
+    text = plan(changing("web", settings="-a\n+b"), *same).partition("### Dependencies")[0]
+    assert "<details><summary><code>~ settings</code></summary>\n\n```diff\n-a\n+b\n```\n\n</details>" in text
+    assert [line for line in text.splitlines() if "shop/db" in line] == ["Unchanged: shop/db and shop/cache."]
+    assert "too long" not in text
+
+
+def test_neither_a_name_nor_a_diff_can_end_its_fold():
+    html = MarkdownIt().render(plan(changing("web", **{"</code></summary>\n\n<b>": "```\n</details>\n<b>"})))
+    assert (html.count("</details>"), html.count("</summary>"), html.count("<b>")) == (1, 1, 0)
+
+
+def test_a_huge_diff_is_cut_and_the_others_stay_whole():
+    text = plan(changing("web", crd="+ä\n" * 50_000, large="+b\n" * 5_000 + "+end", small="+c"))
+    assert len(text.encode()) < COMMENT_LIMIT
+    assert "+end\n```" in text
+    assert "+c\n```" in text
+    assert "lines cut]\n```" in text
+    assert text.endswith("Cut short: the diff of crd in shop/web.\n")
+
+
+def test_a_large_plan_keeps_its_failures_and_says_what_it_left_out():
+    fault = Diagnosis(code=Code.REJECTED, message="The quota is used up.")
+    failing = ReleaseReport(name="last", namespace="shop", diagnoses=(fault,))
+    text = plan(*(changing(f"r{number}", a="+x\n" * 100) for number in range(2_000)), failing)
+    assert len(text.encode()) < COMMENT_LIMIT
+    assert "The quota is used up." in text
+    assert " more |" in text
+    assert "Left out: " in text.splitlines()[-1]
+    assert text.count("<details>") == text.count("</details>")
