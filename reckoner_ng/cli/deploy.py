@@ -32,14 +32,20 @@ def plot(**given: Any) -> int:
 @flags.dry_run
 @flags.drift
 @flags.prune
+@click.option("--plan", metavar="FILE", callback=flags.not_empty, help="Deploy exactly what `plan --out` saved.")
 def update(**given: Any) -> int:
     """As plot, but skip releases that are in place.
 
     \b
     Example:
       reckoner-ng update course.yml -a -e production --report summary.md
+      reckoner-ng update course.yml --plan plan.json
     """
     from reckoner_ng.cli.reporting import run_changing
     from reckoner_ng.executor.commands import deploy
 
+    if given["plan"]:
+        from reckoner_ng.cli.saved_plans import with_saved_plan
+
+        given = with_saved_plan(given)
     return run_changing("update", deploy.update, given)

@@ -1,5 +1,6 @@
 """This module holds the commands `plan`, `diff` and `status`, which write nothing."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -12,20 +13,27 @@ from reckoner_ng.cli import flags
 @flags.drift
 @flags.prune
 @flags.detailed_exitcode
+@click.option("--out", metavar="FILE", callback=flags.not_empty, help="Save the plan for `update --plan`.")
 @flags.ignored_dry_run
 def plan(**given: Any) -> int:
     """Show what update would do, and why.
 
-    Writes nothing. Exits 1 if it foresees a failure.
+    Changes no cluster. Exits 1 if it foresees a failure.
 
     \b
     Example:
       reckoner-ng plan course.yml --detailed-exitcode --report plan.md
+      reckoner-ng plan course.yml -e production --out plan.json
     """
     from reckoner_ng.cli.reporting import View, run_reading
     from reckoner_ng.executor.commands import plan as commands
     from reckoner_ng.output import plan as views
 
+    if given["out"]:
+        from reckoner_ng.cli.saved_plans import checked_out_path
+        from reckoner_ng.executor.commands.save_plan import plan_and_save
+
+        return run_reading("plan", partial(plan_and_save, path=checked_out_path(given)), View(views.plan), given)
     return run_reading("plan", commands.plan, View(views.plan), given)
 
 

@@ -17,6 +17,10 @@ def as_json(report: Report) -> str:
 _FORMATS = {".json": as_json, ".xml": as_junit, ".md": as_markdown, ".markdown": as_markdown}
 
 
+def is_markdown(path: Path) -> bool:
+    return _FORMATS.get(path.suffix.lower()) is as_markdown
+
+
 def check_report_path(path: Path) -> None:
     """Check this before the run, so that the run does not end with nowhere to put its report."""
     if path.suffix.lower() not in _FORMATS:

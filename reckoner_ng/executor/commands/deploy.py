@@ -5,12 +5,13 @@ from functools import partial
 
 from reckoner_ng.executor.actions.hook_commands import failure_variables
 from reckoner_ng.executor.commands import prepare, prune
+from reckoner_ng.executor.commands.check_plan import prepare_as_reviewed
 from reckoner_ng.executor.commands.course_hooks import run_course_hook, run_failure_hook
 from reckoner_ng.executor.commands.execute import execute
 from reckoner_ng.executor.commands.final_check import final_check
 from reckoner_ng.executor.commands.for_each import announce_clusters, change_each
 from reckoner_ng.executor.commands.notify import notify
-from reckoner_ng.executor.commands.plan import plan_all
+from reckoner_ng.executor.commands.plan import plan_prepared
 from reckoner_ng.executor.commands.results import Results
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.release import ReleaseContext
@@ -33,13 +34,22 @@ def update(request: Request) -> Report:
 
 
 def _deploy(request: Request, name: str) -> Report:
-    steps = plan_all if request.options.dry_run else _deploy_all
-    return execute(request, name, steps, [run_failure_hook, notify])
+    return execute(request, name, partial(_prepare_and_deploy, request), [run_failure_hook, notify])
+
+
+def _prepare_and_deploy(request: Request, run: Run, results: Results) -> None:
+    prune.refuse_if_unsafe(run)
+    if run.options.saved_plan:
+        prepare_as_reviewed(request, run, run.options.saved_plan)
+    else:
+        prepare.for_deploying(run)
+    if run.options.dry_run:
+        plan_prepared(run, results)
+    else:
+        _deploy_all(run, results)
 
 
 def _deploy_all(run: Run, results: Results) -> None:
-    prune.refuse_if_unsafe(run)
-    prepare.for_deploying(run)
     announce_clusters(run, "Deploying to")
     known_faults: dict[ReleaseId, ReckonerError] = {**unselected_faults(run)}
     known_faults |= {release: chart for release, chart in run.charts.items() if isinstance(chart, ReckonerError)}

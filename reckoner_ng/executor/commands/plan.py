@@ -33,11 +33,18 @@ def diff(request: Request) -> Report:
 def plan_all(run: Run, results: Results) -> None:
     prune.refuse_if_unsafe(run)
     prepare.for_deploying(run)
+    plan_prepared(run, results)
+
+
+def plan_prepared(run: Run, results: Results) -> Plan:
+    """Plan a run that has its connections and charts."""
     drafts = _decided_drafts(run)
-    for each in _make_plan(run, drafts).releases:
+    plan = _make_plan(run, drafts)
+    for each in plan.releases:
         results.add(expected_result(each))
     prune.list_orphans(run, results)
     prune.plan_pruning(run, results, drafts)
+    return plan
 
 
 def start_drafts(run: Run) -> list[Draft]:
@@ -70,7 +77,8 @@ def deciding(
 
 def _decided_drafts(run: Run) -> list[Draft]:
     drafts = _rendered_drafts(run)
-    drafts = refine_each(run, drafts, deciding(run, drafts), steps.add_drift)
+    diffs = run.options.diffs
+    drafts = refine_each(run, drafts, deciding(run, drafts, diffs=diffs), partial(steps.add_drift, diffs=diffs))
     return refine_each(run, drafts, steps.foresee_faults_after_helm, steps.foresee_same_failure)
 
 

@@ -7,12 +7,12 @@ from functools import partial
 import semver
 
 from reckoner_ng.charts.fetch import fetch_charts
-from reckoner_ng.charts.locked import locked_pins
 from reckoner_ng.executor.commands import cluster_ids
 from reckoner_ng.executor.commands.course_hooks import run_init_hook
 from reckoner_ng.executor.commands.secrets import Uses, with_secrets
 from reckoner_ng.executor.context.connection import Connection
 from reckoner_ng.executor.context.options import Request
+from reckoner_ng.executor.context.pins import pins_of
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.observe import up_to_date
 from reckoner_ng.helm import arguments
@@ -104,7 +104,7 @@ def get_charts(run: Run) -> None:
         run.helm,
         update_repos=run.options.update_repos,
         progress=lambda text: run.events.say(Topic.STEP, text),
-        pins=locked_pins(run.file, run.course, run.graph) if run.file else {},
+        pins=pins_of(run),
     )
 
 

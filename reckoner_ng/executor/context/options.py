@@ -7,6 +7,7 @@ from reckoner_ng.course.file import CourseFile
 from reckoner_ng.executor.context.events import Events
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.course import Overrides
+from reckoner_ng.planner.saved_plan import SavedPlan
 from reckoner_ng.planner.selection import Selection
 
 
@@ -18,6 +19,8 @@ class Options:
     skips_unchanged: bool = True
     continue_on_error: bool = False
     drift: bool = False
+    diffs: bool = False  # A plan then has each object's diff.
+    saved_plan: SavedPlan | None = None  # The run must deploy exactly this.
     prune: bool = False
     create_namespaces: bool = True
     update_repos: bool = True

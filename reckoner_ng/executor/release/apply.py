@@ -16,6 +16,7 @@ from reckoner_ng.executor.observe.dry_runs import with_dry_runs
 from reckoner_ng.executor.observe.observer import Observer
 from reckoner_ng.executor.observe.renderer import Renderer
 from reckoner_ng.executor.observe.up_to_date import read_inputs
+from reckoner_ng.executor.release.as_reviewed import label_flags
 from reckoner_ng.executor.release.dependencies import await_dependencies
 from reckoner_ng.executor.release.repair_loop import RepairLoop
 from reckoner_ng.helm import arguments
@@ -170,6 +171,7 @@ class Apply:
         label_with_course(writer, membership, seen.history.heads)
         flags = [f"--labels={STARTED_LABEL}={writer.lock.begin_operation(revision)}", *self._loop.helm_flags]
         flags += [f"--labels={name}={value}" for name, value in membership.labels_for(seen.release).items()]
+        flags += label_flags(self._context, revision)
         needed = revision - self._keep.revision + 2 if self._keep else 0  # A rollback adds one more.
         helm = writer.helm.keeping_history(needed)
         if chart.has_crds and (seen.rendering or not has_crds_to_manage(seen.release, chart)):

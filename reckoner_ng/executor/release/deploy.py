@@ -12,6 +12,7 @@ from reckoner_ng.executor.context.run import Revision
 from reckoner_ng.executor.observe.renderer import Renderer
 from reckoner_ng.executor.observe.up_to_date import read_inputs
 from reckoner_ng.executor.release.apply import Applied, Apply
+from reckoner_ng.executor.release.as_reviewed import confirm_as_reviewed
 from reckoner_ng.executor.release.await_ready import await_ready
 from reckoner_ng.executor.release.chart_tests import run_tests
 from reckoner_ng.executor.release.dependencies import await_dependencies
@@ -53,11 +54,14 @@ def deploy(context: ReleaseContext) -> Deployed:
     with leased(context, sync.head) as writer:
         renderer = renderer_of(context)
         plan, sync = _plan(context, renderer, fresh=True)  # Another run may just have done our work.
+        confirm_as_reviewed(context, plan)
         if plan.action is Action.NONE and sync.head:
             return _finish_in_place(context, writer, plan, sync, sync.head)
         good = last_good_revision(context, writer) if release.rollback else None
         try:
             run_hook(context, "pre_install", writer.lock.confirm)
+            if release.hooks.pre_install:
+                confirm_as_reviewed(context, plan)
             applied = Apply(context, writer, renderer, plan, good).run()
             run_hook(context, "post_install", lambda: writer.confirm(applied.head))
             return _finish(context, writer, applied)

@@ -8,6 +8,7 @@ from reckoner_ng.executor.context.failures import ReleaseError
 from reckoner_ng.executor.context.release import ReleaseContext
 from reckoner_ng.executor.observe import evidence
 from reckoner_ng.executor.observe.observer import Observer
+from reckoner_ng.executor.release.as_reviewed import confirm_pruning
 from reckoner_ng.executor.release.lease import leased
 from reckoner_ng.executor.release.repair_loop import RepairLoop
 from reckoner_ng.helm import arguments
@@ -38,6 +39,7 @@ def destroy(context: ReleaseContext) -> Outcome:
         return Outcome.UNCHANGED
     context.recorder.planned(ReleasePlan(context.release, head))
     with leased(context, head) as writer:
+        confirm_pruning(context)
         return _uninstall(context, writer)
 
 

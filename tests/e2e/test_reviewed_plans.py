@@ -1,0 +1,151 @@
+"""`plan --out` and `update --plan`. The rules' cases are in tests/unit/planner/test_moves.py."""
+
+import json
+import shutil
+
+from tests.support.documents import validated
+from tests.support.programs import helm_folder
+from tests.support.repositories import http_repository, write_chart
+from tests.support.world import eventually
+
+SETTINGS = (
+    "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\ndata:\n"
+    "  text: {{ .Values.text | default `none` | quote }}\n"
+)
+SECRET = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: login\nstringData:\n  key: {{ .Values.key | quote }}\n"
+
+
+def save(world, *args):
+    world.plan("--out", "plan.json", *args)
+    return validated(json.loads((world.folder / "plan.json").read_text()), "plan")
+
+
+def apply(world, *args, code=0):
+    return world.run("update", "--plan", "plan.json", "--json", *args, code=code)
+
+
+def refusal(world, *args):
+    before = world.state()
+    (error,) = apply(world, *args, code=1).report["errors"]
+    assert world.state() == before
+    return error
+
+
+def test_the_reviewed_chart_is_deployed_from_another_checkout_and_a_second_run_changes_nothing(one_world, tmp_path):
+    world = one_world
+    world.folder = tmp_path / "first"
+    world.chart("own", SETTINGS, SECRET)
+    (world.folder / "own.yml").write_text("text: from-a-file\n")
+    with http_repository(tmp_path / "site") as site:
+        site.publish(helm_folder(4) / "helm", write_chart(tmp_path / "web", "6.13.0"))
+        world.course(
+            {"name": "web", "repository": site.url, "version": "^6"},
+            {"name": "own", "files": ["own.yml"], "values": {"key": "${KEY}"}},
+            secrets=[{"name": "KEY", "backend": "ShellExecutor", "script": ["echo", "hunter2-hunter2"]}],
+            environments={"live": {"releases": {"own": {"labels": {"tier": "live"}}}}},
+        )
+        saved = json.dumps(save(world, "-e", "live", "--report", "plan.md"))
+        reviewed = (world.folder / "plan.md").read_text()
+        assert "<summary><code>+ ConfigMap own</code></summary>" in reviewed
+        assert "+  text: from-a-file" in reviewed
+        assert "hunter2" not in saved + reviewed
+        assert "from-a-file" not in saved
+
+        site.publish(helm_folder(4) / "helm", write_chart(tmp_path / "web", "6.14.1"))
+        shutil.rmtree(tmp_path / "cache")
+        world.folder = world.folder.rename(tmp_path / "second")
+        assert "contradicts plan.json" in refusal(world, "-o", "web")
+        assert apply(world, "--dry-run")["web"]["to_version"] == "6.13.0"
+        assert apply(world).report["environment"] == "live"
+    assert world.get("ConfigMap", "web-web")["data"]["says"] == "web 6.13.0"
+    assert apply(world).outcomes == {"web": "unchanged", "own": "unchanged"}
+
+
+def test_all_that_has_moved_is_named_before_any_write(one_world):
+    world = one_world
+    names = ["chart", "file", "variable", "again", "skipped"]
+    for name in names:
+        world.chart(name, SETTINGS)
+    (world.folder / "values.yml").write_text("text: a\n")
+    world.env["TEXT"] = "a"
+    releases = [
+        "chart",
+        {"name": "file", "files": ["values.yml"]},
+        {"name": "variable", "values": {"text": "${TEXT}"}},
+        "again",
+        "skipped",
+    ]
+    world.course(*releases)
+    world.update("-o", "again,skipped")
+    save(world)
+
+    world.course(*releases, hooks={"init": ["touch ran"], "on_failure": ["touch ran"]})
+    assert "the course: hooks changed" in refusal(world)
+    assert not (world.folder / "ran").exists()
+    world.course(*releases)
+    world.delete("ConfigMap", "skipped")
+    assert "skipped: the plan leaves it alone, but it needs a deploy now" in refusal(world)
+
+    world.chart("chart", SETTINGS + "  more: x\n")
+    (world.folder / "values.yml").write_text("text: b\n")
+    world.env["TEXT"] = "b"
+    world.helm("uninstall", "again")
+    world.helm_upgrade("again")
+    error = refusal(world, "--continue-on-error")
+    for phrase in ("Its contents have changed", "file: values (files) changed", "variable: values changed"):
+        assert phrase in error
+    assert "again: it has been deleted and installed again" in error
+
+    world.chart("chart", "{{ fail `broken` }}")
+    assert "plan.json was not written" in world.plan("--out", "plan.json", code=1).stderr
+    assert not (world.folder / "plan.json").exists()
+
+
+def test_a_killed_run_is_finished_and_another_revision_is_noticed_under_the_lease(world):
+    world.chart("first", SETTINGS)
+    world.chart("second", SETTINGS)
+    wait = "touch waiting; while [ ! -e go ]; do sleep 0.1; done"
+    meddle = f"[ ! -e meddle ] || helm upgrade second charts/second -n {world.namespace} --set text=theirs"
+    world.course(
+        {"name": "first", "values": {"text": "${TEXT}"}, "hooks": {"post_install": [wait, meddle]}},
+        {"name": "second", "values": {"text": "${TEXT}"}, "depends_on": ["first"]},
+    )
+    world.env["TEXT"] = "a"
+    save(world)
+    killed = world.start("update", "--plan", "plan.json")
+    eventually((world.folder / "waiting").exists)
+    killed.kill()
+    killed.wait()
+    (world.folder / "go").touch()
+    assert apply(world).outcomes == {"first": "ready", "second": "ready"}
+
+    world.env["TEXT"] = "b"
+    save(world)
+    (world.folder / "meddle").touch()
+    result = apply(world, code=1)
+    assert result.codes("second") == ["overtaken"]
+    assert "someone else has made revision 2" in result.said("second")
+    assert world.get("ConfigMap", "second")["data"]["text"] == "theirs"
+
+
+def test_a_plan_goes_on_after_its_own_rollback_and_prunes_only_what_it_names(one_world):
+    world = one_world
+    for name in ("web", "old", "late"):
+        world.chart(name, SETTINGS)
+    world.course("web", "old", name=world.namespace)
+    world.update()
+    web = {"name": "web", "values": {"text": "new"}, "rollback": True, "hooks": {"post_install": ["test -e cured"]}}
+    world.course(web, name=world.namespace)
+    assert [each["name"] for each in save(world, "--prune")["prunes"]] == ["old"]
+    assert apply(world, code=1).outcomes["web"] == "rolled-back"
+
+    world.course("late", name=world.namespace)
+    world.update()
+    world.course(web, name=world.namespace)
+    assert "late: it would be pruned now, but is not in the plan" in refusal(world)
+    world.helm("uninstall", "late")
+    (world.folder / "cured").touch()
+    apply(world)
+    assert world.get("ConfigMap", "web")["data"]["text"] == "new"
+    assert world.history("old") == []
+    apply(world)
