@@ -13,7 +13,7 @@ from reckoner_ng.helm.program import Helm
 from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import ChartSource, GitSource, HttpSource, LocalSource, NamedSource, Release, ReleaseId
 from reckoner_ng.model.errors import CancelledError, ReckonerError
-from reckoner_ng.model.pins import ChangedError, MisfitError, Pin
+from reckoner_ng.model.pins import ChangedError, MisfitError, Pin, PinError
 
 WORKERS = 8
 
@@ -45,7 +45,8 @@ def fetch_charts(
     for release in releases:
         if not isinstance(result := charts[release.id], Chart):
             advice = pins[release.id].advice(result) if release.id in pins else ""
-            charts[release.id] = ReckonerError(f"{explained(release, result)} {advice}".rstrip())
+            kind = PinError if isinstance(result, PinError) else ReckonerError
+            charts[release.id] = kind(f"{explained(release, result)} {advice}".rstrip())
     return charts
 
 

@@ -19,6 +19,7 @@ from reckoner_ng.executor.release.as_reviewed import last_record, moves_of_input
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.events import Topic
+from reckoner_ng.model.pins import PinError
 from reckoner_ng.model.records import RecordHead
 from reckoner_ng.planner import moves
 from reckoner_ng.planner.plan import Plan
@@ -71,6 +72,8 @@ def _moves_of_releases(
         chart = run.charts[release]
         moved = moves.of_source(pin, wanted[release].address, wanted[release].requested)
         if not moved and isinstance(chart, ReckonerError):
+            if not isinstance(chart, PinError):
+                raise chart  # A download may fail though nothing has moved, and a new plan would not help.
             moved = [str(chart)]
         if not moved and release in locked:
             moved = moves.of_lock(pin, locked[release].pin)

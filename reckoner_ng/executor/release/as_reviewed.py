@@ -12,7 +12,7 @@ from reckoner_ng.executor.release.plan import renderer_of
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.commands import ATOMIC_FLAGS, HelmError
 from reckoner_ng.helm.storage import last_head
-from reckoner_ng.model.course import Remediation
+from reckoner_ng.model.course import LocalSource, Remediation
 from reckoner_ng.model.damage import DamagedRecordError
 from reckoner_ng.model.records import FINISHED_ANNOTATION, RecordHead
 from reckoner_ng.model.report import Code
@@ -34,7 +34,8 @@ def confirm_as_reviewed(context: ReleaseContext, now: ReleasePlan) -> None:
     planned = saved.releases[context.release.id]
     moved = moves_of_inputs(context, saved) or moves.of_skipping(planned, now)
     path = context.chart.path
-    if path.exists() and contents.load(path).digest != planned.pin.digest:
+    is_read_in_place = context.release.source == LocalSource(path)  # Any other chart is a copy in the cache.
+    if is_read_in_place and contents.load(path).digest != planned.pin.digest:
         moved = ["its chart changed"]
     if moved:
         raise ReleaseError(_finding(Code.ERROR, saved, moved))
