@@ -186,3 +186,16 @@ def test_two_contexts_of_one_cluster_and_a_context_that_leaves(one_world):
     write(world, plain("web"))
     assert "no longer names the context edge" in json.dumps(world.plan().report["warnings"])
     assert world.run(*DESTROY, "-o", f"edge/{world.namespace}/agent").outcomes == {"agent": "uninstalled"}
+
+
+def test_what_a_renamed_release_adopts_is_not_pruned(one_world):
+    world = one_world
+    world.chart("app", config_map("shared"), config_map("{{ .Release.Name }}"))
+    write(world, {"name": "old", "chart": "app"})
+    world.update()
+    shared = world.uid("ConfigMap", "shared")
+    world.patch("ConfigMap", "shared", {"metadata": {"annotations": None}})
+    write(world, {"name": "new", "chart": "app", "remediation": "force"})
+    assert [each["object"] for each in world.plan("--prune")["old"]["changes"]] == ["ConfigMap old"]
+    assert world.update("--prune").outcomes == {"new": "ready", "old": "uninstalled"}
+    assert (world.uid("ConfigMap", "shared"), world.get("ConfigMap", "old")) == (shared, None)
