@@ -100,6 +100,7 @@ class Observation:
     may_render_later: bool = False  # The chart refuses to render, perhaps only because its CRDs are missing.
     takes_ownership: bool = False  # The user's helm_args say --take-ownership.
     takes_fields: bool = False  # They say --force-conflicts.
+    replaces_objects: bool = False  # They say Helm's own --force.
 
     @property
     def wanted(self) -> Content:

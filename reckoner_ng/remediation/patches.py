@@ -11,8 +11,6 @@ from reckoner_ng.remediation.merging.strategic import strategic_patch
 from reckoner_ng.remediation.merging.update import Update
 from reckoner_ng.remediation.observation import Observation
 
-_REPLACE_FLAGS = ("--force", "--force-replace")
-
 
 def as_helm_sends(document: Document, release: ReleaseId) -> Json:
     metadata = dict(document.body.get("metadata") or {})
@@ -43,8 +41,8 @@ def update_of(seen: Observation, document: Document) -> Update:
     base = seen.base_objects.get(document.ref)
     after = as_helm_sends(document, seen.release.id)
     was_client_side = seen.base is not None and not seen.base.content.server_side
-    replaces = any(each.removesuffix("=true") in _REPLACE_FLAGS for each in seen.release.helm_args)
-    return Update(_as_stored(base), after, seen.live[document.ref], seen.wanted.server_side, was_client_side, replaces)
+    live = seen.live[document.ref]
+    return Update(_as_stored(base), after, live, seen.wanted.server_side, was_client_side, seen.replaces_objects)
 
 
 def update_to_check(seen: Observation, document: Document, *, server_side: bool) -> Update:

@@ -90,6 +90,7 @@ class Observer:
             owned_data=owned_data,
             takes_ownership=arguments.is_on(helm_args, "--take-ownership"),
             takes_fields=arguments.is_on(helm_args, "--force-conflicts"),
+            replaces_objects=arguments.is_on(helm_args, "--force", "--force-replace"),
         )
 
     def _history(self) -> History:
