@@ -45,7 +45,8 @@ class RecordHead:
 
     @property
     def started(self) -> Started | None:
-        return next((each for each in Started if self.labels.get(STARTED_LABEL) == each.at(self.revision)), None)
+        operation = self.labels.get(STARTED_LABEL, "").partition(".")[0]  # A run without a Lease signs after a dot.
+        return next((each for each in Started if operation == each.at(self.revision)), None)
 
     @property
     def was_seen_ready(self) -> bool:

@@ -1,5 +1,6 @@
 """A lock tells whether this run may still write to a release, and which of its revisions this run has begun."""
 
+import secrets
 import signal
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ from reckoner_ng.executor.context.failures import OvertakenError
 from reckoner_ng.helm.commands import Limits
 from reckoner_ng.kube.lease import Lease
 from reckoner_ng.model.cancellation import Cancellation
-from reckoner_ng.model.records import RecordHead, Started
+from reckoner_ng.model.records import STARTED_LABEL, RecordHead, Started
 from reckoner_ng.remediation.overtaking import lost_lease
 
 
@@ -17,6 +18,7 @@ class Lock:
         self._lease = lease
         self._cancellation = cancellation
         self.revisions: list[int] = []  # This run has started Helm on these, in this order.
+        self._labels: set[str] = set()
 
     @property
     def has_lease(self) -> bool:
@@ -32,7 +34,9 @@ class Lock:
 
     def made(self, head: RecordHead) -> bool:
         """Tell whether a record is of an operation that this run began. Records in a database have no labels."""
-        return head.revision in self.revisions and (head.started is not None or not head.labels)
+        if not head.labels:
+            return head.revision in self.revisions
+        return head.started is not None and head.labels[STARTED_LABEL] in self._labels
 
     def confirm(self, revision: int | None = None) -> None:
         """Raise unless the Lease is still ours. This comes before every write and every verdict."""
@@ -43,7 +47,10 @@ class Lock:
         """Return the value of the label by which the operation's record will be known as ours."""
         self.confirm(revision)
         self.revisions.append(revision)
-        return (kind if self._lease else Started.UNLEASED).at(revision)
+        # Without a Lease, two runs can set out to make the same revision, and only a signature tells whose it is.
+        label = kind.at(revision) if self._lease else f"{Started.UNLEASED.at(revision)}.{secrets.token_hex(4)}"
+        self._labels.add(label)
+        return label
 
     def bound(self, limits: Limits) -> Limits:
         """Return limits under which Helm dies before others may take the Lease, even if we are suspended."""
