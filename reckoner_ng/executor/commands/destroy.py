@@ -1,5 +1,6 @@
 """`destroy` uninstalls the selected releases, dependents first."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -14,6 +15,7 @@ from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.release import destroy as one_release
 from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.names import escape_commas
 from reckoner_ng.model.report import Report
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.plan import make_plan
@@ -65,9 +67,10 @@ def _refuse_if_needed_by_others(run: Run, results: Results) -> None:
         head = run.reader(release.id).lists.head(release.id)
         if head and head.status != "uninstalled":
             needed = ancestors(run.course.releases, [release.id]) & run.graph.keys()
+            name = shlex.quote(escape_commas(results.command_line.name_of(release.id)))
             problems.append(
                 f"{release.location}: {release.id} is installed and depends on {listing(sorted(needed))}. "
-                f"Destroy it too (-o {results.command_line.name_of(release.id)}), or take that out of its depends_on."
+                f"Destroy it too (-o {name}), or take that out of its depends_on."
             )
     if problems:
         raise ReckonerError("\n".join([*problems, "Nothing was changed."]))
