@@ -69,6 +69,10 @@ class ObjectRef(NamedTuple):
     def with_namespace(self) -> str:
         return f"{self.kind.name} {self.namespace}/{self.name}" if self.namespace else str(self)
 
+    def seen_from(self, namespace: str) -> str:
+        """Name the object, and its namespace too if that is another than this one."""
+        return str(self) if self.namespace == namespace else self.with_namespace
+
 
 @dataclass(frozen=True)
 class Document:

@@ -38,7 +38,7 @@ def plan(report: Report, width: int | None) -> list[Line]:
 
 
 def plan_details(release: ReleaseReport, indent: int, width: int | None) -> list[Line]:
-    lines = [_change(change, indent) for change in release.changes]
+    lines = [_change(release, change, indent) for change in release.changes]
     for reason in dict.fromkeys(change.deferred for change in release.changes if change.deferred):
         lines += paragraph(f"* checked at deploy time: {reason}", indent, width, "dim")
     for diagnosis in (each for each in release.diagnoses if each.resolved):
@@ -55,7 +55,7 @@ def diff(report: Report, width: int | None) -> list[Line]:
         if release.changes or release.diagnoses:
             lines.append([(f"{titles[release.id]}  {phrases.intent(release)}", "bold")])
         for change in release.changes:
-            lines.append(_change(change, 0))
+            lines.append(_change(release, change, 0))
             lines += ([(row, _DIFF_STYLES.get(row[:1], ""))] for row in change.diff.splitlines())
             lines.append([])
         lines += details.failure_lines(release, 0, width, with_codes=True)
@@ -91,7 +91,7 @@ def status(report: Report, width: int | None) -> list[Line]:
         lines.append([(f"{symbol} {title:{widths[0]}}", style), (f"  {columns}", "")])
         if release.action is not Action.NONE and release.ok:
             lines += paragraph(f"update would {release.action} it: {release.reason}", 2, width, "dim")
-        lines += [_change(change, 2) for change in release.changes if change.change == "drift"]
+        lines += [_change(release, change, 2) for change in release.changes if change.change == "drift"]
         lines += details.failure_lines(release, 2, width, with_codes=True)
         lines += details.warning_lines(release, 2, width)
     lines += orphan_lines(report, width)
@@ -104,11 +104,12 @@ def _clusters(report: Report, width: int | None) -> list[Line]:
     return [*paragraph(phrases.clusters(report), 0, width, label="Cluster: "), []]
 
 
-def _change(change: Change, indent: int) -> Line:
+def _change(release: ReleaseReport, change: Change, indent: int) -> Line:
     symbol, style = phrases.CHANGE_MARKS[change.change]
     remarks = ", ".join(phrases.remarks(change))
+    place = "" if change.namespace in ("", release.namespace) else f" in {change.namespace}"
     return [
-        (f"{' ' * indent}{symbol} {change.object}", style),
+        (f"{' ' * indent}{symbol} {change.object}{place}", style),
         (" *" if change.deferred else "", "dim"),
         (f"  [{remarks}]" if remarks else "", "bold"),
     ]

@@ -9,6 +9,7 @@ from reckoner_ng.model.objects import ObjectRef
 from reckoner_ng.model.report import Action, Diagnosis, ReleaseReport, Repair
 from reckoner_ng.model.wording import sentence
 from reckoner_ng.planner.results import Fault, ReleaseResult, Repaired
+from reckoner_ng.remediation.findings import Finding
 
 
 class CommandLine(Protocol):
@@ -39,7 +40,7 @@ def report_of(result: ReleaseResult, command_line: CommandLine) -> ReleaseReport
         to_version=plan.to_version,
         depends_on=release.depends_on,
         diagnoses=tuple(_diagnosis(each, names, release.id, command_line) for each in faults),
-        repairs=tuple(_repair(each, names) for each in result.repairs),
+        repairs=tuple(_repair(each, names, release.id) for each in result.repairs),
         changes=plan.changes,
         kept=tuple(names[ref] for ref in dict.fromkeys(result.kept)),
         warnings=tuple(dict.fromkeys(result.warnings)),
@@ -56,17 +57,19 @@ def _names(refs: Iterable[ObjectRef]) -> dict[ObjectRef, str]:
     return {ref: ref.with_namespace if namesakes[ref.kind, ref.name] > 1 else str(ref) for ref in distinct}
 
 
+def _placed(finding: Finding, text: str, names: dict[ObjectRef, str], release: ReleaseId) -> str:
+    has_namesake = finding.ref is not None and names[finding.ref] != str(finding.ref)
+    return finding.placed(text, home="" if has_namesake else release.namespace)
+
+
 def _diagnosis(fault: Fault, names: dict[ObjectRef, str], release: ReleaseId, command_line: CommandLine) -> Diagnosis:
     finding, ref = fault.finding, fault.finding.ref
     helpful = [flag for flag in (Remediation.FORCE, Remediation.PURGE) if finding.remedy(flag).step]
     command = command_line.with_flag(release, helpful[0]) if helpful and not finding.has_outlasted_flags else ""
     command = command or finding.command
-    message = sentence(finding.message)
-    if ref and names[ref] != str(ref):
-        message = f"In namespace {ref.namespace}: {message}"
     return Diagnosis(
         code=finding.code,
-        message=message,
+        message=_placed(finding, sentence(finding.message), names, release),
         fix=f"Run: {command}" if command else finding.advice,
         command=command,
         object=names[ref] if ref else finding.hook and f"hook {finding.hook}",
@@ -77,12 +80,12 @@ def _diagnosis(fault: Fault, names: dict[ObjectRef, str], release: ReleaseId, co
     )
 
 
-def _repair(repair: Repaired, names: dict[ObjectRef, str]) -> Repair:
+def _repair(repair: Repaired, names: dict[ObjectRef, str], release: ReleaseId) -> Repair:
     ref = repair.finding.ref
     return Repair(
         code=repair.finding.code,
         action=repair.step.action,
-        message=repair.text,
+        message=_placed(repair.finding, repair.text, names, release),
         object=names[ref] if ref else "",
         backups=repair.backups,
     )

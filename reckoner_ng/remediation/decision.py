@@ -106,7 +106,8 @@ def _decide_when_mended(seen: Observation, record: Finding | None, hooks_have_ru
     hooks_come_first = seen.method is Method.UPGRADE and seen.wanted.hooks_for("pre-upgrade") and not hooks_have_run
     for finding in _findings_of_rules(seen):
         if hooks_come_first and finding.hook_may_cure:
-            warnings.append(f"{finding.code}, unless a pre-upgrade hook cures it: {finding.message}")
+            message = finding.placed(finding.message, seen.release.id.namespace)
+            warnings.append(f"{finding.code}, unless a pre-upgrade hook cures it: {message}")
         else:
             findings.append(finding)
     return Decision(flag, tuple(findings), protection, teardown, tuple(warnings))
@@ -131,9 +132,10 @@ def _oddities(seen: Observation) -> Iterator[str]:
         yield from idle_entries(seen.release, seen.wanted_objects)
     for ref, times in Counter(each.ref for each in seen.wanted.objects if each.ref.name).items():
         if times > 1:
-            yield f"The chart renders {ref} {times} times, which Helm may refuse."
+            yield f"The chart renders {seen.name_of(ref)} {times} times, which Helm may refuse."
         if is_terminating(seen.live.get(ref, {})) and holds_data(seen, ref):
-            yield f"{ref} is being deleted. The run waits until it is gone, and fails if something holds it."
+            name = seen.name_of(ref)
+            yield f"{name} is being deleted. The run waits until it is gone, and fails if something holds it."
     if seen.method is Method.UPGRADE and (skipped := unfinished_install_hooks(seen)):
         hooks = listing(hook.document.ref for hook in skipped)
         yield f"Its first install never ended. To keep what its hooks made it is upgraded, so {hooks} will not run."

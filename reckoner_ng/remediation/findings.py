@@ -61,6 +61,11 @@ class Finding:
             return self.purge
         return self.force
 
+    def placed(self, text: str, home: str) -> str:
+        """Make a text about the object say where that is, unless it is in the release's own namespace."""
+        namespace = self.ref.namespace if self.ref else ""
+        return text if namespace in ("", home) else f"In namespace {namespace}: {text}"
+
     def as_warning(self) -> str:
         return f"{sentence(self.message)} {self.advice}"
 

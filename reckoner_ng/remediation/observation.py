@@ -102,6 +102,9 @@ class Observation:
     takes_fields: bool = False  # They say --force-conflicts.
     replaces_objects: bool = False  # They say Helm's own --force.
 
+    def name_of(self, ref: ObjectRef) -> str:
+        return ref.seen_from(self.release.id.namespace)
+
     @property
     def wanted(self) -> Content:
         return self.rendering.content if self.rendering else Content(0)

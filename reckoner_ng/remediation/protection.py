@@ -76,18 +76,19 @@ def is_data_at_stake(seen: Observation) -> bool:
 
 def warnings_for(seen: Observation, protection: Protection) -> list[str]:
     kept = [
-        f"{ref} is no longer in the chart. It {holds_data(seen, ref)}, so it is kept; "
+        f"{seen.name_of(ref)} is no longer in the chart. It {holds_data(seen, ref)}, so it is kept; "
         "delete it yourself if you mean to."
         for ref in protection.kept
         if not is_bundled(seen, ref)
     ]
     replaced = [
-        f"{ref} gets new values, though {listing(volumes_of(seen), 3)} may hold data that needs the old ones. "
-        "The old Secret is backed up first."
+        f"{seen.name_of(ref)} gets new values, though {listing(volumes_of(seen), 3)} may hold data "
+        "that needs the old ones. The old Secret is backed up first."
         for ref in protection.replaced_secrets
     ]
     return kept + replaced + [left_to_its_owner(seen, ref) for ref in protection.disowned]
 
 
 def left_to_its_owner(seen: Observation, ref: ObjectRef) -> str:
-    return f"{ref} now belongs to the release {other_owner(seen.live[ref], seen.release.id)}, and is left alone."
+    owner = other_owner(seen.live[ref], seen.release.id)
+    return f"{seen.name_of(ref)} now belongs to the release {owner}, and is left alone."

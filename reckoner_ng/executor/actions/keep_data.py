@@ -25,12 +25,12 @@ def protect(writer: Writer, seen: Observation, protection: Protection) -> None:
     detached = detach(writer, going, (ref.kind for ref in protection.kept))
     for ref in detached:
         writer.recorder.warn(
-            f"{ref} would be deleted along with its owner, which is no longer in the chart. It is kept."
+            f"{seen.name_of(ref)} would be deleted along with its owner, which is no longer in the chart. It is kept."
         )
     writer.recorder.kept([*protection.kept, *detached])
     for ref in protection.replaced_secrets:
         backup = back_up(writer.cluster, writer.release.id, ref, seen.live[ref])
-        writer.recorder.warn(f"The old values of {ref} are in {backup}.")
+        writer.recorder.warn(f"The old values of {seen.name_of(ref)} are in {backup}.")
     if seen.base:
         _correct_manifest(writer, seen.base, protection)
     delete.in_stages(writer, protection.first, going)
