@@ -8,7 +8,7 @@ from reckoner_ng.remediation.storage_requests import storage_field
 
 
 def why_it_holds_data(ref: ObjectRef, body: Json, owned: str = "") -> str:
-    """Return words to follow its name, or nothing. `owned` names the claim or the StatefulSet that the object owns."""
+    """Return words to follow its name, or nothing. `owned` names something with data that the object owns."""
     if not ref.kind.is_custom:
         return "holds data" if ref.kind in objects.DATA_HOLDERS else ""
     if owned:

@@ -1,14 +1,19 @@
 """Custom resources that stand for something outside the cluster, which their operator destroys along with them."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from reckoner_ng.model.objects import Json, Kind, annotation, dig
+from reckoner_ng.remediation.deletion_order import operator_finalizers
 
 _Test = Callable[[Json], bool]
 _POLICY_FIELDS = ("deletionPolicy", "reclaimPolicy", "cleanupPolicy", "databaseReclaimPolicy")
 _SPARING_POLICIES = ("orphan", "retain", "abandon", "keep", "skip")
+_CLOUD_ID = re.compile(r"arn:aws[a-z-]*:|/subscriptions/|https://\w+\.googleapis\.com/|projects/[^/]+/|ocid1\.")
+_CLOUD_FIELDS = ("region", "providerConfigRef", "deletionProtection", "terminationProtection")
+_DELETING_FINALIZER = re.compile(r"delete-?[\w-]*(backup|pvc|volume|data)", re.IGNORECASE)
 
 
 class External(NamedTuple):
@@ -76,6 +81,7 @@ _ROWS = (
         "a database in Atlas",
         _annotated("mongodb.com/atlas-resource-policy", "keep"),
     ),
+    _Row("app.terraform.io", "Workspace", "a workspace of Terraform"),
     _Row("kafka.strimzi.io", "KafkaTopic", "a topic", _annotated("strimzi.io/managed", "false")),
     _Row("rabbitmq.com", "Queue Vhost SuperStream", "queued messages", _spared_by_policy),
     _Row(
@@ -110,7 +116,35 @@ def external_resource(kind: Kind, body: Json) -> External | None:
             return External(row.what, not row.is_spared(body)) if row.what else None
     if "delete" in _policies(body):
         return External("what its deletion policy says to delete", is_destroyed=True)
-    return None
+    what = _cleaned_up(body)
+    return External(what, not _spared_by_policy(body)) if what else None
+
+
+def may_be_external(kind: Kind) -> bool:
+    """Tell from a kind alone whether its resources are worth a look."""
+    is_managed = _matches(kind.group, "*.*.upbound.io *.*.crossplane.io")
+    return kind.is_custom and (is_managed or external_resource(kind, {}) is not None)
+
+
+def _cleaned_up(body: Json) -> str:
+    """An operator that we do not know needs a finalizer to destroy anything outside the cluster."""
+    finalizers = operator_finalizers(body)
+    if deleting := next(filter(_DELETING_FINALIZER.search, finalizers), None):
+        return f"what the finalizer {deleting} deletes"
+    if finalizers and any(map(_CLOUD_ID.match, _texts(body.get("status")))):
+        return "a cloud resource that its status names"
+    if finalizers and (field := next((each for each in _CLOUD_FIELDS if dig(body, "spec", each) is not None), None)):
+        return f"a cloud resource, going by spec.{field} and its finalizer"
+    return ""
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """Lists are left out, since they name what a resource uses, such as subnets."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        for each in value.values():
+            yield from _texts(each)
 
 
 def _matches(name: str, patterns: str) -> bool:

@@ -3,6 +3,7 @@
 import contextlib
 import threading
 
+from reckoner_ng.model.objects import Kind, ObjectRef
 from tests.support.objects import changed, claim, config_map, crd, deployment, hook, job, pod, widget
 from tests.support.world import eventually
 
@@ -134,3 +135,22 @@ def test_a_purge_that_may_lose_data_deletes_a_resource_before_its_operator(world
     with operator(world):
         assert world.update_as_planned("--remediation", "purge", "--stale-after", "0").repairs("app") == ["purge"]
     assert world.uid("Widget", "w") != before
+
+
+def test_destroy_keeps_a_resource_that_owns_something_outside_the_cluster(one_world):
+    world = one_world
+    names = {"kind": "Bucket", "plural": "buckets", "singular": "bucket"}
+    buckets = changed(crd(world.group), {"metadata": {"name": f"buckets.{world.group}"}, "spec": {"names": names}})
+    world.install_crd(crd(world.group))
+    world.install_crd(buckets)
+    try:
+        world.chart("shop", widget(world.group, "owner"), widget(world.group, "monitor"))
+        world.course("shop", wait=False)
+        world.plot()
+        bucket = owned_by({**widget(world.group, "photos"), "kind": "Bucket"}, world.get("Widget", "owner"))
+        world.cluster.create(ObjectRef(Kind(world.group, "Bucket"), world.namespace, "photos"), bucket)
+
+        assert world.run(*DESTROY)["shop"]["kept"] == ["Widget owner"]
+        assert [each["metadata"]["name"] for each in world.find("Widget")] == ["owner"]
+    finally:
+        world.delete("CustomResourceDefinition", f"buckets.{world.group}")

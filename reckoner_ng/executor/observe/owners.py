@@ -12,8 +12,10 @@ from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.kube.lease import living_holder
 from reckoner_ng.model import objects
 from reckoner_ng.model.course import ReleaseId
-from reckoner_ng.model.objects import Json, ObjectRef, dig, kind_of, other_owner
+from reckoner_ng.model.objects import Json, Kind, ObjectRef, dig, kind_of, other_owner
 from reckoner_ng.readiness.configuration import is_configuration
+from reckoner_ng.remediation.data_holders import why_it_holds_data
+from reckoner_ng.remediation.external_resources import may_be_external
 from reckoner_ng.remediation.observation import Observation
 
 _STORES = (objects.CLAIM, objects.STATEFUL_SET)
@@ -51,7 +53,7 @@ class Owners:
 
 
 def find_owned_data(cluster: ClusterReader, live: Mapping[ObjectRef, Json]) -> dict[ObjectRef, str]:
-    """Name a claim or a StatefulSet that each custom resource owns. One that has no namespace may own them in any."""
+    """Name something with data that each custom resource owns. One that has no namespace may own that in any."""
     custom = {body["metadata"]["uid"]: ref for ref, body in live.items() if ref.kind.is_custom}
     owners = Owners(cluster)
     owned: dict[ObjectRef, str] = {}
@@ -66,6 +68,34 @@ def find_owned_data(cluster: ClusterReader, live: Mapping[ObjectRef, Json]) -> d
             store = ref_of(kind, body)
             for uid in owners.of(body, store.namespace) & custom.keys():
                 owned.setdefault(custom[uid], str(store))
+    undecided = {
+        uid: ref
+        for uid, ref in custom.items()
+        if not is_configuration(ref.kind) and not why_it_holds_data(ref, live[ref], owned.get(ref, ""))
+    }
+    return owned | _find_owned_externals(cluster, owners, undecided)
+
+
+def _find_owned_externals(
+    cluster: ClusterReader, owners: Owners, custom: Mapping[str, ObjectRef]
+) -> dict[ObjectRef, str]:
+    """The garbage collector would delete these along with their owner. `custom` has the resources by their uids."""
+    served = [each for each in cluster.catalog.resources if may_be_external(each.kind)] if custom else []
+    namespaces = {ref.namespace for ref in custom.values()}
+    places = [(each.kind, name) for each in served for name in namespaces if each.namespaced or not name]
+
+    def find(place: tuple[Kind, str]) -> list[Json]:
+        with contextlib.suppress(ForbiddenError):
+            return cluster.find(*place)
+        return []
+
+    owned: dict[ObjectRef, str] = {}
+    for (kind, _), bodies in zip(places, cluster.each(find, places), strict=True):
+        for body in bodies:
+            external = ref_of(kind, body)
+            if why_it_holds_data(external, body):
+                for uid in owners.of(body, external.namespace) & custom.keys():
+                    owned.setdefault(custom[uid], str(external))
     return owned
 
 

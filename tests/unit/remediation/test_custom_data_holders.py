@@ -23,6 +23,8 @@ def why(body):
 
 REQUEST = {"resources": {"requests": {"storage": "1Gi"}}}
 ANY = "example.com/Widget"
+CLEAN_UP = ["example.com/clean-up"]
+ARN = "arn:aws:sqs:eu-west-1:1:mail"
 
 
 @table(
@@ -61,6 +63,9 @@ def test_a_spec_that_asks_for_storage(spec, field):
         "a template": custom("argoproj.io/WorkflowTemplate", volumeClaimTemplates=[{"spec": REQUEST}]),
         "a source of Flux": custom("source.toolkit.fluxcd.io/Bucket"),
         "the settings of Config Connector": custom("core.cnrm.cloud.google.com/ConfigConnectorContext"),
+        "a finalizer alone": custom(ANY, finalizers=CLEAN_UP),
+        "a region, with nobody to clean up": {**custom(ANY, region="eu"), "status": {"arn": ARN}},
+        "a cloud resource that is only used": {**custom(ANY, finalizers=CLEAN_UP), "status": {"roles": [ARN]}},
         "a template of Cluster API": custom("infrastructure.cluster.x-k8s.io/AWSMachineTemplate"),
     },
 )
@@ -98,6 +103,7 @@ def annotated(name, value):
             {"spec": {"databaseReclaimPolicy": None}},
         ),
         "an unknown database": (custom("example.com/MysqlDatabase"), {"spec": {"reclaimPolicy": "Retain"}}),
+        "an unknown cloud": (custom(ANY, finalizers=CLEAN_UP, region="eu"), {"spec": {"deletionPolicy": "Orphan"}}),
         "an unknown kind": (custom(ANY, deletionPolicy="Delete"), {"spec": {"deletionPolicy": "Retain"}}),
     },
 )
@@ -111,6 +117,8 @@ def test_something_outside_the_cluster_and_the_policy_that_spares_it(body, spare
     {
         "a claim of Crossplane": custom(ANY, compositeDeletePolicy="Background"),
         "a composite": custom(ANY, finalizers=["composite.apiextensions.crossplane.io"]),
+        "a cloud's id in the status": {**custom(ANY, finalizers=CLEAN_UP), "status": {"queue": {"arn": ARN}}},
+        "a finalizer that deletes a backup": custom(ANY, finalizers=["percona.com/delete-backup"]),
         "a cluster": custom("cluster.x-k8s.io/Cluster"),
         "a claim for a bucket": custom("objectbucket.io/ObjectBucketClaim"),
     },
