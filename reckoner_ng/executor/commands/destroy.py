@@ -68,9 +68,10 @@ def _refuse_if_needed_by_others(run: Run, results: Results) -> None:
         if head and head.status != "uninstalled":
             needed = ancestors(run.course.releases, [release.id]) & run.graph.keys()
             name = shlex.quote(escape_commas(results.command_line.name_of(release.id)))
+            other_way = "" if release.id in run.orphans else ", or take that out of its depends_on"
             problems.append(
                 f"{release.location}: {release.id} is installed and depends on {listing(sorted(needed))}. "
-                f"Destroy it too (-o {name}), or take that out of its depends_on."
+                f"Destroy it too (-o {name}){other_way}."
             )
     if problems:
         raise ReckonerError("\n".join([*problems, "Nothing was changed."]))
