@@ -19,12 +19,13 @@ class Document:
     releases: list[Map]
     included: tuple["Document", ...] = ()
     depth: int = 0  # This counts the files above it.
+    from_course: str = ""  # This is an included file's path from the course's folder, which is alike in every checkout.
 
     @property
     def secret_keys(self) -> dict[str, str]:
         """Map its secrets to keys that no other file has, since two files may give a secret the same name."""
         names = (entry.typed("name") for entry in self.top.maps("secrets"))
-        return {name: f"{name} in {self.path}" if self.depth else name for name in names}
+        return {name: f"{name} in {self.from_course}" if self.depth else name for name in names}
 
     def walk(self) -> Iterator["Document"]:
         """Yield it, and then all that it includes."""

@@ -25,7 +25,6 @@ class CourseFile:
         self.path = document.path
         self.environment = document.environment
         self.environments = environment_names(base)
-        self.paths = tuple(each.path for each in base.walk())  # These are the course and the files that it includes.
         self.is_v1 = document.v1
         # The course's own secrets stand here by name, and those of included files by `Secret.key`.
         self.secret_names = {key for each in document.walk() for key in each.secret_keys.values()}

@@ -14,6 +14,7 @@ from reckoner_ng.course.tree.composing import Size
 from reckoner_ng.course.tree.nodes import Scalar
 from reckoner_ng.course.tree.problems import Problems, quoted
 from reckoner_ng.helm_yaml.errors import MAX_DEPTH
+from reckoner_ng.helm_yaml.files import descriptor_of
 
 _Chain = tuple[Document, ...]  # It leads from the course down to one of its files.
 
@@ -34,7 +35,9 @@ class Reader:
 
     def read(self, text: str, path: Path) -> Document:
         document = read_document(text, path, folder_of(path), self._problems, self._size)
-        return self._with_included((document,), os.path.realpath(path))
+        descriptor = descriptor_of(path)  # It may be a file that one of its own patterns matches.
+        real = os.path.realpath(path if descriptor is None else f"/dev/fd/{descriptor}")
+        return self._with_included((document,), real)
 
     def _with_included(self, chain: _Chain, real: str) -> Document:
         document = chain[-1]
@@ -87,7 +90,7 @@ class Reader:
             self._refuse(entry, f"{path} is missing, or is no regular file. Correct it, or leave it out.")
         else:
             document = read_document(read_text(path), path, Path(real).parent, self._problems, self._size)
-            document = replace(document, depth=len(above))
+            document = replace(document, depth=len(above), from_course=os.path.relpath(real, above[0].folder))
             refuse_run_wide(document.top, str(above[0].path), self._problems)
             self._included[real] = _Inclusion(entry, above, document)
             return self._with_included((*above, document), real)

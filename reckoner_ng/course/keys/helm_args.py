@@ -22,6 +22,9 @@ class HelmArgs(NamedTuple):
     context: Text | None = None
 
 
+_NONE = HelmArgs()
+
+
 def read_helm_args(place: Map, scope: Scope, folder: Path) -> HelmArgs:
     """`folder` is where Helm will run."""
     words: list[Text] = []
@@ -68,7 +71,7 @@ def split(entry: str) -> list[str]:
 
 def _for_helm(words: list[Text], scope: Scope, folder: Path) -> HelmArgs:
     if not words:
-        return HelmArgs()
+        return _NONE
     kept, context = _take_out_destination(words, scope)
     return HelmArgs(seen_from(folder, kept, scope.folder_of(words[0].node)), context)
 

@@ -105,10 +105,12 @@ class _Composer:
             raise errors.too_deep(event)
 
     def _content(self, event: Any, depth: int) -> Node:
+        mark = event.start_mark
+        location = Location(self._file, mark.line + 1, mark.column + 1)
         if type(event) is ScalarEvent:
             self.size += 1 + len(event.value) // CHARACTERS_PER_NODE
-            return scalar_of(event, self._file)
-        location = Location(self._file, event.start_mark.line + 1, event.start_mark.column + 1)
+            tag = "" if event.ctag is None else str(event.ctag)  # A call to `scalar_of` would slow every course.
+            return Scalar(location, event.value, not (event.style or tag), tag)
         self._grow(1, depth + 1, event)
         if type(event) is MappingStartEvent:
             return self._fill(Map(location), depth + 1)

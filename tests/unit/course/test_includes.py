@@ -234,6 +234,13 @@ def test_a_piped_course_includes_from_the_working_directory():
     assert Path(release.location.file).samefile("t/a.yml")
 
 
+def test_a_redirected_course_does_not_include_itself():
+    write({"course.yml": f"{TOP}concurrency: 2\ninclude: '*.yml'", "a.yml": one("a")})
+    with COURSE.open() as redirected:
+        course = CourseFile.read(Path(f"/dev/fd/{redirected.fileno()}")).build({})
+    assert [release.id.name for release in course.releases] == ["a"]
+
+
 V1 = "charts:\n  old:\n    depends_on: own\n    files: f\n    values: {a: Yes}\n    hooks: {pre_install: echo $$}\n"
 
 
@@ -297,6 +304,11 @@ def test_another_teams_secrets_are_not_fetched(name, values):
 
 def test_a_parents_secret_does_not_stand_in_for_one_that_was_not_fetched():
     assert load(SECRETS, variables={"TOKEN": "top"})["b"].variables == {"TOKEN": ""}
+
+
+def test_a_secret_has_one_key_however_the_course_is_named(folder):
+    write(SECRETS)
+    assert CourseFile.read(COURSE).secret_names == CourseFile.read(folder / COURSE).secret_names
 
 
 def test_a_lock_file_does_not_get_a_teams_secret():
