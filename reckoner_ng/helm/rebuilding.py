@@ -68,9 +68,16 @@ def _selected(value: Any, trees: list[Json]) -> Any:
         inner = {name: [tree[f"f:{name}"] for tree in trees if f"f:{name}" in tree] for name in value}
         return {name: _selected(value[name], found) for name, found in inner.items() if found}
     if isinstance(value, list):
-        entries = [(item, [tree[name] for tree in trees for name in tree if _names(name, item)]) for item in value]
+        entries = [(item, _trees_of_entry(item, trees)) for item in value]
         return [_selected(item, found) for item, found in entries if found]
     return value
+
+
+def _trees_of_entry(item: Any, trees: list[Json]) -> list[Json]:
+    """An entry needs its keys, even where someone else made it and Helm set only a part."""
+    found = [(name, tree[name]) for tree in trees for name in tree if _names(name, item)]
+    keys = [key for name, inner in found if inner and name.startswith("k:") for key in json.loads(name[2:])]
+    return [*(inner for _, inner in found), *({f"f:{key}": {}} for key in keys)]
 
 
 def _names(name: str, item: Any) -> bool:
