@@ -76,6 +76,11 @@ def held_deletion(remaining: Mapping[ObjectRef, Json]) -> Finding:
     return Finding(Code.NOT_READY, message, advice=advice, evidence=evidence[:_MOST_EVIDENCE])
 
 
+def denied_deletion(ref: ObjectRef, refusal: str) -> Finding:
+    advice = f"Do what the refusal asks, or annotate {ref} with {objects.RESOURCE_POLICY}=keep. Then run again."
+    return Finding(Code.REJECTED, f"The deletion of {ref} is refused: {refusal}", ref, advice=advice)
+
+
 def _causes(ref: ObjectRef, body: Json) -> list[str]:
     finalizers = dig(body, "metadata", "finalizers", default=[])
     causes = [_AWAITED.get(each, f"the controller that set the finalizer {each}") for each in finalizers]

@@ -64,6 +64,11 @@ def is_refusal_by_chart(helm_error: str) -> bool:
     return "execution error at" in helm_error
 
 
+def is_denial(message: str) -> bool:
+    """Tell whether an admission webhook or policy has said no."""
+    return bool(re.search("denied (?:the )?request", message))
+
+
 def _may_pass(error: str) -> bool:
     return bool(re.search(_TRANSIENT, re.sub(_LASTING, "", error), re.IGNORECASE))
 

@@ -7,15 +7,17 @@ from collections.abc import Iterable, Mapping
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.executor.context.failures import ReleaseError
 from reckoner_ng.kube.cluster import ClusterReader, ref_of
-from reckoner_ng.kube.errors import ForbiddenError, NotFoundError
+from reckoner_ng.kube.errors import ApiError, ForbiddenError, NotFoundError
 from reckoner_ng.model import objects
 from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.objects import Json, ObjectRef, controller_uid
 from reckoner_ng.model.records import RETIRED_LABEL
 from reckoner_ng.model.wording import listing
 from reckoner_ng.readiness.pods import selector_of
-from reckoner_ng.remediation.deletion_order import Stages, held_deletion, waits_for_its_users
+from reckoner_ng.remediation.deletion_order import Stages, denied_deletion, held_deletion, waits_for_its_users
+from reckoner_ng.remediation.messages import is_denial, read_refusal
 
 _IN_USE_PATIENCE = 5
 
@@ -30,9 +32,30 @@ def in_stages(writer: Writer, stages: Stages, live: Mapping[ObjectRef, Json]) ->
     """Delete what may need an operator while that still runs. A finalizer is only ever waited for."""
     for stage in stages:
         writer.recorder.say(Topic.STEP, f"deleting {listing(stage, 3)} first")
-        for ref in stage:
-            writer.cluster.delete(ref, live[ref], "Foreground")
-        await_gone(writer, {ref: live[ref] for ref in stage}, users_go_later=True)
+        _delete_as_admitted(writer, {ref: live[ref] for ref in stage})
+
+
+def _delete_as_admitted(writer: Writer, remaining: Mapping[ObjectRef, Json]) -> None:
+    """An operator's webhook may refuse to delete a resource until those that use it are gone."""
+    while remaining:
+        refusals = {ref: why for ref, body in remaining.items() if (why := _delete_unless_denied(writer, ref, body))}
+        if refusals.keys() == remaining.keys():
+            raise ReleaseError(*(denied_deletion(ref, why) for ref, why in refusals.items()))
+        await_gone(writer, {ref: body for ref, body in remaining.items() if ref not in refusals}, users_go_later=True)
+        remaining = {ref: remaining[ref] for ref in refusals}
+
+
+def _delete_unless_denied(writer: Writer, ref: ObjectRef, body: Json) -> str:
+    """Return the words in which admission has denied the deletion, if it has."""
+    try:
+        writer.cluster.delete(ref, body, "Foreground")
+    except ApiError as error:
+        if read_refusal(error.status, error.message, error.causes).is_unanswered:
+            raise TransientError(f"{ref} could not be deleted: {error.message}") from None
+        if not is_denial(error.message):
+            raise
+        return error.message
+    return ""
 
 
 def await_gone(writer: Writer, live: Mapping[ObjectRef, Json], *, users_go_later: bool = False) -> None:
