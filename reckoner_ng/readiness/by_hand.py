@@ -32,6 +32,7 @@ def may_be_scaled_by_hand(ref: ObjectRef, body: Json | None) -> bool:
     if body is None or ref.kind not in objects.WORKLOADS or dig(body, "spec", "replicas") != 0:
         return False
     traces = [*managers_of(body, "replicas"), *dig(body, "metadata", "annotations", default={})]
+    traces = [each for each in traces if not each.startswith("cluster-autoscaler")]  # That one scales nodes.
     is_autoscaled = any(word in trace for trace in traces for word in _AUTOSCALER_TRACES)
     return not is_autoscaled and not is_set_by_helm(body, "replicas")
 

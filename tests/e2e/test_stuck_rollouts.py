@@ -1,6 +1,6 @@
 """Rollouts that Kubernetes will never finish, and workloads that someone has stopped."""
 
-from tests.support.objects import changed, deployment, stateful_set
+from tests.support.objects import changed, config_map, deployment, stateful_set
 from tests.support.world import eventually
 
 
@@ -81,6 +81,10 @@ def test_a_workload_that_was_scaled_to_zero_by_hand_is_pointed_out(world):
     status = world.run("status", "--json", code=1)["web"]
     assert (status["health"], status["warnings"]) == ("not-ready", [])
     assert [each["message"] for each in status["diagnoses"]] == [words]
+    world.chart("front", config_map("front"))
+    world.course("web", {"name": "front", "depends_on": ["web"]})
+    assert words in world.plan("-o", "front").report["warnings"][0]
+    world.course("web")
     for result in (world.plan(), world.update(), world.plot()):
         (warning,) = result["web"]["warnings"]
         assert warning.startswith(words)

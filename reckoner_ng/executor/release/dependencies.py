@@ -1,16 +1,18 @@
 """This module makes sure that what a release depends on is ready."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from reckoner_ng.executor.context.budget import Budget
+from reckoner_ng.executor.context.connection import Reader
 from reckoner_ng.executor.context.failures import BlockedError, ReleaseError
 from reckoner_ng.executor.context.release import ReleaseContext
-from reckoner_ng.executor.context.run import Run
+from reckoner_ng.executor.context.run import Revision, Run
 from reckoner_ng.executor.observe import health
 from reckoner_ng.executor.observe.wait import Wait, probe_of
+from reckoner_ng.executor.observe.workloads import find_scaled_by_hand
 from reckoner_ng.helm.storage import last_head
 from reckoner_ng.model.course import Release, ReleaseId
-from reckoner_ng.model.objects import ObjectRef
+from reckoner_ng.model.objects import Document, ObjectRef, by_ref
 from reckoner_ng.model.records import RecordHead
 from reckoner_ng.model.report import Code
 from reckoner_ng.planner.fingerprint import read_mark
@@ -79,7 +81,22 @@ def _fault_of(run: Run, dependency: Release) -> BlockedError | None:
     revision = run.in_place[dependency.id] = health.read_revision(reader, dependency.id, head)
     if dependency.wait and (findings := health.find_unready(reader, dependency, revision.objects, advice)):
         return BlockedError(dependency.id, *(each.preceded_by(f"{opening} and not ready.") for each in findings))
+    for each in _scaled_by_hand(reader, dependency, revision):
+        run.events.warn(each.preceded_by(f"In the dependency {dependency.id}:").as_warning())
     return None
+
+
+def _scaled_by_hand(reader: Reader, dependency: Release, revision: Revision) -> tuple[Finding, ...]:
+    """The lists that this reads are those from which its readiness was just told."""
+    if not dependency.wait:
+        return ()
+
+    def read_manifest() -> Mapping[ObjectRef, Document]:
+        return by_ref(reader.records.read(dependency.id, revision.head.revision).content.objects)
+
+    probe = probe_of(reader, dependency, revision.objects)
+    probe.read(from_lists=True)
+    return find_scaled_by_hand(reader.cluster, dependency, probe.bodies, read_manifest)
 
 
 def _unfit_state(head: RecordHead) -> str:

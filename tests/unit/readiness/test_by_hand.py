@@ -26,6 +26,10 @@ def set_by(manager):
             changed(AT_ZERO, {"metadata": {"annotations": {"downscaler/original-replicas": "2"}}}),
             False,
         ),
+        "a note for the scaler of nodes": (
+            changed(AT_ZERO, {"metadata": {"annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}}}),
+            True,
+        ),
         "it is no workload": (widget("example.com", "web", replicas=0), False),
     },
 )
