@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         plan,
         plot,
         status,
+        undo,
         update,
     )
 
@@ -46,6 +47,7 @@ __all__ = [
     "plan",
     "plot",
     "status",
+    "undo",
     "update",
 ]
 

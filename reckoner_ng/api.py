@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack, cast
 
 from reckoner_ng.course.file import CourseFile
 from reckoner_ng.executor.commands import deploy as deploy_commands
 from reckoner_ng.executor.commands import destroy as destroy_commands
 from reckoner_ng.executor.commands import plan as plan_commands
 from reckoner_ng.executor.commands import status as status_commands
+from reckoner_ng.executor.commands import undo as undo_commands
 from reckoner_ng.executor.context.events import unheard
 from reckoner_ng.executor.context.options import Options, Request
 from reckoner_ng.model.cancellation import Cancellation
@@ -44,15 +45,18 @@ class Course:
         self.warnings: tuple[str, ...] = tuple(map(str, built.warnings))
 
 
-class _Settings(TypedDict, total=False):
-    only: Iterable[str]
-    selector: str | Mapping[str, str]
-    with_dependencies: bool
+class _RunSettings(TypedDict, total=False):
     remediation: Literal["notify", "force", "purge"]
     concurrency: int
     timeout: float
     stale_after: float
     context: str
+
+
+class _Settings(_RunSettings, total=False):
+    only: Iterable[str]
+    selector: str | Mapping[str, str]
+    with_dependencies: bool
     continue_on_error: bool
 
 
@@ -66,14 +70,25 @@ def plan(course: Course, *, drift: bool = False, prune: bool = False, **settings
     return _run(plan_commands.plan, course, settings, Options(drift=drift, prune=prune))
 
 
-def plot(course: Course, *, prune: bool = False, **settings: Unpack[_Settings]) -> Report:
+def plot(
+    course: Course, *, prune: bool = False, undo_on_failure: bool = False, **settings: Unpack[_Settings]
+) -> Report:
     """Deploy every selected release; by default, all. `prune` then uninstalls those that have left the course."""
-    return _run(deploy_commands.plot, course, settings, Options(prune=prune))
+    return _run(deploy_commands.plot, course, settings, Options(prune=prune, undo_on_failure=undo_on_failure))
 
 
-def update(course: Course, *, drift: bool = False, prune: bool = False, **settings: Unpack[_Settings]) -> Report:
+def update(
+    course: Course,
+    *,
+    drift: bool = False,
+    prune: bool = False,
+    undo_on_failure: bool = False,
+    **settings: Unpack[_Settings],
+) -> Report:
     """As `plot`, but skip the releases that are in place."""
-    return _run(deploy_commands.update, course, settings, Options(drift=drift, prune=prune))
+    return _run(
+        deploy_commands.update, course, settings, Options(drift=drift, prune=prune, undo_on_failure=undo_on_failure)
+    )
 
 
 def status(course: Course, *, drift: bool = False, **settings: Unpack[_Settings]) -> Report:
@@ -84,6 +99,19 @@ def status(course: Course, *, drift: bool = False, **settings: Unpack[_Settings]
 def destroy(course: Course, *, dry_run: bool = False, **settings: Unpack[_Settings]) -> Report:
     """Uninstall every selected release, and keep its data; by default, all. It does not ask."""
     return _run(destroy_commands.destroy, course, settings, Options(dry_run=dry_run, run_hooks=not dry_run))
+
+
+def undo(course: Course, *, run: str | None = None, dry_run: bool = False, **settings: Unpack[_RunSettings]) -> Report:
+    """Return the releases that a run changed to what they were; by default, the last run. It does not ask."""
+    if unknown := settings.keys() - _RunSettings.__optional_keys__:
+        raise TypeError(f"undo() got an unexpected keyword argument {min(unknown)!r}")
+    if run == "":
+        raise ValueError("`run` is empty. Give a value, or leave it out.")
+
+    def command(request: Request) -> Report:
+        return undo_commands.undo(request, run or "")
+
+    return _run(command, course, cast(_Settings, settings), Options(dry_run=dry_run))
 
 
 def _run(command: Callable[[Request], Report], course: Course, settings: _Settings, own: Options) -> Report:

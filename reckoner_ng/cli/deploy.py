@@ -11,6 +11,7 @@ from reckoner_ng.cli import flags
 @flags.on_a_cluster
 @flags.dry_run
 @flags.prune
+@flags.undo_on_failure
 def plot(**given: Any) -> int:
     """Deploy every selected release, in order.
 
@@ -32,6 +33,7 @@ def plot(**given: Any) -> int:
 @flags.dry_run
 @flags.drift
 @flags.prune
+@flags.undo_on_failure
 @click.option("--plan", metavar="FILE", callback=flags.not_empty, help="Deploy exactly what `plan --out` saved.")
 def update(**given: Any) -> int:
     """As plot, but skip releases that are in place.

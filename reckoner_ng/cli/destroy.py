@@ -1,17 +1,12 @@
 """This module holds the command `destroy`."""
 
-import signal
-import sys
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from reckoner_ng.cli import flags
-
-if TYPE_CHECKING:
-    from reckoner_ng.cli.session import Session
-    from reckoner_ng.model.report import Report
+from reckoner_ng.cli.confirmation import ask, require_a_way_to_confirm
 
 
 @click.command()
@@ -32,29 +27,7 @@ def destroy(**given: Any) -> int:
     from reckoner_ng.cli.session import Session
     from reckoner_ng.executor.commands import destroy as commands
 
-    if not (given["yes"] or given["dry_run"] or sys.stdin.isatty()):
-        raise click.UsageError("There is no terminal to ask on. Add --yes to confirm, or --dry-run to see the plan.")
+    require_a_way_to_confirm(given)
     session = Session(given, shows_results=not given["dry_run"])
-    confirm = None if given["yes"] else partial(_confirm, session)
+    confirm = None if given["yes"] else partial(ask, session, "Uninstall these releases?")
     return run_changing("destroy", partial(commands.destroy, confirm=confirm), given, session)
-
-
-def _confirm(session: "Session", preview: "Report") -> None:
-    from reckoner_ng.model.errors import ReckonerError
-    from reckoner_ng.output.plan import plan
-
-    if not preview.has_changes:
-        return
-    session.err.show(plan(preview, session.err.width))
-    handlers = {each: signal.signal(each, signal.default_int_handler) for each in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        is_confirmed = click.confirm("Uninstall these releases?", err=True)
-    except click.Abort:
-        session.cancellation.request(signal.SIGINT)
-        session.err.say("")
-        is_confirmed = False
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-    if not is_confirmed:
-        raise ReckonerError("Nothing was changed.")

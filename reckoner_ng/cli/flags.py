@@ -95,6 +95,20 @@ helm_args = click.option(
 update_repos = click.option(
     "--update-repos/--no-update-repos", default=True, help="Look for newer charts where versions allow."
 )
+remediation = click.option(
+    "--remediation",
+    type=click.Choice(["notify", "force", "purge"], case_sensitive=False),
+    help="What to do about a stuck release.",
+)
+report = click.option(
+    "--report",
+    "reports",
+    multiple=True,
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Also write a report: .json, .xml (JUnit) or .md. Repeatable.",
+)
+undo_on_failure = click.option("--undo-on-failure", is_flag=True, help="If the run fails, undo all that it changed.")
 
 selection = combined(
     click.option("-a", "--run-all", is_flag=True, help="Every enabled release."),
@@ -139,11 +153,7 @@ offline = combined(_logging(hidden=True), ignored_namespaces, ignored_charts, ig
 on_a_cluster = combined(
     course,
     selection,
-    click.option(
-        "--remediation",
-        type=click.Choice(["notify", "force", "purge"], case_sensitive=False),
-        help="What to do about a stuck release.",
-    ),
+    remediation,
     concurrency,
     timeout,
     stale_after,
@@ -161,13 +171,6 @@ on_a_cluster = combined(
     click.option("--sandbox", is_flag=True, help="Run on a throwaway local control plane."),
     click.option("--sandbox-hooks", is_flag=True, help="As --sandbox, but run hooks and send notifications."),
     json,
-    click.option(
-        "--report",
-        "reports",
-        multiple=True,
-        type=click.Path(readable=False),
-        metavar="FILE",
-        help="Also write a report: .json, .xml (JUnit) or .md. Repeatable.",
-    ),
+    report,
     logging,
 )

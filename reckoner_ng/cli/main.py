@@ -25,6 +25,7 @@ from reckoner_ng.cli import (
     plan,
     repair,
     sandbox,
+    undo,
     version,
 )
 from reckoner_ng.cli.spellings import normalised
@@ -55,6 +56,8 @@ for command in (
     deploy.plot,
     deploy.update,
     destroy.destroy,
+    undo.history,
+    undo.undo,
     plan.plan,
     plan.diff,
     plan.status,

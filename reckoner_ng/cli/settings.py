@@ -58,6 +58,7 @@ def options(flags: Flags, *, writes: bool = False) -> Options:
         continue_on_error=flags.get("continue_on_error", False),
         drift=flags.get("drift", False),
         prune=flags.get("prune", False),
+        undo_on_failure=flags.get("undo_on_failure", False),
         create_namespaces=flags.get("create_namespaces", True),
         update_repos=flags.get("update_repos", True),
         in_sandbox=in_sandbox,

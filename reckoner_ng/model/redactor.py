@@ -12,7 +12,7 @@ from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.objects import SECRET, Document, Json
 from reckoner_ng.model.printable import spell_out_bidi, without_invisibles
 from reckoner_ng.model.public_names import PublicNames, is_inside_longer_name
-from reckoner_ng.model.report import Change, ReleaseReport, Repair, Report
+from reckoner_ng.model.report import Change, ReleaseReport, Repair, Report, RunChange, RunReport
 from reckoner_ng.model.secret_patterns import PATTERNS
 from reckoner_ng.model.secret_values import Secrecy
 
@@ -24,7 +24,9 @@ _Span = tuple[int, int]
 
 # Programs match on these fields, and none can hold a secret.
 _IDENTIFIERS: dict[type, frozenset[str]] = {
-    Report: frozenset({"command"}),
+    Report: frozenset({"command", "run", "undoes"}),
+    RunReport: frozenset({"id", "command", "started", "ending", "undoes", "undone_by"}),
+    RunChange: frozenset({"from_status", "to_status"}),
     ReleaseReport: frozenset({"status", "health"}),
     Repair: frozenset({"action"}),
     Change: frozenset({"change", "impacts"}),
@@ -32,6 +34,7 @@ _IDENTIFIERS: dict[type, frozenset[str]] = {
 # Programs match on these too, so one is masked only if it is itself a secret of the course.
 _NAMES: dict[type, frozenset[str]] = {
     ReleaseReport: frozenset({"name", "namespace", "context", "chart"}),
+    RunChange: frozenset({"name", "namespace", "context", "chart"}),
     Change: frozenset({"namespace"}),
 }
 

@@ -12,6 +12,7 @@ class Action(StrEnum):
     UPGRADE = "upgrade"
     REINSTALL = "reinstall"
     UNINSTALL = "uninstall"
+    ROLLBACK = "rollback"
     NONE = "none"
 
 
@@ -127,6 +128,37 @@ class ReleaseReport:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class RunChange:
+    """A release before and after a past run. Where it was not installed, the three fields are None."""
+
+    name: str
+    namespace: str
+    context: str = ""
+    chart: str = ""
+    from_revision: int | None = None
+    from_status: str | None = None
+    from_version: str | None = None
+    to_revision: int | None = None
+    to_status: str | None = None  # It is "unknown" if the run was killed, and its record is gone.
+    to_version: str | None = None
+
+    @property
+    def id(self) -> ReleaseId:
+        return ReleaseId(self.context, self.namespace, self.name)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunReport:
+    id: str
+    command: str
+    started: str  # The run made its first change at this time, in UTC.
+    ending: str  # It is succeeded, failed, interrupted or unfinished.
+    undoes: str = ""
+    undone_by: str = ""
+    releases: tuple[RunChange, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Report:
     command: str
     dry_run: bool = False
@@ -137,6 +169,10 @@ class Report:
     errors: tuple[str, ...] = ()  # of the run as a whole
     warnings: tuple[str, ...] = ()
     seconds: float = 0
+    run: str = ""  # This is its id in the history, if it has changed something.
+    undoes: str = ""  # An undo is about the run with this id.
+    undo: "Report | None" = None  # This is what --undo-on-failure did.
+    runs: tuple[RunReport, ...] = ()  # `history` lists these, with the newest first.
     cluster_ids: tuple[str, ...] = ()  # one for each of `clusters`; empty where it was not read
     orphans: tuple[ReleaseReport, ...] = ()  # These had left the course when the run began.
 
@@ -146,7 +182,7 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """The document that --json prints, which report.schema.json describes."""
-        return {"format": 1, "ok": self.ok, **_plain(self)}
+        return {"format": 1, "ok": self.ok, **_plain(self), "undo": self.undo and self.undo.to_dict()}
 
     @property
     def has_changes(self) -> bool:

@@ -12,18 +12,26 @@ _COUNTED = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "
 
 def as_junit(report: Report) -> str:
     root = ElementTree.Element("testsuites")
+    for each in filter(None, (report, report.undo)):
+        _add_suite(root, each)
+    root.attrib |= _totals(root, "*/", report)
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
+
+
+def _add_suite(root: ElementTree.Element, report: Report) -> None:
     suite = _add(root, "testsuite", name=f"reckoner-ng {report.command} {report.course}")
     for error in report.errors:
         case = _add(suite, "testcase", classname="reckoner-ng", name=report.command)
         _add(case, "error", error, message=error.partition("\n")[0])
     for release in report.releases:
         _add_release(suite, release, report)
-    totals = {name: str(len(suite.findall(path))) for name, path in _COUNTED.items()}
-    totals["time"] = f"{report.seconds:.3f}"
-    root.attrib |= totals
-    suite.attrib |= totals
-    ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
+    suite.attrib |= _totals(suite, "", report)
+
+
+def _totals(element: ElementTree.Element, to_suites: str, report: Report) -> dict[str, str]:
+    totals = {name: str(len(element.findall(to_suites + path))) for name, path in _COUNTED.items()}
+    return {**totals, "time": f"{report.seconds:.3f}"}
 
 
 def _add_release(suite: ElementTree.Element, release: ReleaseReport, report: Report) -> None:

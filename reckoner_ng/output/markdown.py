@@ -68,6 +68,9 @@ def _parts(report: Report, most: int | None) -> list[_Part]:
         parts += _parts_of_release(release, titles[release.id], report.dry_run, most)
     parts.append(_Part(_Rank.GRAPH, "\n\n".join(filter(None, _timeline(report, titles))), name="the timeline"))
     parts.append(_Part(_Rank.GRAPH, "\n\n".join(_graph(report)), name="the graph"))
+    if report.undo:
+        parts.append(_Part(_Rank.OVERVIEW, escaped(phrases.undoing(report.undo))))
+        parts += _parts(report.undo, most)
     return [part for part in parts if part.text]
 
 
@@ -119,7 +122,7 @@ def _joined(parts: Iterable[_Part]) -> str:
 
 def _heading(report: Report) -> str:
     symbol = "✓" if report.ok else "✗"
-    flag = " --dry-run" if report.dry_run and report.command in ("plot", "update", "destroy") else ""
+    flag = " --dry-run" if report.dry_run and report.command in ("plot", "update", "destroy", "undo") else ""
     environment = f" ({report.environment})" if report.environment else ""
     return f"{symbol} reckoner-ng {report.command}{flag}: {report.course}{environment}"
 

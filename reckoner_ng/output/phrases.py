@@ -91,6 +91,13 @@ def totals(report: Report) -> str:
     return f"{text}{after} in {format_duration(report.seconds)}{ending}"
 
 
+def undoing(undo: Report) -> str:
+    """Say how --undo-on-failure went."""
+    if undo.ok:
+        return "The run failed, and was undone."
+    return "The run failed, and so did undoing it. Correct the cause, and run `undo` to finish that."
+
+
 def _health(release: ReleaseReport) -> str:
     if release.ok:
         return "healthy"
@@ -102,4 +109,4 @@ def _planned(release: ReleaseReport) -> str:
         return "would fail" if release.diagnoses else "would be blocked"
     if release.action is Action.NONE:
         return "to test" if release.tests_due else "unchanged"
-    return f"to {release.action}"
+    return "to roll back" if release.action is Action.ROLLBACK else f"to {release.action}"

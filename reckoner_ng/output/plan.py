@@ -11,6 +11,7 @@ _ACTION_MARKS: dict[Action, tuple[str, Style]] = {
     Action.UPGRADE: ("~", "yellow"),
     Action.REINSTALL: ("±", "red"),
     Action.UNINSTALL: ("-", "red"),
+    Action.ROLLBACK: ("↩", "yellow"),
     Action.NONE: ("=", "dim"),
 }
 _HEALTHY: tuple[str, Style] = ("✓", "green")

@@ -25,7 +25,15 @@ def summary(report: Report, width: int | None) -> list[Line]:
         lines += _remarks(release, titles, width)
     lines += _unstarted(report.releases, titles, width)
     lines += orphan_lines(report, width)
-    return [*lines, [], [(phrases.totals(report), "green" if report.ok else "red")]]
+    lines += [[], [(phrases.totals(report), "green" if report.ok else "red")]]
+    return [*lines, *_undoing(report.undo, width)] if report.undo else lines
+
+
+def _undoing(undo: Report, width: int | None) -> list[Line]:
+    heading = [[], *paragraph(phrases.undoing(undo), 0, width, "bold")]
+    if undo.errors:
+        return [*heading, *paragraph("\n".join(undo.errors), 0, width, "red")]
+    return [*heading, *summary(undo, width)]
 
 
 def _remarks(release: ReleaseReport, titles: Mapping[ReleaseId, str], width: int | None) -> list[Line]:

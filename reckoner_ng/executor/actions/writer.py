@@ -9,15 +9,19 @@ from reckoner_ng.executor.context.budget import Budget
 from reckoner_ng.executor.context.failures import OvertakenError
 from reckoner_ng.executor.context.lock import Lock
 from reckoner_ng.executor.context.recorder import Recorder
-from reckoner_ng.helm.commands import Commands, HelmError, Limits
+from reckoner_ng.helm import arguments
+from reckoner_ng.helm.commands import ATOMIC_FLAGS, Commands, HelmError, Limits
 from reckoner_ng.helm.records import Records
 from reckoner_ng.helm.storage import Storage, last_head, read_history
 from reckoner_ng.kube.cluster import Cluster
 from reckoner_ng.model.course import Release
 from reckoner_ng.model.damage import DamagedRecordError
 from reckoner_ng.model.errors import ReckonerError, TransientError
-from reckoner_ng.model.records import RecordHead
+from reckoner_ng.model.records import STARTED_LABEL, RecordHead
+from reckoner_ng.model.runs import RUN_LABEL, run_label
+from reckoner_ng.remediation.decision import Decision
 from reckoner_ng.remediation.helm_failures import is_collision, may_pass
+from reckoner_ng.remediation.observation import Observation
 from reckoner_ng.remediation.overtaking import find_overtaking
 
 _Result = TypeVar("_Result")
@@ -32,6 +36,8 @@ class Writer:
     lock: Lock
     budget: Budget
     recorder: Recorder
+    note_intent: Callable[[Observation, Decision], None]  # This stores in the history what is about to be done.
+    run_id: str  # It is empty if no history is kept.
 
     @property
     def records(self) -> Records:
@@ -47,6 +53,17 @@ class Writer:
         self.lock.confirm()
         if finding := find_overtaking(ours, last_head(self.storage, self.release.id)):
             raise OvertakenError(finding)
+
+    def begin_revision(self, revision: int) -> dict[str, str]:
+        """Return the labels by which the revision that Helm is about to make will be known as this run's."""
+        labels = {STARTED_LABEL: self.lock.begin_operation(revision)}
+        return {**labels, RUN_LABEL: run_label(revision, self.run_id)} if self.run_id else labels
+
+    def is_our_doing(self, head: RecordHead) -> bool:
+        """Under --atomic, Helm follows a failure with a revision of its own."""
+        if self.lock.made(head):
+            return True
+        return head.revision - 1 == self.lock.own_revision and arguments.is_on(self.helm.user_args, *ATOMIC_FLAGS)
 
     def deployed_head(self, revision: int) -> RecordHead:
         """Return the record of the revision that our Helm has just made."""

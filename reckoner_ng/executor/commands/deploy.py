@@ -10,9 +10,11 @@ from reckoner_ng.executor.commands.course_hooks import run_course_hook, run_fail
 from reckoner_ng.executor.commands.execute import execute
 from reckoner_ng.executor.commands.final_check import final_check
 from reckoner_ng.executor.commands.for_each import announce_clusters, change_each
+from reckoner_ng.executor.commands.history import hooks_due, journal_of
 from reckoner_ng.executor.commands.notify import notify
 from reckoner_ng.executor.commands.plan import plan_prepared
 from reckoner_ng.executor.commands.results import Results
+from reckoner_ng.executor.commands.undo import undone_on_failure
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.release import ReleaseContext
 from reckoner_ng.executor.context.run import Run
@@ -34,10 +36,10 @@ def update(request: Request) -> Report:
 
 
 def _deploy(request: Request, name: str) -> Report:
-    return execute(request, name, partial(_prepare_and_deploy, request), [run_failure_hook, notify])
+    return execute(request, name, partial(_prepare_and_deploy, request, name), [run_failure_hook, notify])
 
 
-def _prepare_and_deploy(request: Request, run: Run, results: Results) -> None:
+def _prepare_and_deploy(request: Request, name: str, run: Run, results: Results) -> None:
     prune.refuse_if_unsafe(run)
     if run.options.saved_plan:
         prepare_as_reviewed(request, run, run.options.saved_plan)
@@ -46,7 +48,9 @@ def _prepare_and_deploy(request: Request, run: Run, results: Results) -> None:
     if run.options.dry_run:
         plan_prepared(run, results)
     else:
-        _deploy_all(run, results)
+        with undone_on_failure(run, results), journal_of(name, run, results) as journal:
+            journal.describe(hooks=hooks_due(run))
+            _deploy_all(run, results)
 
 
 def _deploy_all(run: Run, results: Results) -> None:

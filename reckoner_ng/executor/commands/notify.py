@@ -32,6 +32,8 @@ def _text(report: Report) -> str:
         f"reckoner-ng {report.command} of {what}{where} {'made repairs' if report.ok else 'failed'}.",
         *report.errors,
     ]
+    if report.undo:
+        lines.append("It was undone." if report.undo.ok else "Undoing it failed too.")
     for release in report.releases:
         lines += [f"• {release.id}: repaired {each.code}: {each.message}" for each in release.repairs]
         lines += [

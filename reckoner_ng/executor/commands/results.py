@@ -6,7 +6,7 @@ from reckoner_ng.executor.context.command_line import CourseCommandLine
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.events import Finished
-from reckoner_ng.model.report import Outcome, ReleaseReport, Report
+from reckoner_ng.model.report import Outcome, ReleaseReport, Report, RunReport
 from reckoner_ng.planner.order import Graph, reverse
 from reckoner_ng.planner.plan import ReleasePlan
 from reckoner_ng.planner.reports import report_of
@@ -19,6 +19,10 @@ class Results:
         self.by_release: dict[ReleaseId, ReleaseResult] = {}
         self.orphans: list[ReleaseReport] = []
         self.pruning: Results | None = None  # These are the results of the orphans, under --prune.
+        self.run_id = ""  # The history knows the run by this.
+        self.undoes = ""
+        self.undo: Report | None = None
+        self.runs: tuple[RunReport, ...] = ()
         self._tears_down = tears_down
         self.follow_selection()
 
@@ -53,6 +57,10 @@ class Results:
             cluster_ids=tuple(each.known_cluster_id for each in run.by_connection()),
             releases=(*releases, *self._pruned(report)),
             orphans=tuple(self.orphans),
+            run=self.run_id,
+            undoes=self.undoes,
+            undo=self.undo,
+            runs=self.runs,
         )
 
     def _pruned(self, report: Report) -> list[ReleaseReport]:

@@ -25,12 +25,14 @@ class CourseCommandLine:
         return f"{self.for_only(release)} --remediation {flag}"
 
     def for_only(self, release: ReleaseId) -> str:
+        return self._with("-o", escape_commas(self.name_of(release)))
+
+    def _with(self, *selection: str) -> str:
         overrides = self.overrides
         path = str(self.course.path)
         if path.startswith("-") and path != "-":
             path = f"./{path}"
-        name = escape_commas(self.name_of(release))
-        words = ["reckoner-ng", self.verb, path, "-o", name]
+        words = ["reckoner-ng", self.verb, path, *selection]
         if self.course.environment:
             words += ["-e", self.course.environment]
         if overrides.context:
@@ -39,3 +41,16 @@ class CourseCommandLine:
             words += ["--stale-after", f"{overrides.stale_after:g}s"]
         words += [f"--helm-args={word}" for word in overrides.helm_args or ()]
         return shlex.join(words)
+
+
+@dataclass(frozen=True)
+class UndoCommandLine(CourseCommandLine):
+    """An undo is about a whole run, so its commands name that."""
+
+    run: str
+
+    def for_only(self, release: ReleaseId) -> str:
+        return self.for_run()
+
+    def for_run(self) -> str:
+        return self._with("--run", self.run)

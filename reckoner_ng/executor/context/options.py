@@ -22,6 +22,7 @@ class Options:
     diffs: bool = False  # A plan then has each object's diff.
     saved_plan: SavedPlan | None = None  # The run must deploy exactly this.
     prune: bool = False
+    undo_on_failure: bool = False
     create_namespaces: bool = True
     update_repos: bool = True
     in_sandbox: bool = False  # The current context then wins over every other.

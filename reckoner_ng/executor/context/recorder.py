@@ -53,5 +53,9 @@ class Recorder:
                 self._result = replace(self._result, warnings=(*self._result.warnings, text))
                 self.say(Topic.WARNING, text)
 
+    @property
+    def last_seen(self) -> RecordHead | None:
+        return self._result.plan.head
+
     def result(self, outcome: Outcome) -> ReleaseResult:
         return replace(self._result, outcome=outcome)

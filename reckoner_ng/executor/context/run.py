@@ -9,6 +9,7 @@ from typing import NamedTuple
 from reckoner_ng.course.file import CourseFile
 from reckoner_ng.executor.context.connection import Connection, Reader
 from reckoner_ng.executor.context.events import Events
+from reckoner_ng.executor.context.journal import Journal
 from reckoner_ng.executor.context.options import Options
 from reckoner_ng.helm.program import Helm
 from reckoner_ng.kube import kubeconfig
@@ -56,6 +57,7 @@ class Run:
         self.touched: set[ReleaseId] = set()  # These needed more than a look, or depend on one that did.
         self.membership = Membership.of_course(course)
         self.orphans: frozenset[ReleaseId] = frozenset()  # Only their labels tie these to the course.
+        self.journal: Journal | None = None  # Only a run that is kept in the history has one.
         self._build_course_again = build_course_again
         self._began = time.monotonic()
 

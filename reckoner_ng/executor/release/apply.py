@@ -25,7 +25,7 @@ from reckoner_ng.model import objects
 from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.objects import Document, Json, ObjectRef
-from reckoner_ng.model.records import STARTED_LABEL, Content, RecordHead
+from reckoner_ng.model.records import Content, RecordHead
 from reckoner_ng.model.report import Code
 from reckoner_ng.planner.fingerprint import Inputs
 from reckoner_ng.planner.plan import ReleasePlan, plan_from_observation
@@ -169,8 +169,8 @@ class Apply:
         revision = seen.history.next_revision
         membership = self._context.run.membership
         label_with_course(writer, membership, seen.history.heads)
-        flags = [f"--labels={STARTED_LABEL}={writer.lock.begin_operation(revision)}", *self._loop.helm_flags]
-        flags += [f"--labels={name}={value}" for name, value in membership.labels_for(seen.release).items()]
+        labels = writer.begin_revision(revision) | membership.labels_for(seen.release)
+        flags = [*(f"--labels={name}={value}" for name, value in labels.items()), *self._loop.helm_flags]
         flags += label_flags(self._context, revision)
         needed = revision - self._keep.revision + 2 if self._keep else 0  # A rollback adds one more.
         helm = writer.helm.keeping_history(needed)

@@ -40,10 +40,10 @@ def destroy(context: ReleaseContext) -> Outcome:
     context.recorder.planned(ReleasePlan(context.release, head))
     with leased(context, head) as writer:
         confirm_pruning(context)
-        return _uninstall(context, writer)
+        return uninstall_leased(context, writer)
 
 
-def _uninstall(context: ReleaseContext, writer: Writer) -> Outcome:
+def uninstall_leased(context: ReleaseContext, writer: Writer) -> Outcome:
     observer = Observer(context.reader, context.release, context.recorder.redactor, writer.lock)
     loop = RepairLoop(writer, observer)
 

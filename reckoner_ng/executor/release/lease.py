@@ -2,12 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator
+from functools import partial
 
 from reckoner_ng.executor.actions.repairs import close_own_record
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.executor.context.failures import OvertakenError, ReleaseError
 from reckoner_ng.executor.context.lock import Lock
 from reckoner_ng.executor.context.release import ReleaseContext
+from reckoner_ng.executor.release.journal import note_end, note_intent
 from reckoner_ng.helm.storage import last_head
 from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.kube.lease import Lease
@@ -26,13 +28,24 @@ def leased(context: ReleaseContext, head: RecordHead | None) -> Iterator[Writer]
         is_held = _acquire(context, lease, head.revision + 1 if head else 1)
         lock = Lock(lease if is_held else None, context.run.cancellation)
         cluster, storage = connection.for_writing(lock.confirm)
-        writer = Writer(context.release, cluster, storage, context.helm, lock, context.budget, context.recorder)
+        writer = Writer(
+            context.release,
+            cluster,
+            storage,
+            context.helm,
+            lock,
+            context.budget,
+            context.recorder,
+            note_intent=partial(note_intent, context),
+            run_id=context.run.journal.id if context.run.journal else "",
+        )
         try:
             yield writer
         except ReckonerError:
             context.budget.slot.expect_failure()
-            _tidy_up(writer)
+            _tidy_up(context, writer)
             raise
+        note_end(context, writer, context.recorder.last_seen, has_succeeded=True)
     finally:
         lease.release()
 
@@ -53,13 +66,14 @@ def _acquire(context: ReleaseContext, lease: Lease, revision: int) -> bool:
     return True
 
 
-def _tidy_up(writer: Writer) -> None:
+def _tidy_up(context: ReleaseContext, writer: Writer) -> None:
     release, recorder = writer.release.id, writer.recorder
     try:
         with contextlib.suppress(OvertakenError):  # The record is then the other run's to close.
             close_own_record(writer)
         head = last_head(writer.storage, release)
         recorder.saw(head)
+        note_end(context, writer, head, has_succeeded=False)
         if head and writer.lock.made(head):  # Helm's error may quote what only this revision holds.
             recorder.redactor.learn_from(writer.storage.read(release, head.revision).content.documents)
     except ReckonerError as error:

@@ -59,7 +59,13 @@ class RepairLoop:
 
     def run(self, look: Look, act: Callable[[Observation, Decision], _Result]) -> _Result:
         """Clear the way and then act. A fault that may pass starts both again."""
-        return self._writer.budget.with_retries(lambda: act(*self._clear(look)), self._after_pause)
+
+        def attempt() -> _Result:
+            seen, decision = self._clear(look)
+            self._writer.note_intent(seen, decision)
+            return act(seen, decision)
+
+        return self._writer.budget.with_retries(attempt, self._after_pause)
 
     def _clear(self, look: Look) -> tuple[Observation, Decision]:
         writer = self._writer
@@ -119,6 +125,7 @@ class RepairLoop:
             raise ReleaseError(*map(Finding.as_relapse, relapsed))
         for each in due:
             self._writer.budget.cancellation.check()
+            self._writer.note_intent(seen, decision)
             self._carry_out(seen, each)
             if isinstance(each.step, TakeFields):
                 self._taken.add(each.finding.key)

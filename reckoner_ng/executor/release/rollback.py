@@ -14,13 +14,12 @@ from reckoner_ng.executor.observe.dry_runs import with_dry_runs
 from reckoner_ng.executor.observe.observer import Observer
 from reckoner_ng.executor.release.await_ready import await_ready
 from reckoner_ng.executor.release.repair_loop import RepairLoop
-from reckoner_ng.helm import arguments
-from reckoner_ng.helm.commands import ATOMIC_FLAGS, Limits
+from reckoner_ng.helm.commands import Limits
 from reckoner_ng.helm.storage import read_history
 from reckoner_ng.model.damage import DamagedRecordError
 from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.events import Topic
-from reckoner_ng.model.records import READY_LABEL, STARTED_LABEL, RecordHead, Rendering
+from reckoner_ng.model.records import READY_LABEL, RecordHead, Rendering
 from reckoner_ng.model.report import Code
 from reckoner_ng.model.wording import sentence
 from reckoner_ng.planner.fingerprint import read_mark
@@ -54,7 +53,7 @@ def roll_back(context: ReleaseContext, writer: Writer, good: RecordHead | None, 
     context.recorder.fault(*findings_of(failure))
     writer.lock.confirm()
     heads = writer.storage.heads(context.release.id)
-    if not heads or not _is_our_doing(writer, heads[-1]):
+    if not heads or not writer.is_our_doing(heads[-1]):
         if heads and writer.lock.own_revision and heads[-1].revision > writer.lock.own_revision:
             context.recorder.warn(f"It was not rolled back: someone else has made revision {heads[-1].revision}.")
         return
@@ -73,7 +72,7 @@ def roll_back(context: ReleaseContext, writer: Writer, good: RecordHead | None, 
     raise RolledBackError(good.revision, *findings_of(failure))
 
 
-def return_to(context: ReleaseContext, writer: Writer, revision: int) -> RecordHead:
+def return_to(context: ReleaseContext, writer: Writer, revision: int, *, is_awaited: bool = True) -> RecordHead:
     """Roll back, and wait until the release is ready. Return the record that this makes."""
     release = context.release
     record = writer.storage.read(release.id, revision)
@@ -82,15 +81,11 @@ def return_to(context: ReleaseContext, writer: Writer, revision: int) -> RecordH
     observer = Observer(context.reader, release, context.recorder.redactor, writer.lock)
     loop = RepairLoop(writer, observer)
 
-    def look() -> tuple[Observation, Decision]:
-        target = writer.storage.read(release.id, revision)  # A repair may have changed it.
-        seen = replace(observer.records(Method.ROLLBACK), rendering=Rendering(target.content))
-        seen = with_dry_runs(context.reader.cluster, observer.with_objects(seen, context.helm.user_args))
-        return seen, decide(seen)
-
     def run_helm(new: int, limits: Limits) -> None:
         # A rollback copies the labels of its target.
-        records.label(writer, revision, STARTED_LABEL, writer.lock.begin_operation(new))
+        labels = writer.begin_revision(new)
+        if writer.storage.writable:
+            writer.records.mark(release.id, revision, labels, {})
         context.recorder.say(Topic.STEP, f"rolling back to revision {revision}")
         writer.helm.roll_back(revision, limits, loop.helm_flags)
 
@@ -105,9 +100,12 @@ def return_to(context: ReleaseContext, writer: Writer, revision: int) -> RecordH
         records.remove_stand_ins(writer, replace(record, content=seen.wanted))
         return head, began_at
 
-    head, began_at = loop.run(look, act)
+    head, began_at = loop.run(lambda: look_back(context, observer, revision), act)
+    context.recorder.applied_at = context.recorder.applied_at or context.run.elapsed
     context.budget.slot.pass_turn()
     tracked = inventory(record.content.objects)
+    if not is_awaited:
+        return head
     await_ready(context.reader, writer, health.without_gates(release), head, record.content, began_at)
     writer.confirm(head)
     delete.clear_retired(writer, (each.ref for each in tracked))
@@ -115,10 +113,13 @@ def return_to(context: ReleaseContext, writer: Writer, revision: int) -> RecordH
     return head
 
 
-def _is_our_doing(writer: Writer, head: RecordHead) -> bool:
-    """Under --atomic, Helm follows a failure with a revision of its own."""
-    is_atomic = arguments.is_on(writer.helm.user_args, *ATOMIC_FLAGS)
-    return writer.lock.made(head) or (is_atomic and head.revision - 1 == writer.lock.own_revision)
+def look_back(context: ReleaseContext, observer: Observer, revision: int) -> tuple[Observation, Decision]:
+    """Observe and decide for a rollback. The target is read each time, since a repair may have changed it."""
+    target = context.reader.records.read(context.release.id, revision)
+    context.recorder.redactor.learn_from(target.content.documents)
+    seen = replace(observer.records(Method.ROLLBACK), rendering=Rendering(target.content))
+    seen = with_dry_runs(context.reader.cluster, observer.with_objects(seen, context.helm.user_args))
+    return seen, decide(seen)
 
 
 def _rollback_failed(revision: int, error: ReckonerError) -> Finding:
