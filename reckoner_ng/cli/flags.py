@@ -122,7 +122,7 @@ selection = combined(
         help="These releases. Repeatable; takes commas.",
     ),
     click.option(
-        "-l", "--selector", multiple=True, metavar="KEY=VALUE", help="The releases that have all of these labels."
+        "-l", "--selector", multiple=True, metavar="SELECTOR", help="By labels: a=b, a!=b, a in (b,c), a or !a."
     ),
     click.option("--with-dependencies", is_flag=True, help="Also select what they depend on."),
     environment,
