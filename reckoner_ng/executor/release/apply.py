@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from reckoner_ng.executor.actions import delete, keep_data
+from reckoner_ng.executor.actions import delete, keep_data, records
 from reckoner_ng.executor.actions.crds import announce_crds, apply_crds
 from reckoner_ng.executor.actions.leftover_fields import remove_leftover_fields
 from reckoner_ng.executor.actions.lost_fields import put_back_lost_fields
@@ -152,6 +152,7 @@ class Apply:
     def _write_crds(self, seen: Observation) -> bool:
         due = [each for each in due_crds(seen) if each.ref not in self._written_crds]
         if due:
+            records.void_mark(self._writer, seen.history.last)
             apply_crds(self._writer, due)
             announce_crds(self._writer, due)
             self._written_crds.update(each.ref for each in due)
