@@ -20,7 +20,9 @@ check: $(VENV)/.dev
 unit: $(VENV)/.dev
 	$(BIN)/pytest -q tests/unit
 
+# Many tests start the program, which would compile itself each time where PYTHONDONTWRITEBYTECODE is set.
 e2e: $(VENV)/.dev $(VENV)/.programs
+	$(BIN)/python -m compileall -q reckoner_ng
 	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal --durations 10 tests/e2e
 
 SEEDS ?= 100
