@@ -109,11 +109,15 @@ def test_a_stopped_run_is_finished_by_the_next(sandbox, tmp_path, seed):
             world.create(config_map("r8-settings"))
             flags = ["--stale-after", "0", "--remediation", chance.choice(["force", "purge"])]
         before = data_holders(world)
+        second_flags = flags[:2]
+        if seed % 4 == 1:
+            world.plan("--out", "plan.json", *flags)
+            flags = second_flags = ["--plan", "plan.json"]
 
         writes = chance.randint(1, WRITES[phase][world.helm_major])
         with mishap_after(world, MISHAPS[seed % len(MISHAPS)], writes, chance.uniform(0, 0.02), *flags):
             before |= data_holders(world)
-            result = world.update(*flags[:2])
+            result = world.update(*second_flags)
 
         assert set(result.outcomes.values()) <= {"ready", "unchanged"}
         assert before <= data_holders(world)
