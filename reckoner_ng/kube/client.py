@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 
 import urllib3
 
+from reckoner_ng import helm_yaml
 from reckoner_ng.kube import deadline
 from reckoner_ng.kube.background import Task
 from reckoner_ng.kube.credentials import Credentials
@@ -86,7 +87,9 @@ class Client:
         replaced and Retry-After is obeyed until `timeout` is up. A stream may be silent for `timeout` once it is open.
         """
         url = f"{path}?{urlencode(query)}" if query else path
-        payload = None if body is None else json.dumps(body).encode()
+        # The server reads an apply as YAML, which refuses the pair of escapes that JSON has for an emoji.
+        encode = helm_yaml.to_json if content_type.endswith("+yaml") else json.dumps
+        payload = None if body is None else encode(body).encode()
         headers = {"Accept": accept, "Content-Type": content_type, "User-Agent": f"reckoner-ng/{VERSION}"}
         request = Request(method, url, payload, headers, timeout if stream else None)
         began = time.monotonic()
