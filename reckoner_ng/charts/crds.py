@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reckoner_ng.charts.contents import Contents, load
-from reckoner_ng.model.chart import Chart
+from reckoner_ng.model.chart import Chart, ManifestsChart
 
 _SWITCHES = ("Chart.yaml", "requirements.yaml", "values.yaml")  # Conditions and tags are read from these.
 _NOTES = """\
@@ -25,6 +25,8 @@ class CrdFile(NamedTuple):
 
 def crd_files(chart: Chart) -> list[CrdFile]:
     """Return those of subcharts too, whether or not a condition turns them off."""
+    if isinstance(chart, ManifestsChart):
+        return [CrdFile(str(chart.path), text, "") for text in chart.crds]
     top = load(chart.path)
     return [
         CrdFile(f"{each.metadata.name}/{name}", content.decode(errors="replace"), "" if each is top else each.digest)

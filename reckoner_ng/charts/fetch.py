@@ -11,7 +11,16 @@ from reckoner_ng.charts.options import PullOptions
 from reckoner_ng.charts.urls import shown
 from reckoner_ng.helm.program import Helm
 from reckoner_ng.model.chart import Chart
-from reckoner_ng.model.course import ChartSource, GitSource, HttpSource, LocalSource, NamedSource, Release, ReleaseId
+from reckoner_ng.model.course import (
+    ChartSource,
+    GitSource,
+    HttpSource,
+    LocalSource,
+    ManifestsSource,
+    NamedSource,
+    Release,
+    ReleaseId,
+)
 from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.pins import ChangedError, MisfitError, Pin, PinError
 
@@ -81,6 +90,8 @@ def fetch_key(release: Release, pin: Pin | None) -> Hashable:
 
 def attempt(fetcher: Fetcher, source: ChartSource, options: PullOptions, pin: Pin | None) -> Chart | ReckonerError:
     try:
+        if isinstance(source, ManifestsSource):
+            return fetcher.pack(source)
         chart = fetcher.fetch(source, options, pin)
     except CancelledError:
         raise
@@ -90,6 +101,8 @@ def attempt(fetcher: Fetcher, source: ChartSource, options: PullOptions, pin: Pi
 
 
 def explained(release: Release, error: ReckonerError) -> str:
+    if isinstance(release.source, ManifestsSource):
+        return f"{release.location}: manifests: {error}"
     return f"{release.location}: chart {_describe(release.source)}: {error}"
 
 

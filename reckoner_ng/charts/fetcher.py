@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from reckoner_ng.charts import contents
+from reckoner_ng.charts import contents, manifests
 from reckoner_ng.charts.cache import Cache
 from reckoner_ng.charts.contents import Contents, InspectedChart
 from reckoner_ng.charts.dependencies import DependencyBuilder, RemoteSource
@@ -19,7 +19,8 @@ from reckoner_ng.charts.urls import Address
 from reckoner_ng.charts.versions import Ranges, is_exact
 from reckoner_ng.charts.wanted import address_of
 from reckoner_ng.helm.program import Helm
-from reckoner_ng.model.course import ChartSource, GitSource, LocalSource, OciSource
+from reckoner_ng.model.chart import Chart
+from reckoner_ng.model.course import ChartSource, GitSource, LocalSource, ManifestsSource, OciSource
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.pins import ChangedError, MisfitError, Pin
 
@@ -61,6 +62,9 @@ class Fetcher:
             return self._pull(source, options, pin)
         except OSError as error:
             raise ReckonerError(f"{error}. Check the permissions and the free space there.") from error
+
+    def pack(self, source: ManifestsSource) -> Chart:
+        return manifests.chart_of(source, self._helm.env, self._helm.cancellation)
 
     def repository(self, source: GitSource) -> GitRepository:
         helm = self._helm

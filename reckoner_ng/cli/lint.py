@@ -26,10 +26,11 @@ def lint(strict: bool, as_json: bool, **given: Any) -> None:
     Example:
       reckoner-ng lint course.yml --strict
     """
+    from reckoner_ng.charts.local_files import check_local_files
     from reckoner_ng.charts.locked import check_lock
     from reckoner_ng.cli import settings
     from reckoner_ng.course.tree.problems import INVALID_COURSE
-    from reckoner_ng.model.errors import CourseError
+    from reckoner_ng.model.errors import CourseError, ReckonerError
     from reckoner_ng.model.report import Report
     from reckoner_ng.output import report_files
 
@@ -40,6 +41,10 @@ def lint(strict: bool, as_json: bool, **given: Any) -> None:
     warnings = list(dict.fromkeys(warning for course in courses for warning in course.warnings))
     if misfits := check_lock(files, os.environ, is_whole_course=not given["environment"]):
         raise CourseError(misfits)
+    faults = check_local_files(release for course in courses for release in course.releases)
+    if faults.errors:
+        raise ReckonerError("\n".join(faults.errors))
+    warnings += faults.warnings
     if strict and warnings:
         raise CourseError(warnings, INVALID_COURSE)
     for warning in warnings:

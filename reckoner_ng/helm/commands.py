@@ -1,18 +1,20 @@
 """These are the Helm commands that we run for one release."""
 
+import contextlib
 import dataclasses
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reckoner_ng.external.process import Completed, anonymous_file
 from reckoner_ng.helm import arguments
+from reckoner_ng.helm.post_renderer import post_renderer
 from reckoner_ng.helm.program import Helm, error_text
 from reckoner_ng.helm.values import handed_over
 from reckoner_ng.helm_yaml import to_json
-from reckoner_ng.model.chart import Chart
+from reckoner_ng.model.chart import Chart, ManifestsChart
 from reckoner_ng.model.course import Release
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import Json
@@ -122,9 +124,22 @@ class Commands:
         descriptors: Sequence[int] = (),
     ) -> Completed:
         args = [word for word in args if word.partition("=")[0] not in arguments.FETCH_FLAGS]
-        with handed_over(self.release.values, through_plugin=bool(self.release.plugin)) as values:
-            words = [*self.release.plugin, *command, self.release.id.name, str(chart.path), *values.args, *args]
-            return self._run(words, limits, env, values.stdin, [*values.descriptors, *descriptors])
+        release = self.release
+        with (
+            handed_over(release.values, through_plugin=bool(release.plugin)) as values,
+            post_renderer(self.helm.with_variables(release.variables), release, args, self._own_folder) as renderer,
+            _location_of(chart) as (location, chart_descriptors),
+        ):
+            words = [*release.plugin, *command, release.id.name, location, *values.args, *renderer.args]
+            descriptors = [*values.descriptors, *renderer.descriptors, *chart_descriptors, *descriptors]
+            try:
+                return self._run(words, limits, {**renderer.env, **(env or {})}, values.stdin, descriptors)
+            except HelmError as error:
+                raise HelmError(renderer.failure() or str(error)) from None
+
+    @property
+    def _own_folder(self) -> Path:
+        return self.release.included.folder if self.release.included else self.folder
 
     def _run(
         self,
@@ -138,7 +153,7 @@ class Commands:
         completed = self.helm.run(
             [*words, f"--namespace={self.release.id.namespace}", *context],
             env={**self.release.variables, **(env or {})},
-            cwd=self.release.included.folder if self.release.included else self.folder,
+            cwd=self._own_folder,
             stdin=stdin,
             pass_fds=descriptors,
             timeout=limits.seconds + _GRACE,
@@ -149,6 +164,16 @@ class Commands:
             self.helm.check_version()  # An old Helm refuses our flags before it does anything, so this can wait.
             raise HelmError(error_text(completed))
         return completed
+
+
+@contextlib.contextmanager
+def _location_of(chart: Chart) -> Iterator[tuple[str, list[int]]]:
+    """Give the path at which Helm finds the chart, and the descriptors that it needs for that."""
+    if isinstance(chart, ManifestsChart):
+        with anonymous_file(chart.archive.decode(errors="surrogateescape")) as descriptor:
+            yield f"/dev/fd/{descriptor}", [descriptor]
+    else:
+        yield str(chart.path), []
 
 
 def _timeout(limits: Limits) -> str:

@@ -49,7 +49,7 @@ def read_manifest(text: str, namespace: str, catalog: Catalog) -> Iterator[Docum
             yield _document(head, part, namespace, catalog, _parse_on_demand(part))
             continue
         body = helm_yaml.load(part)
-        for item in _objects_in(body):
+        for item in objects_in(body):
             yield _document(item, part if item is body else helm_yaml.dump(item), namespace, catalog, item.copy)
 
 
@@ -100,13 +100,13 @@ def _parse_on_demand(text: str) -> Callable[[], Json]:
     return lambda: dict(helm_yaml.load(text))
 
 
-def _objects_in(body: Any) -> Iterator[Json]:
+def objects_in(body: Any) -> Iterator[Json]:
     if not isinstance(body, dict) or not body:
         return
     if str(body.get("kind")).endswith("List") and "items" in body:
         typed = {"apiVersion": body.get("apiVersion"), "kind": body["kind"].removesuffix("List")}
         for item in body["items"] or ():
-            yield from _objects_in({**typed, **item} if isinstance(item, dict) else item)
+            yield from objects_in({**typed, **item} if isinstance(item, dict) else item)
     else:
         yield body
 

@@ -112,8 +112,14 @@ class Helm:
         flags = arguments.parse(helm_args, self._flags("upgrade"), self._all_flags)
         return arguments.select(flags, self._flags(command))
 
-    def has_plugin(self, name: str) -> bool:
-        return re.search(rf"^{re.escape(name)}\s", self._ask("plugin", "list"), re.MULTILINE) is not None
+    def has_plugin(self, name: str, kind: str = "") -> bool:
+        """Only Helm 4 lists a plugin's kind."""
+        row = rf"^{re.escape(name)}\s.*{re.escape(kind)}"
+        return re.search(row, self._ask("plugin", "list"), re.MULTILINE) is not None
+
+    def setting(self, name: str) -> str:
+        """Return one of Helm's variables, or its default."""
+        return self.env.get(name) or self._ask("env", name).rstrip("\n")
 
     def _all_flags(self) -> arguments.FlagTable:
         commands = ("template", "install", "rollback", "uninstall", "test", "pull")

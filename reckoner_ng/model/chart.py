@@ -1,6 +1,6 @@
 """A chart that is on disk and ready for Helm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from reckoner_ng.model.pins import Pin
@@ -19,3 +19,11 @@ class Chart:
     has_crds: bool = False  # in a crds/ folder
     commit: str = ""  # Only a chart from git has one.
     dependencies: tuple[Pin, ...] = ()  # These are the ones that come from a repository or registry.
+
+
+@dataclass(frozen=True, slots=True)
+class ManifestsChart(Chart):
+    """This chart is made of a release's `manifests`. It is only in memory, and `path` is the first of them."""
+
+    archive: bytes = field(default=b"", repr=False, compare=False)
+    crds: tuple[str, ...] = field(default=(), repr=False, compare=False)

@@ -40,6 +40,13 @@ class LocalSource:
 
 
 @dataclass(frozen=True, slots=True)
+class ManifestsSource(LocalSource):
+    """These are the files and folders of `manifests`, by their absolute paths. `path` is the first of them."""
+
+    paths: tuple[Path, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class HttpSource:
     url: str
     chart: str
@@ -107,6 +114,16 @@ class Values:
     files_win: bool = False
     precedence_is_explicit: bool = False
     assignments: tuple[SetValue, ...] = ()  # These win over `files` and `inline`, and no path comes twice.
+
+
+@dataclass(frozen=True, slots=True)
+class Patch:
+    """This is one entry of `patches`. It has documents of its own, or the absolute path of a file with them."""
+
+    location: Location
+    documents: tuple[Any, ...] = ()
+    path: Path | None = None
+    target: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,6 +196,7 @@ class Release:
     labels: Mapping[str, str] = field(default_factory=dict)
     helm_args: tuple[str, ...] = ()  # Each is one word. The course's come before its own.
     plugin: tuple[str, ...] = ()  # These words stand between `helm` and `upgrade`.
+    patches: tuple[Patch, ...] = ()
     namespace_settings: NamespaceSettings = NamespaceSettings()
     argocd: Mapping[str, Any] | None = None  # Its own fields are merged over the course's.
     # These are errors only if the release is selected. A name that Helm refuses is among them.

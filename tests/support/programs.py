@@ -18,3 +18,7 @@ def program_folder(package: str, version: str) -> Path:
 
 def helm_folder(major: int) -> Path:
     return program_folder(HELM[major].name, HELM[major].version)
+
+
+def kustomize_folder() -> Path:
+    return program_folder("kustomize", "5.8.1")

@@ -11,13 +11,15 @@ from reckoner_ng.course.keys.files import read_files
 from reckoner_ng.course.keys.gates import read_gate
 from reckoner_ng.course.keys.helm_args import HelmArgs, given_helm_args, read_helm_args
 from reckoner_ng.course.keys.hooks import hook_folders, read_hooks
+from reckoner_ng.course.keys.manifests import read_manifests
 from reckoner_ng.course.keys.namespaces import read_namespace_settings
+from reckoner_ng.course.keys.patches import read_patches
 from reckoner_ng.course.keys.sources import SourceReader
 from reckoner_ng.course.keys.values import read_assignments, read_data
 from reckoner_ng.course.tree.nodes import EMPTY, NOWHERE, Map, Scalar, merge
 from reckoner_ng.course.variables import Scope, Text
 from reckoner_ng.model import names
-from reckoner_ng.model.course import Hooks, Included, LocalSource, Overrides, Release, ReleaseId, Values
+from reckoner_ng.model.course import CrdPolicy, Hooks, Included, LocalSource, Overrides, Release, ReleaseId, Values
 from reckoner_ng.model.errors import Problem
 
 _CURRENT_CONTEXT = Text("", Scalar(NOWHERE, ""))
@@ -68,9 +70,10 @@ def read_release(node: Map, defaults: Defaults, scope: Scope) -> Draft:
     release_id = ReleaseId(context.value, namespace.value, name.value)
 
     dependencies = [scope.needed(entry) for entry in node.scalars("depends_on")]
+    manifests = read_manifests(node, scope)
     fields = {
         "id": release_id,
-        "source": SourceReader(node, name, scope, defaults.repositories).read(course),
+        "source": manifests or SourceReader(node, name, scope, defaults.repositories).read(course),
         "location": name.node.location,
         "values": _values(node, defaults, scope),
         "depends_on": (),  # `link` fills this in, once every release is known.
@@ -79,12 +82,15 @@ def read_release(node: Map, defaults: Defaults, scope: Scope) -> Draft:
         "hook_folders": hook_folders(node, scope) if defaults.included else {},
         "included": defaults.included,
         "helm_args": shared_args.words + own_args.words,
+        "patches": read_patches(node, scope),
         "plugin": _plugin(node, scope),
         "namespace_settings": read_namespace_settings(node, course, scope),
         "argocd": _argocd(node, course, scope),
     }
     is_named = names.is_named(release_id, flags.named)
     all_fields = settings.read_release(fields, node, course, flags, scope, is_named=is_named)
+    if manifests:
+        all_fields.setdefault("crds", CrdPolicy.UPGRADE)  # Whoever edits the file of a CRD means it to be applied.
     return Draft(
         release=Release(**all_fields, unset_variables=scope.unset_variables),
         name_node=name.node,
@@ -104,6 +110,7 @@ def read_defaults(defaults: Defaults, scope: Scope) -> Release:
         "values": Values(),
         "depends_on": (),
         "ready_when": (),
+        "patches": (),
         "hooks": Hooks(),
         "helm_args": defaults.helm_args(scope).words,
     }

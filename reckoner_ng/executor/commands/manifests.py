@@ -15,6 +15,7 @@ from reckoner_ng.helm.commands import Commands
 from reckoner_ng.helm.manifests import read_manifest, write_manifest
 from reckoner_ng.helm.storage import last_head
 from reckoner_ng.model.catalog import Catalog
+from reckoner_ng.model.chart import ManifestsChart
 from reckoner_ng.model.course import Release, ReleaseId
 from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.objects import Document
@@ -44,7 +45,8 @@ def template(run: Run, *, with_crds: bool = False) -> list[Manifest]:
         chart = run.charts[release.id]
         if isinstance(chart, ReckonerError):
             return chart
-        flags = ["--include-crds"] if with_crds and has_crds_to_manage(release, chart) else []
+        shows_crds = with_crds or isinstance(chart, ManifestsChart)
+        flags = ["--include-crds"] if shows_crds and has_crds_to_manage(release, chart) else []
         as_rendered = replace(release, helm_args=(*flags, *release.helm_args))
         try:
             return Manifest(release, Commands(run.helm, as_rendered, "", run.course.folder).template(chart))

@@ -16,6 +16,7 @@ from reckoner_ng.executor.context.pins import pins_of
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.observe import up_to_date
 from reckoner_ng.helm import arguments
+from reckoner_ng.helm.post_renderer import check_post_renderer
 from reckoner_ng.helm.secret_args import off_the_command_line
 from reckoner_ng.helm.values_files import check_values_files
 from reckoner_ng.kube import kubeconfig
@@ -97,6 +98,8 @@ def _check_arguments(run: Run) -> None:
 
 def get_charts(run: Run) -> None:
     _check_arguments(run)
+    for release in run.selected:
+        check_post_renderer(run.helm, release, run.course.folder_of(release))
     for warning in check_values_files(run.selected, run.cancellation):
         run.events.warn(str(warning))
     run.charts = fetch_charts(

@@ -114,7 +114,7 @@ class Renderer:
     def _enabled_subcharts(self, after: Record | None) -> list[str]:
         """Helm is asked, since conditions, tags and aliases combine in many ways."""
         words = [word for word in self._helm.user_args if not word.startswith(("--post-renderer", "--hide-notes"))]
-        helm = replace(self._helm, release=replace(self._helm.release, helm_args=tuple(words)))
+        helm = replace(self._helm, release=replace(self._helm.release, helm_args=tuple(words), patches=()))
         with skeleton_of(self._chart) as skeleton:
             release = helm.render(skeleton, self._budget.limits(), after, self._defaults(after))
         return str(dig(release, "info", "notes", default="")).split()

@@ -14,6 +14,7 @@ from reckoner_ng.executor.observe.probe import Probe
 from reckoner_ng.executor.observe.renderer import Renderer
 from reckoner_ng.executor.observe.workloads import find_scaled_by_hand
 from reckoner_ng.helm.commands import HelmError
+from reckoner_ng.helm.patch_files import patch_digests
 from reckoner_ng.helm.storage import RecordReader, last_head, read_history
 from reckoner_ng.helm.values import read_files
 from reckoner_ng.kube.errors import ForbiddenError
@@ -101,6 +102,7 @@ def prefetch(reader: Reader, releases: Sequence[ReleaseId]) -> None:
 
 def read_inputs(reader: Reader, release: Release, chart: Chart) -> Inputs:
     files = [hashlib.sha256(content).hexdigest() for content in read_files(release.values)]
+    files += patch_digests(release)
     catalog = reader.cluster.catalog
     inputs = inputs_of(release, chart, files, catalog.digest if chart.uses_capabilities else "")
     return replace(inputs, crds=summary_of_crds(release, chart, catalog))

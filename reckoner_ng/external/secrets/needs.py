@@ -17,7 +17,7 @@ from reckoner_ng.model.errors import Problem
 # These say which releases there are, and what a dependency must reach, so they count for unselected releases too.
 _IDENTITY_KEYS = {"name", "namespace", "context", "enabled", "labels", "depends_on", "ready_when", "vars", "secrets"}
 _CHART_KEYS = {
-    *("repository", "repositories", "chart", "version", "helm_args"),
+    *("repository", "repositories", "chart", "version", "helm_args", "manifests", "patches"),
     *("values", "files", "set-values", "values-strings", "gitops", "namespace_management"),
 }
 _READ_BY_HELM = re.compile(r"HELM_\w+|KUBE\w+|SSL_CERT_\w+|(?i:(https?|no)_proxy)")

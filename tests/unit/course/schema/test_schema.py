@@ -48,9 +48,14 @@ releases:
     name: web
     depends_on: [db]
     plugin: secrets
+    patches:
+      - {target: {kind: Job, name: $A}, patch: [{op: add, path: /a, value: $A}]}
+      - {patch: '{kind: Job, metadata: {name: a}}'}
+      - {path: patch.yml}
     labels: {tier: front}
     ready_when:
       - {kind: Job, name: a, field: status.succeeded, equals: 1}
+  - {name: issuers, manifests: [issuers/]}
 environments:
   prod:
     repositories: {source: {url: "oci://r.example"}}
@@ -156,7 +161,7 @@ def test_a_key_is_a_field_of_the_model_or_has_a_reader_of_its_own():
         return keys - {field.name for field in dataclasses.fields(model)}
 
     assert without_field(release_keys(), Release) == {
-        *("name", "namespace", "context", "repository", "chart", "version"),
+        *("name", "namespace", "context", "repository", "chart", "version", "manifests"),
         *("files", "set-values", "values-strings", "plugins", "namespace_management", "gitops"),
     }
     assert without_field(course_keys() - release_keys(), Course) == {
