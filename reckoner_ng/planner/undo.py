@@ -38,6 +38,8 @@ class Reversal:
 
     action: Action = Action.NONE
     reason: str = ""
+    revision: int = 0  # A rollback goes to this.
+    is_awaited: bool = True
     refusal: str = ""  # With this, nothing at all may be undone.
     is_impossible: bool = False  # The release stays as it is, and the others are undone.
     warnings: tuple[str, ...] = ()
@@ -76,11 +78,16 @@ def reversal_of(undoing: Undoing, entry: Entry, heads: Sequence[RecordHead]) -> 
         return Reversal(reason="it is not installed", warnings=lasting)
     if target is None:
         return Reversal(Action.UNINSTALL, "the run installed it", warnings=lasting)
-    if _has_returned(undoing, entry, head):
+    rollback = _rollback_behind(undoing, entry, head)
+    # A rollback that was not seen to its end is made again.
+    if rollback and head.status == "deployed" and (head.was_seen_ready or rollback.has_succeeded):
         return Reversal(reason=f"it has been rolled back to revision {target.revision}", warnings=lasting)
-    if not any(is_record(target, each) for each in heads):
+    is_pruned = not any(is_record(target, each) for each in heads)
+    if is_pruned and not rollback:
         return Reversal(refusal=f"Helm has pruned revision {target.revision}, to which it would have to return.")
-    return Reversal(Action.ROLLBACK, f"it returns to revision {target.revision}", warnings=(*_doubts(entry), *lasting))
+    revision = head.revision if is_pruned else target.revision  # That rollback has pruned it, and is a copy of it.
+    reason = f"it returns to revision {target.revision}"
+    return Reversal(Action.ROLLBACK, reason, revision, entry.target_was_ready, warnings=(*_doubts(entry), *lasting))
 
 
 def _impossible(entry: Entry) -> Reversal:
@@ -110,12 +117,13 @@ def _change_by_others(undoing: Undoing, entry: Entry, head: RecordHead | None, i
     return f"Someone has changed it since: {now}."
 
 
-def _has_returned(undoing: Undoing, entry: Entry, head: RecordHead) -> bool:
-    """The run may have rolled it back itself. A rollback that was not seen to its end is made again."""
+def _rollback_behind(undoing: Undoing, entry: Entry, head: RecordHead) -> Entry | None:
+    """If an undo, or the run itself, made the last record as a rollback to the target, return its entry."""
     attempted = undoing.attempt.entry_of(entry.release) if undoing.attempt else None
-    last = attempted or entry
-    is_rollback = entry.target is not None and (last.returned_to, last.begun) == (entry.target.revision, head.revision)
-    return is_rollback and head.status == "deployed" and (head.was_seen_ready or last.has_succeeded)
+    if attempted and head.revision == attempted.begun:
+        return attempted
+    is_to_target = entry.target is not None and entry.returned_to == entry.target.revision
+    return entry if is_to_target and head.revision == entry.begun else None
 
 
 def _doubts(entry: Entry) -> Iterator[str]:

@@ -1,6 +1,8 @@
 """`history`, `undo` and `--undo-on-failure`."""
 
 import base64
+import json
+import re
 import shutil
 import signal
 
@@ -139,7 +141,10 @@ def test_it_refuses_before_any_write_if_a_release_has_moved_on(one_world):
     assert "no run to undo" in refusal()
     first = world.update().report["run"]
     plain_charts(world, 2, "db", "web")
-    second = world.update("--helm-args=--history-max=1").report["run"]
+    with world.requests() as requests:
+        second = world.update().report["run"]
+    about_runs = [each for each in requests if re.search(r"reckoner-ng\.run\.|run-of", json.dumps(each))]
+    assert [each["verb"] for each in about_runs] == ["create", "list", "update", "update"]
     assert f"Run {second} (update) has changed it since" in refusal("--run", first)
     assert f"It has {second} and {first}." in refusal("--run", "typo")
     world.delete("Secret", "sh.helm.release.v1.db.v1")
@@ -208,10 +213,9 @@ def test_each_course_has_its_own_bounded_history_from_any_checkout(one_world):
     plain_charts(world, 1, "db", "web", "other")
     world.course("other")
     foreign = world.update().report["run"]
-    (model,) = world.find("Secret", RUNS)
     world.course("db", "web", environments={"prod": {}})
     world.update("-o", "db")
-    (model,) = (each for each in world.find("Secret", RUNS) if each != model)
+    (model,) = (each for each in world.find("Secret", RUNS) if foreign not in each["metadata"]["name"])
     for index in range(RUNS_KEPT):
         document = payload.decode(base64.b64decode(model["data"]["run"])) | {"id": f"old{index}", "entries": []}
         metadata = {"name": f"reckoner-ng.run.old{index}.0", "labels": model["metadata"]["labels"]}

@@ -120,7 +120,9 @@ def _as_the_course_names(run: Run, part: PastRun, contexts: Sequence[str]) -> Pa
         candidates = (release._replace(context=each) for each in contexts)
         return next((each for each in candidates if each in run.releases), release)
 
-    return replace(part, entries=tuple(replace(each, release=named(each.release)) for each in part.entries))
+    entries = tuple(replace(each, release=named(each.release)) for each in part.entries)
+    context = entries[0].release.context if entries else contexts[0]
+    return replace(part, entries=entries, parts=tuple(each._replace(context=context) for each in part.parts))
 
 
 def _try_to_reach(run: Run, context: str) -> bool:

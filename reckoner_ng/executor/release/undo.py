@@ -8,25 +8,23 @@ from reckoner_ng.executor.observe.observer import Observer
 from reckoner_ng.executor.release.destroy import plan_destroy, uninstall_leased
 from reckoner_ng.executor.release.lease import leased
 from reckoner_ng.executor.release.rollback import look_back, return_to
-from reckoner_ng.model.records import RecordHead
 from reckoner_ng.model.report import Action, Code, Outcome
-from reckoner_ng.model.runs import Entry
 from reckoner_ng.planner.changes import list_changes
 from reckoner_ng.planner.plan import ReleasePlan
-from reckoner_ng.planner.undo import Undoing, reversal_of
+from reckoner_ng.planner.undo import Reversal, Undoing, reversal_of
 from reckoner_ng.remediation.findings import Finding
 
 _ADVICE = "Find out who else deploys this release. To deploy an earlier state, put it in the course and run `update`."
 
 
 def plan_undo(undoing: Undoing, context: ReleaseContext) -> ReleasePlan:
-    entry, plan = _judge(undoing, context)
+    reversal, plan = _judge(undoing, context)
     if plan.action is Action.UNINSTALL:
         return replace(plan_destroy(context), reason=plan.reason).warned(*plan.warnings)
-    if plan.action is Action.NONE or entry.target is None:
+    if plan.action is Action.NONE:
         return plan
     observer = Observer(context.reader, context.release, context.recorder.redactor)
-    seen, decision = look_back(context, observer, entry.target.revision)
+    seen, decision = look_back(context, observer, reversal.revision)
     return replace(plan, decision=decision, changes=list_changes(seen, decision))
 
 
@@ -36,23 +34,23 @@ def undo(undoing: Undoing, context: ReleaseContext) -> Outcome:
     if plan.action is Action.NONE:
         return Outcome.UNCHANGED
     with leased(context, plan.head) as writer:
-        entry, plan = _judge(undoing, context)  # Someone may have changed it while we waited for the Lease.
+        reversal, plan = _judge(undoing, context)  # Someone may have changed it while we waited for the Lease.
         context.recorder.planned(plan)
         if plan.action is Action.NONE:
             return Outcome.UNCHANGED
-        if entry.target is None:
+        if plan.action is Action.UNINSTALL:
             return uninstall_leased(context, writer)
-        is_awaited = context.release.wait and entry.target_was_ready
-        return_to(context, writer, entry.target.revision, is_awaited=is_awaited)
+        is_awaited = context.release.wait and reversal.is_awaited
+        return_to(context, writer, reversal.revision, is_awaited=is_awaited)
         return Outcome.READY if is_awaited else Outcome.APPLIED
 
 
-def _judge(undoing: Undoing, context: ReleaseContext) -> tuple[Entry, ReleasePlan]:
+def _judge(undoing: Undoing, context: ReleaseContext) -> tuple[Reversal, ReleasePlan]:
     release = context.release
     entry = undoing.run.entry_of(release.id)
     assert entry is not None
     heads = context.reader.records.heads(release.id)
-    head: RecordHead | None = heads[-1] if heads else None
+    head = heads[-1] if heads else None
     context.recorder.saw(head)
     reversal = reversal_of(undoing, entry, heads)
     if reversal.refusal:
@@ -61,4 +59,4 @@ def _judge(undoing: Undoing, context: ReleaseContext) -> tuple[Entry, ReleasePla
     if reversal.action is Action.ROLLBACK and entry.target:
         from_version = entry.after.version if entry.after else entry.version
         plan = replace(plan, from_version=from_version, to_version=entry.target.version)
-    return entry, plan
+    return reversal, plan

@@ -81,6 +81,13 @@ def test_what_an_undo_does_to_a_release(entry, attempted, heads, expected):
         assert reversal.refusal.startswith(expected)
 
 
+def test_an_undo_that_has_pruned_its_own_target_goes_on_from_its_copy():
+    undoing = Undoing(past("r", UPGRADE), past("a", ROLLING_BACK, undoes="r"))
+    copy = head(3, "failed", "3-a")
+    assert reversal_of(undoing, UPGRADE, [OLD, head(2), copy]).revision == 1
+    assert reversal_of(undoing, UPGRADE, [head(2), copy]).revision == 3
+
+
 @table(
     "change, words",
     {
