@@ -152,6 +152,8 @@ def test_it_refuses_before_any_write_if_a_release_has_moved_on(one_world):
     error = refusal()
     assert "db: Helm has pruned revision 1" in error
     assert "web: Someone has changed it since: revision 3 is deployed" in error
+    world.run("destroy", "-o", "web", "--yes")
+    assert "web: The run uninstalled it, which cannot be undone" in refusal()
 
 
 def test_a_change_that_comes_during_the_undo_is_seen_under_the_lease(one_world):

@@ -8,6 +8,7 @@ from functools import partial
 from reckoner_ng.executor.commands import orphans, prepare, prune
 from reckoner_ng.executor.commands.execute import execute
 from reckoner_ng.executor.commands.for_each import announce_clusters, change_each, new_drafts, refine_each
+from reckoner_ng.executor.commands.history import journal_of
 from reckoner_ng.executor.commands.notify import notify
 from reckoner_ng.executor.commands.results import Results
 from reckoner_ng.executor.commands.secrets import Uses
@@ -51,7 +52,8 @@ def _destroy_all(confirm: Confirm | None, run: Run, results: Results) -> None:
         preview.by_release = {each.plan.release.id: each for each in _expected_results(run, results)}
         confirm(run.events.redactor.scrub(preview.filled_into(Report(command="destroy", dry_run=True))))
     announce_clusters(run, "Destroying in")
-    change_each(run, results, one_release.destroy)
+    with journal_of("destroy", run, results):
+        change_each(run, results, one_release.destroy)
 
 
 def _expected_results(run: Run, results: Results) -> list[ReleaseResult]:
