@@ -91,7 +91,7 @@ def fetch_key(release: Release, pin: Pin | None) -> Hashable:
 def attempt(fetcher: Fetcher, source: ChartSource, options: PullOptions, pin: Pin | None) -> Chart | ReckonerError:
     try:
         if isinstance(source, ManifestsSource):
-            return fetcher.pack(source)
+            return fetcher.pack(source, pin)
         chart = fetcher.fetch(source, options, pin)
     except CancelledError:
         raise

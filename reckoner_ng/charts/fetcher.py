@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from reckoner_ng.charts import contents, manifests
 from reckoner_ng.charts.cache import Cache
@@ -23,6 +24,8 @@ from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import ChartSource, GitSource, LocalSource, ManifestsSource, OciSource
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.pins import ChangedError, MisfitError, Pin
+
+_Chart = TypeVar("_Chart", bound=Chart)
 
 
 class Fetcher:
@@ -63,8 +66,8 @@ class Fetcher:
         except OSError as error:
             raise ReckonerError(f"{error}. Check the permissions and the free space there.") from error
 
-    def pack(self, source: ManifestsSource) -> Chart:
-        return manifests.chart_of(source, self._helm.env, self._helm.cancellation)
+    def pack(self, source: ManifestsSource, pin: Pin | None) -> Chart:
+        return _verified(manifests.chart_of(source, self._helm.env, self._helm.cancellation), pin)
 
     def repository(self, source: GitSource) -> GitRepository:
         helm = self._helm
@@ -158,7 +161,7 @@ def _pins_of(dependencies: list[tuple[RemoteSource, Contents]]) -> tuple[Pin, ..
     return tuple(sorted(pins))
 
 
-def _verified(chart: InspectedChart, pin: Pin | None) -> InspectedChart:
+def _verified(chart: _Chart, pin: Pin | None) -> _Chart:
     if pin and pin.digest and chart.digest != pin.digest:
         subject = f"The contents of {pin.resolved}" if pin.chart and pin.version else "Its contents"
         raise ChangedError(f"{subject} have changed: the digest was {pin.digest[:12]}, and is {chart.digest[:12]}.")

@@ -74,7 +74,10 @@ def test_all_that_has_moved_is_named_before_any_write(one_world):
         {"name": "variable", "values": {"text": "${TEXT}"}},
         "again",
         "skipped",
+        {"name": "plain", "manifests": ["plain.yml"]},
     ]
+    plain = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: plain}\n"
+    (world.folder / "plain.yml").write_text(plain)
     world.course(*releases)
     world.update("-o", "again,skipped")
     save(world)
@@ -88,12 +91,14 @@ def test_all_that_has_moved_is_named_before_any_write(one_world):
 
     world.chart("chart", SETTINGS + "  more: x\n")
     (world.folder / "values.yml").write_text("text: b\n")
+    (world.folder / "plain.yml").write_text(plain + "data: {more: x}\n")
     world.env["TEXT"] = "b"
     world.helm("uninstall", "again")
     world.helm_upgrade("again")
     error = refusal(world, "--continue-on-error")
     for phrase in ("Its contents have changed", "file: values (files) changed", "variable: values changed"):
         assert phrase in error
+    assert "manifests: Its contents have changed" in error
     assert "again: it has been deleted and installed again" in error
 
     world.chart("chart", "{{ fail `broken` }}")
