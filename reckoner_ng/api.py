@@ -1,4 +1,4 @@
-"""The Python interface. It never prints or exits, and returns the report that the commands show."""
+"""This is the Python interface. It never prints or exits, and returns the report that the commands show."""
 
 import os
 import signal
@@ -36,7 +36,7 @@ from reckoner_ng.planner.selectors import Requirement, parse_selectors
 
 
 class Course:
-    """A valid course, from `load`."""
+    """This is a valid course, as `load` returns it."""
 
     def __init__(self, file: CourseFile, env: Mapping[str, str]) -> None:
         self._file, self._env = file, env
@@ -66,7 +66,7 @@ def load(path: str | os.PathLike[str], *, environment: str = "", env: Mapping[st
 
 
 def plan(course: Course, *, drift: bool = False, prune: bool = False, **settings: Unpack[_Settings]) -> Report:
-    """What `update` would do. Writes nothing."""
+    """Return what `update` would do, and write nothing."""
     return _run(plan_commands.plan, course, settings, Options(drift=drift, prune=prune))
 
 
@@ -85,14 +85,14 @@ def update(
     undo_on_failure: bool = False,
     **settings: Unpack[_Settings],
 ) -> Report:
-    """As `plot`, but skip the releases that are in place."""
+    """Do as `plot` does, but skip the releases that are in place."""
     return _run(
         deploy_commands.update, course, settings, Options(drift=drift, prune=prune, undo_on_failure=undo_on_failure)
     )
 
 
 def status(course: Course, *, drift: bool = False, **settings: Unpack[_Settings]) -> Report:
-    """Each release's record, health and faults. Writes nothing."""
+    """Return each release's record, health and faults, and write nothing."""
     return _run(status_commands.status, course, settings, Options(drift=drift))
 
 

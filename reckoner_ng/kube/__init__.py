@@ -1,1 +1,1 @@
-"""The Kubernetes API, as plain JSON."""
+"""This package speaks to the Kubernetes API, in plain JSON."""

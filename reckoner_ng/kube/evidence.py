@@ -1,4 +1,4 @@
-"""Events and logs: reading those that explain a failure, and writing one for each repair."""
+"""This module reads the events and logs that explain a failure, and writes an Event for each repair."""
 
 import contextlib
 import secrets
@@ -23,7 +23,7 @@ def warnings_about(cluster: ClusterReader, body: Json) -> list[str]:
 
 
 def job_failure_since(cluster: ClusterReader, job: ObjectRef, since: float) -> str:
-    """From its events, which outlive it."""
+    """Return why a Job failed, from its events, which outlive it."""
     try:
         events = cluster.find(_EVENT, job.namespace, fields=f"involvedObject.kind=Job,involvedObject.name={job.name}")
     except ReckonerError:

@@ -1,4 +1,4 @@
-"""Creating and labelling namespaces."""
+"""This module creates and labels namespaces."""
 
 import contextlib
 from collections.abc import Mapping
@@ -26,7 +26,7 @@ def uid_of(cluster: ClusterReader, name: str) -> str:
 
 
 def ensure(cluster: Cluster, name: str, settings: NamespaceSettings, *, create: bool) -> str:
-    """Returns a warning, or nothing. A user whose rights end at the namespace still gets to deploy in it."""
+    """Return a warning, or nothing. A user whose rights end at the namespace still gets to deploy in it."""
     ref = ObjectRef(NAMESPACE, "", name)
     live = None
     try:

@@ -1,1 +1,1 @@
-"""Frozen types, errors and the redactor. Nothing here does I/O."""
+"""This package holds frozen types, errors and the redactor. Nothing here does I/O."""

@@ -1,4 +1,4 @@
-"""What a cluster serves."""
+"""A catalog says which kinds a cluster serves."""
 
 import hashlib
 from collections.abc import Iterable
@@ -28,7 +28,7 @@ class Catalog:
             self._preferred.setdefault(resource.kind, resource)
 
     def find(self, kind: Kind, api_version: str = "") -> Resource | None:
-        """In that version if it is served, else in the preferred one."""
+        """Return the kind in that version if it is served, and else in the preferred one."""
         return self._exact.get((api_version, kind.name)) or self._preferred.get(kind)
 
     def named(self, kind_name: str) -> list[Resource]:
@@ -50,7 +50,7 @@ class Catalog:
 
     def successor(self, api_version: str, kind_name: str) -> Resource | None:
         kind = kind_of(api_version, kind_name)
-        if kind.group == "extensions":  # its kinds moved to other groups
+        if kind.group == "extensions":  # Its kinds moved to other groups.
             return next((resource for resource in self.named(kind_name) if not resource.kind.is_custom), None)
         return self._preferred.get(kind)
 
@@ -61,10 +61,10 @@ class Catalog:
 
     @property
     def api_versions(self) -> list[str]:
-        """As a chart sees them in .Capabilities: each version alone, and with each of its kinds."""
+        """Return them as a chart sees them in .Capabilities: each version alone, and with each of its kinds."""
         return sorted({name for version, kind in self._exact for name in (version, f"{version}/{kind}")})
 
     @cached_property
     def digest(self) -> str:
-        """Of all that a chart can see through .Capabilities."""
+        """This is a digest of all that a chart can see through .Capabilities."""
         return hashlib.sha256(repr((self.version, sorted(self._exact))).encode()).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""A chart that is on disk and ready for Helm."""
+"""A Chart is on disk and ready for Helm."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,15 +8,15 @@ from reckoner_ng.model.pins import Pin
 
 @dataclass(frozen=True, slots=True)
 class Chart:
-    path: Path  # a folder or an archive, with its dependencies in place
+    path: Path  # This is a folder or an archive, with its dependencies in place.
     name: str
     version: str
-    digest: str  # of the contents that Helm loads; the same on every machine
-    # What the templates mention, those of subcharts included:
+    digest: str  # It covers the contents that Helm loads, and is the same on every machine.
+    # These say what the templates mention, those of subcharts included.
     uses_capabilities: bool = False
     uses_lookup: bool = False
     has_hooks: bool = False
-    has_crds: bool = False  # in a crds/ folder
+    has_crds: bool = False  # It has a crds/ folder.
     commit: str = ""  # Only a chart from git has one.
     dependencies: tuple[Pin, ...] = ()  # These are the ones that come from a repository or registry.
 

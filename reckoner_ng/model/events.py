@@ -1,4 +1,4 @@
-"""What a run says while it goes on."""
+"""These events are what a run says while it goes on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ class Topic(StrEnum):
     STEP = "step"
     WAITING = "waiting"
     NOTE = "note"
-    OUTPUT = "output"  # a line from a hook
+    OUTPUT = "output"  # This is a line from a hook.
     WARNING = "warning"
     REPAIR = "repair"
 

@@ -1,4 +1,4 @@
-"""Kubernetes objects as plain JSON, and the names that identify them."""
+"""Kubernetes objects are plain JSON here. This module has the names that identify them."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -56,10 +56,10 @@ WEBHOOKS = frozenset(
 
 
 class ObjectRef(NamedTuple):
-    """An object's identity, which does not depend on the API version."""
+    """This is an object's identity, which does not depend on the API version."""
 
     kind: Kind
-    namespace: str  # empty if its kind has none
+    namespace: str  # This is empty if its kind has none.
     name: str
 
     def __str__(self) -> str:
@@ -76,7 +76,7 @@ class ObjectRef(NamedTuple):
 
 @dataclass(frozen=True)
 class Document:
-    """One object of a manifest. The body is parsed on demand: megabytes of CRDs are mostly never looked into."""
+    """A document is one object of a manifest. Its body is parsed on demand, since large CRDs seldom need it."""
 
     ref: ObjectRef
     api_version: str
@@ -100,7 +100,7 @@ def kind_of(api_version: str, kind: str) -> Kind:
 
 
 def dig(value: Any, *path: str | int, default: Any = None) -> Any:
-    """The value at a path, or the default where it is missing or null."""
+    """Return the value at a path, or the default where it is missing or null."""
     for step in path:
         if isinstance(value, dict):
             value = value.get(step)
@@ -131,14 +131,14 @@ def controller_uid(body: Json) -> str:
 
 
 def timestamp(text: object) -> float:
-    """Seconds since 1970, or 0 for a time that is not set."""
+    """Return the seconds since 1970, or 0 for a time that is not set."""
     try:
         return max(datetime.fromisoformat(str(text)).timestamp(), 0)
     except (ValueError, OverflowError):
         return 0
 
 
-MANAGER = "reckoner-ng"  # our name in managed fields
+MANAGER = "reckoner-ng"  # This is our name in managed fields.
 MANAGED_BY = "app.kubernetes.io/managed-by"
 RESOURCE_POLICY = "helm.sh/resource-policy"
 _RELEASE_NAME = "meta.helm.sh/release-name"
@@ -146,7 +146,7 @@ _RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 
 
 def ownership(release: ReleaseId) -> Json:
-    """The metadata by which Helm knows an object as the release's."""
+    """Return the metadata by which Helm knows an object as the release's."""
     return {
         "labels": {MANAGED_BY: "Helm"},
         "annotations": {_RELEASE_NAME: release.name, _RELEASE_NAMESPACE: release.namespace},
@@ -158,7 +158,7 @@ def is_owned_by(body: Json, release: ReleaseId) -> bool:
 
 
 def other_owner(body: Json, release: ReleaseId) -> str:
-    """The namespace/name of the release that owns the object, if that is not this one."""
+    """Return the namespace/name of the release that owns the object, if that is not this one."""
     name, namespace = annotation(body, _RELEASE_NAME), annotation(body, _RELEASE_NAMESPACE) or release.namespace
     return f"{namespace}/{name}" if name and (namespace, name) != release[1:] else ""
 

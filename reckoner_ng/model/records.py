@@ -1,4 +1,4 @@
-"""Helm's records of a release, and the marks that we leave on them.
+"""These types describe Helm's records of a release, and the marks that we leave on them.
 
 Helm copies labels into later revisions, manual ones too, so each of our labels names the revision that it is about.
 """
@@ -14,7 +14,7 @@ from reckoner_ng.model.objects import Document, by_ref
 STARTED_LABEL = "reckoner-ng/started"
 READY_LABEL = "reckoner-ng/ready"
 FINISHED_ANNOTATION = "reckoner-ng/finished"
-RETIRED_LABEL = "reckoner-ng/retired-by"  # on pods and ReplicaSets that serve until their successors are ready
+RETIRED_LABEL = "reckoner-ng/retired-by"  # Pods and ReplicaSets with it serve until their successors are ready.
 
 PENDING = frozenset({"pending-install", "pending-upgrade", "pending-rollback"})
 RECORD_LIMIT = 1 << 20
@@ -23,7 +23,7 @@ RECORD_LIMIT = 1 << 20
 class Started(StrEnum):
     APPLY = "apply"
     UNINSTALL = "uninstall"
-    UNLEASED = "unleased"  # without a Lease, so that nobody can tell whether the run is alive
+    UNLEASED = "unleased"  # The run has no Lease, so nobody can tell whether it is alive.
 
     def at(self, revision: int) -> str:
         return f"{revision}-{self}"
@@ -31,7 +31,7 @@ class Started(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class RecordHead:
-    """What a record's metadata tells, which is cheap to list."""
+    """A head is what a record's metadata tells, which is cheap to list."""
 
     revision: int
     status: str
@@ -62,7 +62,7 @@ class Hook:
     document: Document
     events: frozenset[str]
     delete_policies: frozenset[str]
-    phase: str = ""  # of its last run
+    phase: str = ""  # This says how its last run ended.
 
     @property
     def is_replaced_by_helm(self) -> bool:
@@ -71,7 +71,7 @@ class Hook:
 
 @dataclass(frozen=True, slots=True)
 class Content:
-    """What a revision holds, whether it is stored or only rendered."""
+    """This is what a revision holds, whether it is stored or only rendered."""
 
     revision: int
     objects: tuple[Document, ...] = ()
@@ -80,7 +80,7 @@ class Content:
     chart_name: str = ""
     chart_version: str = ""
     server_side: bool = False
-    has_objects_aside: bool = False  # by an uninstall of ours; `objects` has them, but Helm does not see them
+    has_objects_aside: bool = False  # Our uninstall hid some from Helm. `objects` still has them.
 
     def hooks_for(self, *events: str) -> list[Hook]:
         return [hook for hook in self.hooks if not hook.events.isdisjoint(events)]
@@ -111,10 +111,10 @@ class Rendering:
 
 @dataclass(frozen=True, slots=True)
 class History:
-    heads: tuple[RecordHead, ...] = ()  # oldest first
+    heads: tuple[RecordHead, ...] = ()  # The oldest comes first.
     last: Record | None = None
-    base: Record | None = None  # what Helm upgrades from: the deployed revision, else the last
-    abandoned: tuple[Record, ...] = ()  # unsuccessful since the last one seen ready; they may have left objects
+    base: Record | None = None  # Helm upgrades from this: the deployed revision, or else the last.
+    abandoned: tuple[Record, ...] = ()  # These failed since the last ready one, and may have left objects.
     writable: bool = True
     before_unfinished: Record | None = None  # If our run that deployed the last revision never ended, it replaced this.
     damaged: tuple[Damage, ...] = ()  # The other fields show the history as it will be once these are mended.
@@ -129,10 +129,10 @@ class History:
 
     @property
     def documents(self) -> list[Document]:
-        """Every version of every object that may have been applied."""
+        """Return every version of every object that may have been applied."""
         return [each for record in (*self.abandoned, self.last, self.base) if record for each in record.content.objects]
 
     @property
     def stored(self) -> tuple[Document, ...]:
-        """Every object that the release may have in the cluster, once, as the base has it if it does."""
+        """Return every object that the release may have in the cluster, once, as the base has it if it does."""
         return tuple(by_ref(self.documents).values())

@@ -1,4 +1,4 @@
-"""What a run did, or would do. These types are public: fields may be added, but none changes."""
+"""A report says what a run did, or would do. These types are public: fields may be added, but none changes."""
 
 from dataclasses import dataclass, fields, is_dataclass
 from enum import StrEnum
@@ -63,10 +63,10 @@ class Diagnosis:
     fix: str = ""
     command: str = ""  # If the fix is to run a command, this is that command alone.
     object: str = ""
-    force: str = ""  # what each flag would do, and at what cost
+    force: str = ""  # This and `purge` say what each flag would do, and at what cost.
     purge: str = ""
-    evidence: tuple[str, ...] = ()  # events and log lines
-    resolved: bool = False  # the run got past it, or the plan expects to
+    evidence: tuple[str, ...] = ()  # These are events and log lines.
+    resolved: bool = False  # The run got past it, or the plan expects to.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -82,15 +82,15 @@ class Repair:
 class Change:
     object: str
     namespace: str
-    change: str  # add, change, remove, keep or drift
-    impacts: tuple[str, ...] = ()  # restarts-pods, recreated, data, deleted-first
-    deferred: str = ""  # why it can only be checked at deploy time
-    diff: str = ""  # filled by `diff`; the contents of Secrets are masked
+    change: str  # This is add, change, remove, keep or drift.
+    impacts: tuple[str, ...] = ()  # Each is restarts-pods, recreated, data or deleted-first.
+    deferred: str = ""  # This says why it can only be checked at deploy time.
+    diff: str = ""  # The contents of Secrets are masked in it.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Timing:
-    """Seconds since the run began."""
+    """These are seconds since the run began."""
 
     started: float
     applied: float
@@ -104,11 +104,11 @@ class ReleaseReport:
     context: str = ""
     ok: bool = False
     action: Action = Action.NONE
-    outcome: Outcome | None = None  # None in a plan
+    outcome: Outcome | None = None  # A plan has none.
     reason: str = ""
-    status: str | None = None  # Helm's; None if there is no record
+    status: str | None = None  # This is Helm's status, or None if there is no record.
     revision: int | None = None
-    health: str | None = None  # from `status` and `doctor`: ready, not-ready or absent
+    health: str | None = None  # `status` and `doctor` set it to ready, not-ready or absent.
     chart: str = ""
     from_version: str | None = None
     to_version: str | None = None
@@ -118,9 +118,9 @@ class ReleaseReport:
     changes: tuple[Change, ...] = ()
     kept: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    tests_due: bool = False  # in a plan: it is in place, but its tests are still to run
+    tests_due: bool = False  # In a plan: it is in place, but its tests are still to run.
     timing: Timing | None = None
-    managed_by: str = ""  # from `doctor` and `repair`: the controller that deploys it
+    managed_by: str = ""  # `doctor` and `repair` name the controller that deploys it.
 
     @property
     def id(self) -> ReleaseId:
@@ -166,14 +166,14 @@ class Report:
     environment: str = ""
     clusters: tuple[str, ...] = ()
     releases: tuple[ReleaseReport, ...] = ()
-    errors: tuple[str, ...] = ()  # of the run as a whole
+    errors: tuple[str, ...] = ()  # These concern the run as a whole.
     warnings: tuple[str, ...] = ()
     seconds: float = 0
     run: str = ""  # This is its id in the history, if it has changed something.
     undoes: str = ""  # An undo is about the run with this id.
     undo: "Report | None" = None  # This is what --undo-on-failure did.
     runs: tuple[RunReport, ...] = ()  # `history` lists these, with the newest first.
-    cluster_ids: tuple[str, ...] = ()  # one for each of `clusters`; empty where it was not read
+    cluster_ids: tuple[str, ...] = ()  # Each of `clusters` has one, which is empty if it was not read.
     orphans: tuple[ReleaseReport, ...] = ()  # These had left the course when the run began.
 
     @property
@@ -181,7 +181,7 @@ class Report:
         return not self.errors and all(release.ok for release in self.releases)
 
     def to_dict(self) -> dict[str, Any]:
-        """The document that --json prints, which report.schema.json describes."""
+        """Return the document that --json prints, which report.schema.json describes."""
         return {"format": 1, "ok": self.ok, **_plain(self), "undo": self.undo and self.undo.to_dict()}
 
     @property

@@ -1,1 +1,1 @@
-"""Pure decisions: which releases, in what order, and what each needs."""
+"""This package decides, with no I/O, which releases go in what order, and what each needs."""

@@ -1,4 +1,4 @@
-"""Comparing a stored object with the live one."""
+"""This module compares a stored object with the live one."""
 
 from reckoner_ng.model.objects import Json
 
@@ -6,8 +6,8 @@ _BOOKKEEPING = ("managedFields", "resourceVersion", "generation")
 
 
 def without_bookkeeping(body: Json) -> Json:
-    """What is left to compare of a live object and of a dry run's result."""
-    ignored = ("status", "rules") if "aggregationRule" in body else ("status",)  # a controller fills in those rules
+    """Return what is left to compare of a live object and of a dry run's result."""
+    ignored = ("status", "rules") if "aggregationRule" in body else ("status",)  # A controller fills in those rules.
     metadata = {key: value for key, value in body["metadata"].items() if key not in _BOOKKEEPING}
     annotations = metadata.get("annotations") or {}
     metadata["annotations"] = {

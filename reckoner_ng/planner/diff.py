@@ -1,4 +1,4 @@
-"""The difference between two versions of an object, with the contents of Secrets masked."""
+"""This module shows the difference between two versions of an object, with the contents of Secrets masked."""
 
 import difflib
 
@@ -14,7 +14,7 @@ def unified_diff(ref: ObjectRef, before: Json | None, after: Json | None) -> str
         before, after = _masked(before, after, "old"), _masked(after, before, "new")
     old, new = (helm_yaml.dump(body).splitlines() if body else [] for body in (before, _in_order_of(before, after)))
     lines = list(difflib.unified_diff(old, new, lineterm=""))
-    return "\n".join(lines[2:])  # without the file names
+    return "\n".join(lines[2:])  # The first two lines name the files.
 
 
 def _masked(body: Json | None, other: Json | None, age: str) -> Json | None:

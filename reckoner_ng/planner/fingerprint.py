@@ -1,4 +1,4 @@
-"""The mark on a finished revision, from which `update` can tell, without Helm, that nothing has changed."""
+"""From the mark on a finished revision, `update` can tell, without Helm, that nothing has changed."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""Whether a fresh rendering says the same as a stored revision, apart from what chance and `lookup` put into it."""
+"""This module compares a fresh rendering with a stored revision, apart from what chance and `lookup` put into it."""
 
 from collections.abc import Callable, Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""Which release may start next."""
+"""A schedule says which release may start next."""
 
 import heapq
 
@@ -8,7 +8,7 @@ from reckoner_ng.planner.order import Graph, chain_lengths, reverse
 
 class Schedule:
     def __init__(self, graph: Graph, *, in_order: bool, keep_going: bool) -> None:
-        """`in_order`: none overtakes another. Otherwise the longest remaining chain goes first."""
+        """With `in_order`, none overtakes another. Otherwise the longest remaining chain goes first."""
         self._in_order, self._keep_going = in_order, keep_going
         self._followers = reverse(graph)
         self._unmet = {release: len(dependencies) for release, dependencies in graph.items()}
@@ -53,10 +53,10 @@ class Schedule:
                 heapq.heappush(self._free, (self._rank[follower], follower))
 
     def fail(self, release: ReleaseId) -> list[tuple[ReleaseId, ReleaseId]]:
-        """Returns each release that now cannot start, with the one that blocks it."""
+        """Return each release that now cannot start, with the one that blocks it."""
         self.pass_turn(release)
         self.expect_failure()
-        if release in self._unstarted:  # it is known to fail before it starts
+        if release in self._unstarted:  # It is known to fail before it starts.
             del self._unstarted[release]
             self._free = sorted(entry for entry in self._free if entry[1] != release)
         blocked, frontier = [], [release]

@@ -1,4 +1,4 @@
-"""Where a run's time went."""
+"""This module tells where a run's time went."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from reckoner_ng.model.report import ReleaseReport
 
 
 def critical_path(releases: Sequence[ReleaseReport]) -> list[ReleaseReport]:
-    """The release that finished last, after the dependency that it waited for longest, and so on back."""
+    """Return the release that finished last, after the dependency that it waited for longest, and so on back."""
     finished = {release.id: release.timing.finished for release in releases if release.timing}
     by_id = {release.id: release for release in releases}
     path: list[ReleaseReport] = []

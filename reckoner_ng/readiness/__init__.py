@@ -1,1 +1,1 @@
-"""Pure rules from an object to a verdict. The time is always an argument."""
+"""These pure rules go from an object to a verdict. The time is always an argument."""

@@ -1,4 +1,4 @@
-"""Whether a workload has been paused or scaled to 0 by anyone but its chart."""
+"""These rules tell whether a workload has been paused or scaled to 0 by anyone but its chart."""
 
 from collections.abc import Iterable
 
@@ -13,7 +13,7 @@ _AUTOSCALER_TRACES = ("scaler", "keda", "kube-controller-manager", "kube-green")
 
 
 def managers_of(body: Json, field: str) -> list[str]:
-    """Returns who has set this field of the spec. Scaling to 0 through `/scale` leaves nobody."""
+    """Return who has set this field of the spec. Scaling to 0 through `/scale` leaves nobody."""
     entries = dig(body, "metadata", "managedFields", default=[])
     return [each["manager"] for each in entries if dig(each, "fieldsV1", "f:spec", f"f:{field}") is not None]
 
@@ -23,12 +23,12 @@ def is_set_by_helm(body: Json, field: str) -> bool:
 
 
 def needs_managers(ref: ObjectRef, body: Json | None) -> bool:
-    """Whether it matters who has set the workload's fields."""
+    """Tell whether it matters who has set the workload's fields."""
     return ref.kind in objects.WORKLOADS and bool(dig(body, "spec", "paused") or dig(body, "spec", "replicas") == 0)
 
 
 def may_be_scaled_by_hand(ref: ObjectRef, body: Json | None) -> bool:
-    """Tells from the workload alone, so that no ordinary release costs a request."""
+    """Tell from the workload alone, so that no ordinary release costs a request."""
     if body is None or ref.kind not in objects.WORKLOADS or dig(body, "spec", "replicas") != 0:
         return False
     traces = [*managers_of(body, "replicas"), *dig(body, "metadata", "annotations", default={})]

@@ -1,4 +1,4 @@
-"""What a custom resource's conditions say. Each function returns one verdict for each condition that it knows."""
+"""These functions read a custom resource's conditions. Each returns one verdict for each condition that it knows."""
 
 from reckoner_ng.model.objects import Json, dig
 from reckoner_ng.readiness import conventions
@@ -43,7 +43,7 @@ def of_progress(conditions: dict[str, Json]) -> list[Verdict]:
 
 
 def in_lists(body: Json) -> list[Verdict]:
-    """Judges the conditions under `listeners`, `parents` and the like."""
+    """Judge the conditions under `listeners`, `parents` and the like."""
     status = status_of(body)
     verdicts = []
     for field in conventions.CONDITION_LISTS:

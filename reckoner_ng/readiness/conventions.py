@@ -1,4 +1,4 @@
-"""The words in which operators report on their resources."""
+"""These are the words in which operators report on their resources."""
 
 import re
 

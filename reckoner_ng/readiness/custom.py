@@ -1,4 +1,4 @@
-"""The verdict on a custom resource, by the conventions that most operators follow."""
+"""This module judges a custom resource by the conventions that most operators follow."""
 
 from reckoner_ng.model.objects import Json, dig
 from reckoner_ng.readiness import conditions, conventions, fields
@@ -17,7 +17,7 @@ from reckoner_ng.readiness.verdict import (
 
 
 def by_conventions(body: Json) -> Verdict:
-    """Reads the plainest evidence first. Weaker evidence counts only where that leaves the question open."""
+    """Read the plainest evidence first. Weaker evidence counts only where that leaves the question open."""
     status = status_of(body)
     current = conditions.current_conditions(body, status)
     true = {name for name, found in current.items() if truth(found) == "True"}

@@ -1,4 +1,4 @@
-"""What the plain fields of a custom resource's status say: words, flags and counts of replicas."""
+"""These functions read the plain fields of a custom resource's status: words, flags and counts of replicas."""
 
 import re
 
@@ -12,12 +12,12 @@ _LONGEST_PHRASE = 5  # A longer value is a message, and only its first word tell
 
 
 def main_words(body: Json) -> dict[str, str]:
-    """Returns the values of `phase`, `health.status` and the like, by their paths."""
+    """Return the values of `phase`, `health.status` and the like, by their paths."""
     return _words_in(status_of(body), conventions.WORD_FIELDS)
 
 
 def other_words(body: Json) -> dict[str, str]:
-    """Returns the values of `currentState` and the like, and those of a map of `statuses`."""
+    """Return the values of `currentState` and the like, and those of a map of `statuses`."""
     status = status_of(body)
     names = [name for name in status if name.endswith(conventions.WORD_FIELD_ENDINGS)]
     words = _words_in(status, tuple(name for name in names if not name.startswith(conventions.OTHER_TIMES)))
@@ -63,7 +63,7 @@ def has_value(body: Json, path: str, value: object) -> str:
 
 
 def message_of(body: Json) -> str:
-    """Returns the operator's own explanation, to end a sentence with."""
+    """Return the operator's own explanation, to end a sentence with."""
     texts = (status_of(body).get(name) for name in ("message", "phaseReason", "reason", "error"))
     return next((f" ({text})" for text in texts if text and isinstance(text, str)), "")
 

@@ -1,4 +1,4 @@
-"""The verdict on an entry of `ready_when`."""
+"""This module judges an entry of `ready_when`."""
 
 import json
 

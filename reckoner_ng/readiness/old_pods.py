@@ -1,4 +1,4 @@
-"""Which broken pods a workload's controller will never replace.
+"""These rules find the broken pods that a workload's controller will never replace.
 
 A StatefulSet updates nothing while one of its pods is unready, unless its pods are managed in parallel. `OnDelete`,
 a ReplicaSet and a ReplicationController replace no pod at all. Other rollouts take away broken pods themselves.
@@ -23,18 +23,18 @@ def leaves_broken_pods(kind: Kind, body: Json) -> bool:
 
 
 def can_be_stuck(kind: Kind, body: Json) -> bool:
-    """Tells from the workload alone whether its pods are worth a look."""
+    """Tell from the workload alone whether its pods are worth a look."""
     judge = _RULES.get(kind, workloads.replica_set)
     return leaves_broken_pods(kind, body) and "uid" in body["metadata"] and not judge(body).passes
 
 
 def may_have_old_pods(kind: Kind, body: Json) -> bool:
-    """Spares the ordinary wait for a new StatefulSet a request."""
+    """This spares the ordinary wait for a new StatefulSet a request."""
     return kind != objects.STATEFUL_SET or workloads.has_rollout_pending(body)
 
 
 def unready_pods(kind: Kind, body: Json, pods: Iterable[Json]) -> list[Json]:
-    """Returns those that would come back with the newest template if they were deleted."""
+    """Return those that would come back with the newest template if they were deleted."""
     return [
         pod
         for pod in pods

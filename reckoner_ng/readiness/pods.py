@@ -1,4 +1,4 @@
-"""Why a workload's pods are not ready, and whether waiting can still help."""
+"""These rules tell why a workload's pods are not ready, and whether waiting can still help."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -17,7 +17,7 @@ class Trouble(NamedTuple):
     pod: Json
     reason: str
     is_fatal: bool = False
-    container: str = ""  # whose log explains it
+    container: str = ""  # This container's log explains it.
     has_restarted: bool = False
 
 
@@ -29,7 +29,7 @@ def selector_of(kind: Kind, body: Json) -> str:
 
 
 def current_pods(kind: Kind, body: Json, pods: Iterable[Json], replica_sets: Iterable[Json]) -> list[Json]:
-    """Those of the new revision. An old pod that crashes is often what the upgrade is there to cure."""
+    """Return those of the new revision. An old pod that crashes is often what the upgrade is there to cure."""
     if dig(body, "status", "observedGeneration", default=1 << 62) < dig(body, "metadata", "generation", default=0):
         return []
     owners, label, wanted = {body["metadata"]["uid"]}, "", None

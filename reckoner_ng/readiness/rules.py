@@ -1,4 +1,4 @@
-"""From an object to its verdict."""
+"""This module goes from an object to its verdict."""
 
 from collections.abc import Callable
 

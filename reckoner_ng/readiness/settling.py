@@ -1,13 +1,13 @@
-"""When a release's verdicts, taken together and over time, count as ready."""
+"""This module tells when a release's verdicts, taken together and over time, count as ready."""
 
 from collections.abc import Iterable, Mapping
 
 from reckoner_ng.model.objects import ObjectRef
 from reckoner_ng.readiness.verdict import State, Verdict
 
-STEADY = 1.0  # seconds for which a custom resource must stay ready
+STEADY = 1.0  # A custom resource must stay ready for this many seconds.
 STEADY_AFTER_FLICKER = 5.0
-GRACE = 5.0  # for a first report
+GRACE = 5.0  # An operator gets this long for a first report.
 
 
 class Settling:
@@ -29,7 +29,7 @@ class Settling:
         self._verdicts = dict(verdicts)
 
     def outstanding(self, now: float) -> dict[ObjectRef, str]:
-        """What is still waited for, and why."""
+        """Return what is still waited for, and why."""
         reasons = {}
         for ref, verdict in self._verdicts.items():
             if not verdict.passes or self._due(ref) > now:

@@ -23,7 +23,7 @@ def awaiting_workloads(release: Release) -> Release:
 
 
 def idle_entries(release: Release, refs: Iterable[ObjectRef]) -> list[str]:
-    """Returns a warning for each entry that names none of the objects, since it is likely a slip."""
+    """Return a warning for each entry that names none of the objects, since it is likely a slip."""
     own = list(refs)
     return [
         f'skip_wait_for has "{entry}", which names no object of this release.'

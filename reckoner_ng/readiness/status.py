@@ -1,4 +1,4 @@
-"""Reading a status that may have any shape, because a CRD need not have a schema."""
+"""These functions read a status that may have any shape, because a CRD need not have a schema."""
 
 from reckoner_ng.model.objects import Json, dig
 
@@ -13,17 +13,17 @@ def entries(value: object) -> list[Json]:
 
 
 def conditions_in(status: Json) -> dict[str, Json]:
-    """Returns the conditions by type. Some operators append to the list, so the last of a type counts."""
+    """Return the conditions by type. Some operators append to the list, so the last of a type counts."""
     return {str(each.get("type")): each for each in entries(status.get("conditions"))}
 
 
 def truth(found: Json) -> str:
-    """Returns a condition's status as `True`, `False` or another word, however the operator spells it."""
+    """Return a condition's status as `True`, `False` or another word, however the operator spells it."""
     return str(found.get("status", "Unknown")).capitalize()
 
 
 def is_current(body: Json, found: Json) -> bool:
-    """Whether a status or a condition is about the object as it is now, as far as it tells."""
+    """Tell whether a status or a condition is about the object as it is now, as far as it tells."""
     observed = str(found.get("observedGeneration", ""))
     return not observed.removeprefix("-").isdecimal() or int(observed) >= dig(body, "metadata", "generation", default=0)
 

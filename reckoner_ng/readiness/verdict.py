@@ -1,4 +1,4 @@
-"""What a rule says about an object, and what it is given to go by."""
+"""A verdict is what a rule says about an object. This module also has what a rule is given to go by."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from reckoner_ng.model.objects import DEPLOYMENT, JOB, Document, Json, ObjectRef
 
 class State(Enum):
     READY = auto()
-    UNREPORTED = auto()  # nothing is known either way
+    UNREPORTED = auto()  # Nothing is known either way.
     WAITING = auto()
     FAILED = auto()
 
@@ -18,7 +18,7 @@ class State(Enum):
 class Verdict(NamedTuple):
     state: State
     reason: str = ""
-    may_flicker: bool = False  # it is the word of a controller that we know nothing about
+    may_flicker: bool = False  # It is the word of a controller that we know nothing about.
 
     @property
     def passes(self) -> bool:
@@ -49,17 +49,17 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def explain(found: Json) -> str:
-    """A condition's or a container state's reason and message, to end a sentence with."""
+    """Return a condition's or a container state's reason and message, to end a sentence with."""
     words = ": ".join(str(found[key]) for key in ("reason", "message") if found.get(key))
     return f" ({words})" if words else ""
 
 
 class Tracked(NamedTuple):
-    """An object that a release consists of."""
+    """This is one of the objects that a release consists of."""
 
     ref: ObjectRef
-    expires: bool = False  # a Job that is removed some time after it ends
-    is_paused: bool = False  # a Deployment that its chart pauses
+    expires: bool = False  # It is a Job that is removed some time after it ends.
+    is_paused: bool = False  # It is a Deployment that its chart pauses.
 
 
 def inventory(documents: Iterable[Document]) -> tuple[Tracked, ...]:
@@ -76,7 +76,7 @@ def _tracked(document: Document) -> Tracked:
 
 @dataclass(frozen=True, slots=True)
 class Surroundings:
-    """What some rules need to know of other objects. A missing entry could not be read."""
+    """Some rules need to know this of other objects. A missing entry could not be read."""
 
     has_status: bool = False
     endpoints_ready: Mapping[ObjectRef, bool] = field(default_factory=dict)

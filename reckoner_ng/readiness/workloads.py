@@ -27,7 +27,7 @@ def deployment(body: Json, *, is_paused_by_chart: bool = False) -> Verdict:
 
 
 def has_rollout_pending(body: Json) -> bool:
-    """Whether some of a Deployment's or a StatefulSet's pods are of an older template."""
+    """Tell whether some of a Deployment's or a StatefulSet's pods are of an older template."""
     return _count(body, "updatedReplicas") < _count(body, "replicas")
 
 

@@ -1,1 +1,1 @@
-"""Pure decisions: observation to diagnosis to repair."""
+"""This package goes, with no I/O, from an observation to its faults and their repairs."""

@@ -1,4 +1,4 @@
-"""Whether deleting an object would lose data. Everything that deletes asks here."""
+"""This module tells whether deleting an object would lose data. Everything that deletes asks here."""
 
 from reckoner_ng.model import objects
 from reckoner_ng.model.objects import Json, ObjectRef

@@ -1,4 +1,4 @@
-"""What must be gone before the operator that finalizes it, and the webhooks that admit its deletion, may go."""
+"""These rules say what must go before the operator that finalizes it, and the webhooks that admit its deletion."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Custom resources that stand for something outside the cluster, which their operator destroys along with them."""
+"""These custom resources stand for something outside the cluster, which their operator destroys along with them."""
 
 import re
 from collections.abc import Callable, Iterator

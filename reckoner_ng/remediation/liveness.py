@@ -1,9 +1,9 @@
-"""The signs that an unfinished operation is still alive."""
+"""These rules look for signs that an unfinished operation is still alive."""
 
 from reckoner_ng.model.objects import JOB, POD, Json, ObjectRef, condition, dig, timestamp
 from reckoner_ng.remediation.observation import Method, Observation
 
-_GRACE = 15  # seconds for a living Helm to go on after a hook that we waited for, however short stale_after is
+_GRACE = 15  # However short stale_after is, a living Helm gets these seconds to go on after a hook.
 _OPERATIONS = {
     "pending-install": Method.INSTALL,
     "pending-upgrade": Method.UPGRADE,
@@ -35,7 +35,7 @@ def seconds_until_stale(seen: Observation) -> float:
 
 
 def _live_hooks(seen: Observation) -> list[tuple[ObjectRef, Json]]:
-    """Of the unfinished operation."""
+    """Return the hooks of the unfinished operation that exist."""
     last = seen.history.last
     if last is None or not last.head.is_unfinished:
         return []
@@ -44,9 +44,9 @@ def _live_hooks(seen: Observation) -> list[tuple[ObjectRef, Json]]:
 
 
 def _succeeded_at(ref: ObjectRef, body: Json) -> float:
-    """0 if it has not: Helm gives up when a hook fails."""
+    """Return 0 if it has not succeeded: Helm gives up when a hook fails."""
     if ref.kind == JOB:
-        return timestamp(dig(body, "status", "completionTime"))  # set only on success
+        return timestamp(dig(body, "status", "completionTime"))  # It is set only on success.
     if ref.kind != POD or dig(body, "status", "phase") != "Succeeded":
         return 0
     containers = dig(body, "status", "containerStatuses", default=[])

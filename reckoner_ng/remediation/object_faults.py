@@ -1,4 +1,4 @@
-"""Faults in a release's objects, its hooks and its stored manifest."""
+"""These rules find faults in a release's objects, its hooks and its stored manifest."""
 
 from collections.abc import Iterator
 

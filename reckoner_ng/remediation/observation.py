@@ -1,4 +1,4 @@
-"""All that is known of a release before a decision."""
+"""An observation is all that is known of a release before a decision."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ from reckoner_ng.remediation.merging.losses import Loss
 
 class Method(Enum):
     INSTALL = auto()
-    INSTALL_AGAIN = auto()  # over records of which none is live
+    INSTALL_AGAIN = auto()  # It has records, of which none is live.
     UPGRADE = auto()
     REINSTALL = auto()
     ROLLBACK = auto()
@@ -84,14 +84,14 @@ class Observation:
     history: History
     method: Method = Method.INSTALL
     leases_work: bool = True
-    lease_holder: str = ""  # another run that is alive
-    own_revision: int | None = None  # of an earlier attempt in this very run
-    hook_seen_at: float = 0  # when this run last saw a hook of the unfinished operation running
+    lease_holder: str = ""  # This names another run that is alive.
+    own_revision: int | None = None  # An earlier attempt in this very run made it.
+    hook_seen_at: float = 0  # This run last saw a hook of the unfinished operation running then.
     rendering: Rendering | None = None
     render_error: str = ""
-    live: Mapping[ObjectRef, Json] = field(default_factory=dict)  # has no entry for what does not exist
-    owned_data: Mapping[ObjectRef, str] = field(default_factory=dict)  # what a custom resource that may go owns
-    former_owners: Mapping[ObjectRef, str] = field(default_factory=dict)  # gone, so `live` does not name them
+    live: Mapping[ObjectRef, Json] = field(default_factory=dict)  # What does not exist has no entry.
+    owned_data: Mapping[ObjectRef, str] = field(default_factory=dict)  # A resource that may go owns this data.
+    former_owners: Mapping[ObjectRef, str] = field(default_factory=dict)  # They are gone; `live` omits them.
     trials: Mapping[ObjectRef, Trial] = field(default_factory=dict)
     pods: Mapping[ObjectRef, list[Json]] = field(default_factory=dict)  # Only workloads that may be stuck are here.
     scaled_by_hand: tuple[Finding, ...] = ()
@@ -111,7 +111,7 @@ class Observation:
 
     @property
     def base(self) -> Record | None:
-        """The record whose manifest Helm will compare with the new one."""
+        """Return the record whose manifest Helm will compare with the new one."""
         if self.method is Method.UPGRADE:
             return self.history.base
         return self.history.last if self.method in (Method.ROLLBACK, Method.UNINSTALL) else None

@@ -1,4 +1,4 @@
-"""What an upgrade must be kept from deleting, and what it would forget to delete."""
+"""These rules say what an upgrade must be kept from deleting, and what it would forget to delete."""
 
 from dataclasses import dataclass
 
@@ -20,12 +20,12 @@ from reckoner_ng.remediation.teardown import asks_to_be_kept, changed_secrets, v
 
 @dataclass(frozen=True, slots=True)
 class Protection:
-    kept: tuple[ObjectRef, ...] = ()  # data holders that the chart has dropped
-    disowned: tuple[ObjectRef, ...] = ()  # dropped, and another release's by now
-    removed: tuple[ObjectRef, ...] = ()  # Helm deletes these
-    strays: tuple[ObjectRef, ...] = ()  # made only by a failed revision, so Helm does not know of them
-    unlisted: tuple[Document, ...] = ()  # a rollback on Helm 3 fails on an object that the last manifest lacks
-    replaced_secrets: tuple[ObjectRef, ...] = ()  # by an install, beside volumes from an earlier life
+    kept: tuple[ObjectRef, ...] = ()  # The chart has dropped these data holders.
+    disowned: tuple[ObjectRef, ...] = ()  # These were dropped, and are another release's by now.
+    removed: tuple[ObjectRef, ...] = ()  # Helm deletes these.
+    strays: tuple[ObjectRef, ...] = ()  # Only a failed revision made these, so Helm does not know of them.
+    unlisted: tuple[Document, ...] = ()  # A rollback on Helm 3 fails on an object that the last manifest lacks.
+    replaced_secrets: tuple[ObjectRef, ...] = ()  # An install replaces these, beside volumes from an earlier life.
     first: Stages = ()  # We delete these before Helm deletes their operator.
 
 
@@ -67,7 +67,7 @@ def _stays_anyway(seen: Observation, ref: ObjectRef, live: Json) -> bool:
 
 
 def is_data_at_stake(seen: Observation) -> bool:
-    """Whether Helm, undoing a failure by itself, could delete data that was there before."""
+    """Tell whether Helm, undoing a failure by itself, could delete data that was there before."""
     at_stake = [ref for ref in seen.live if ref not in seen.base_objects and must_be_kept(seen, ref)]
     if seen.method is Method.UPGRADE:
         at_stake = [ref for ref in at_stake if ref in seen.wanted_objects]

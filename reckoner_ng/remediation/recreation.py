@@ -1,4 +1,4 @@
-"""Whether an object can be deleted and made again, and at what cost."""
+"""These rules tell whether an object can be deleted and made again, and at what cost."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,7 @@ from reckoner_ng.remediation.teardown import claim_templates, volumes_of, would_
 
 
 def recreation_remedies(seen: Observation, wanted: Document, live: Json) -> tuple[Remedy, Remedy]:
-    """Under force, and under purge."""
+    """Return the remedy under force, and the one under purge."""
     ref = wanted.ref
     if reason := _never(seen, wanted, live):
         return refusal(reason), refusal(reason)
@@ -47,7 +47,7 @@ def _never(seen: Observation, wanted: Document, live: Json) -> str:
 
 
 def _gap(seen: Observation, wanted: Document, live: Json) -> tuple[str, str] | None:
-    """Why the object cannot be recreated without a gap in service, and what that gap is."""
+    """Return why the object cannot be recreated without a gap in service, and what that gap is."""
     ref = wanted.ref
     if ref.kind == objects.SERVICE:
         return f"{ref} would lose its address", "it gets a new address, and open connections break"

@@ -1,4 +1,4 @@
-"""Whether the spec of a custom resource asks for storage. Operators differ in their fields, but not in their words."""
+"""These rules tell whether a custom resource asks for storage. Operators differ in fields, but not in words."""
 
 import re
 from collections.abc import Iterator

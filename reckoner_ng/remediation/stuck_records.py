@@ -1,4 +1,4 @@
-"""Faults in a release's last record, and the way to deploy that follows from them."""
+"""These rules find faults in a release's last record, and the way to deploy that follows from them."""
 
 from reckoner_ng.model.course import Remediation
 from reckoner_ng.model.durations import format_duration
@@ -21,7 +21,7 @@ def is_stuck(record: Record | None) -> bool:
 
 
 def failure_description(record: Record, name: str) -> str:
-    """In Helm's own words for a first install, by which we know one later."""
+    """Use Helm's own words for a first install, by which we know one later."""
     status = record.head.status
     start = f'Release "{name}" failed' if status == "pending-install" else "Marked failed"
     return f'{start}: it was left "{status}" {_SIGNATURE}'
@@ -39,7 +39,7 @@ def choose_method(seen: Observation) -> Method:
 
 
 def unfinished_install_hooks(seen: Observation) -> list[Hook]:
-    """Of a first install that never ended. An upgrade would skip them."""
+    """Return the hooks of a first install that never ended. An upgrade would skip them."""
     last = seen.history.last
     if last is None:
         return []
@@ -50,7 +50,7 @@ def unfinished_install_hooks(seen: Observation) -> list[Hook]:
 
 
 def was_cut_short(seen: Observation) -> bool:
-    """Whether the last revision is ours, and was killed, interrupted, or an earlier attempt of this run."""
+    """Tell whether the last revision is ours, and was killed, interrupted, or an earlier attempt of this run."""
     last = seen.history.last
     if last is None or not last.head.started or last.head.status == "deployed":
         return False
@@ -126,7 +126,7 @@ def _in_progress(seen: Observation, last: Record) -> Finding | None:
 
 
 def _sequel(seen: Observation, last: Record) -> str:
-    """What follows when the record has been marked failed."""
+    """Say what follows when the record has been marked failed."""
     if seen.method is Method.ROLLBACK:
         return "rolls back"
     if _needs_install_again(seen, last):
@@ -135,7 +135,7 @@ def _sequel(seen: Observation, last: Record) -> str:
 
 
 def _is_ours(seen: Observation, last: Record) -> bool:
-    """Begun under a Lease that nobody else holds now, and so dead."""
+    """It was begun under a Lease that nobody else holds now, and so it is dead."""
     started = last.head.started
     return seen.leases_work and (
         started is Started.UNINSTALL or (started is Started.APPLY and last.head.status in PENDING)
@@ -146,7 +146,7 @@ def _may_purge(seen: Observation, last: Record) -> bool:
     if not is_stuck(last) or not seen.history.writable:
         return False
     if last.head.status == "pending-install":
-        return not (_is_ours(seen, last) and last.head.started is Started.APPLY)  # ours is simply resumed
+        return not (_is_ours(seen, last) and last.head.started is Started.APPLY)  # Ours is simply resumed.
     return last.head.status not in PENDING
 
 

@@ -1,4 +1,4 @@
-"""What a purge or a destroy deletes, and what it keeps."""
+"""These rules say what a purge or a destroy deletes, and what it keeps."""
 
 import re
 from collections.abc import Iterable
