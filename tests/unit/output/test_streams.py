@@ -76,7 +76,10 @@ def test_a_reader_who_has_left_does_not_change_the_exit_code(start, args, code):
 def test_ctrl_c_ends_the_wait_for_a_reader(start, tmp_path):
     releases = "".join(f"\n  - name: a-release-with-rather-a-long-name-{number}" for number in range(2000))
     (tmp_path / "course.yml").write_text(COURSE.replace(" [{name: web}]", releases))
-    with start("graph", stdout=subprocess.PIPE, bufsize=0) as child:
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would pass on ignoring it.
+    child = start("graph", stdout=subprocess.PIPE, bufsize=0)
+    signal.signal(signal.SIGINT, usual)
+    with child:
         child.stdout.read(1)
         child.send_signal(signal.SIGINT)
         assert child.wait(60) == 130
