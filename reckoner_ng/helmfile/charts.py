@@ -17,6 +17,7 @@ _FILE_FLAGS = {"caFile": "--ca-file", "certFile": "--cert-file", "keyFile": "--k
 _FILE_FLAGS["registryConfig"] = "--registry-config"
 _SWITCHES = {"passCredentials": "--pass-credentials", "skipTLSVerify": "--insecure-skip-tls-verify"}
 _SWITCHES["plainHttp"] = "--plain-http"
+_VALUES_KEYS = ("values", "set", "setString", "env", "secrets")
 _REPOSITORY_KEYS = {"name", "url", "oci", "username", "password", "verify", *_FILE_FLAGS, *_SWITCHES}
 
 
@@ -72,8 +73,16 @@ def _from_folder(release: ReleaseDraft, name: str) -> None:
 
 
 def _from_manifests(release: ReleaseDraft, name: str) -> None:
-    release.is_left_out = True
-    release.note(f"chart: {name} holds manifests or a kustomization, and no chart. The release is left out.")
+    """helmfile makes a chart of such a folder, so values can reach its templates, or its kustomization."""
+    folder = release.folder / name
+    release.entry["manifests"] = [escape(release.path(name))]
+    if dropped := [key for key in _VALUES_KEYS if release.spec.pop(key, None)]:
+        release.note(f"{', '.join(dropped)}: left out, since manifests take no values. Use patches or a kustomization.")
+    if release.spec.get("namespace") and any(folder.glob("[kK]ustomization*")):
+        cause = "helmfile moved all objects of a kustomization into the release's namespace"
+        release.note(f"chart: {cause}. Check that the kustomization names no other.")
+    if any(folder.rglob("*.gotmpl")):
+        release.note(f"chart: the .gotmpl files in {name} are left out, since manifests are no templates.")
 
 
 def _from_git(release: ReleaseDraft, address: str) -> None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from reckoner_ng.helmfile import charts, hooks, values
+from reckoner_ng.helmfile import charts, hooks, patches, values
 from reckoner_ng.helmfile.draft import CourseDraft, ReleaseDraft
 from reckoner_ng.helmfile.state import Spec, State
 
@@ -171,8 +171,8 @@ RELEASE_KEYS: dict[str, ReleaseKey] = {
     "setString": values.set_strings,
     "hooks": hooks.of_release,
     "secrets": _secrets,
-    "jsonPatches": _lacking("jsonPatches", _RENDERS_DIFFERENTLY),
-    "strategicMergePatches": _lacking("strategicMergePatches", _RENDERS_DIFFERENTLY),
+    "jsonPatches": patches.json_patches,  # helmfile applies these first.
+    "strategicMergePatches": patches.strategic_merge_patches,
     "transformers": _lacking("transformers", _RENDERS_DIFFERENTLY),
     "forceNamespace": _lacking("forceNamespace", _RENDERS_DIFFERENTLY),
     "dependencies": _lacking("dependencies", "Add them to the chart's Chart.yaml, or make them releases."),

@@ -12,7 +12,10 @@ from reckoner_ng.model.names import titles
 
 # If all releases agree on one of these, it stands once, at the top.
 _SHARED = ("context", "namespace", "wait", "timeout", "rollback", "crds", "helm_args")
-_FIRST = ("name", "namespace", "context", "enabled", "repository", "chart", "version", "depends_on", "labels", "wait")
+_FIRST = (
+    *("name", "namespace", "context", "enabled", "repository", "chart", "version", "manifests"),
+    *("depends_on", "labels", "wait"),
+)
 
 
 def map_states(course: CourseDraft, states: Sequence[State], context: str, namespace_in: Callable[[str], str]) -> Spec:

@@ -24,6 +24,7 @@ from reckoner_ng.helmfile.state import Spec, State, Unresolved, ValuesFile
 from reckoner_ng.helmfile.working_copy import WorkingCopy
 from reckoner_ng.model.errors import ReckonerError
 
+_KEYS_WITH_FILES = ("values", "jsonPatches", "strategicMergePatches")
 _CAUSE = re.compile(r"(?s).*(?:template: stringTemplate:|error calling \w+: )")
 
 
@@ -37,16 +38,17 @@ class _Job:
 
 
 def resolve(states: Sequence[State], helmfile: Helmfile, copy: WorkingCopy) -> None:
-    """Replace the paths in each release's `values` with `ValuesFile`s, and each hook with one for each event."""
+    """Replace the paths in a release's values and patches with `ValuesFile`s, and each hook with one for each event."""
     jobs: list[_Job] = []
     for state in states:
         jobs += _hook_jobs(state, state.spec, _data(state, {}))
         for release in state.releases:
             data = _data(state, release)
             jobs += _hook_jobs(state, release, data)
-            for index, entry in enumerate(release.get("values", ())):
-                if isinstance(entry, str):
-                    jobs += _values_jobs(state, release, index, data)
+            for key in _KEYS_WITH_FILES:
+                for index, entry in enumerate(release.get(key, ())):
+                    if isinstance(entry, str):
+                        jobs += _file_jobs(state, release, key, index, data)
     _render(jobs, helmfile, copy)
 
 
@@ -73,9 +75,10 @@ def _data(state: State, release: Spec) -> Spec:
     }
 
 
-def _values_jobs(state: State, release: Spec, index: int, data: Spec) -> Iterator[_Job]:
-    entries = release["values"]
-    name = entries[index] = release.get("valuesPathPrefix", "") + entries[index]
+def _file_jobs(state: State, release: Spec, key: str, index: int, data: Spec) -> Iterator[_Job]:
+    entries = release[key]
+    prefix = release.get("valuesPathPrefix", "") if key == "values" else ""
+    name = entries[index] = prefix + entries[index]
     if "://" in name or "::" in name:
         return
     pattern = os.path.normpath(os.path.join(glob.escape(str(state.path.parent)), name))
@@ -85,7 +88,7 @@ def _values_jobs(state: State, release: Spec, index: int, data: Spec) -> Iterato
 
     def failed(reason: str, *, is_fatal: bool = is_needed) -> None:
         if is_fatal:
-            raise ReckonerError(f'{state.path}: the values file {name} of release "{release["name"]}" {reason}')
+            raise ReckonerError(f'{state.path}: the {key} file {name} of release "{release["name"]}" {reason}')
         entries[index] = Unresolved(name, reason)
 
     if len(matches) > 1:

@@ -36,7 +36,7 @@ def values(release: ReleaseDraft, entries: list[Any]) -> None:
     if files:
         release.entry["files"] = files
     if inline:
-        release.entry["values"] = _for_course(release, inline)
+        release.entry["values"] = for_course(release, inline)
 
 
 def merged(weaker: Spec, stronger: Spec) -> Spec:
@@ -116,11 +116,11 @@ def _write(release: ReleaseDraft, name: str, text: str) -> str:
     return path
 
 
-def _for_course(release: ReleaseDraft, data: Any) -> Any:
+def for_course(release: ReleaseDraft, data: Any) -> Any:
     if isinstance(data, dict):
-        return {key: _for_course(release, item) for key, item in data.items()}
+        return {key: for_course(release, item) for key, item in data.items()}
     if isinstance(data, list):
-        return [_for_course(release, item) for item in data]
+        return [for_course(release, item) for item in data]
     if isinstance(data, str):
         text = release.text(data)
         return Variable(text) if re.fullmatch(r"(\$\{\w+\})+", text) else text

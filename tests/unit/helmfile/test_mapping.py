@@ -238,7 +238,7 @@ def test_hooks_run_in_the_helmfiles_folder_with_their_words_as_typed():
     ("keys", "said"),
     [
         ({"secrets": ["s.yaml"]}, "secrets (s.yaml) has no equivalent"),
-        ({"jsonPatches": [{"target": {}}]}, "jsonPatches has no equivalent"),
+        ({"jsonPatches": [{"target": {}}]}, "jsonPatches: an entry is left out"),
         ({"aKeyOfTomorrow": 1}, "aKeyOfTomorrow has no equivalent"),
         ({"createNamespace": False}, "--no-create-namespace"),
         ({"hooks": [hook("preuninstall", "backup")]}, "Left out: backup"),
@@ -264,3 +264,26 @@ def test_a_hook_gets_a_reference_as_it_is():
 
 def test_an_optional_secrets_file_that_is_absent_is_no_loss():
     assert convert(secrets=["s.yaml"], missingFileHandler="Warn").notes == []
+
+
+def test_patches_keep_their_order_and_their_text():
+    operations = [{"op": "add", "path": "/a", "value": "${HOME}"}]
+    head = {"kind": "Job", "metadata": {"name": "a"}}
+    made = ValuesFile(FOLDER / "b.gotmpl", "{kind: Job, metadata: {name: a}, $patch: delete}", is_rendered=True)
+    patches = convert(
+        strategicMergePatches=[ValuesFile(FOLDER / "a.yaml", "kind: Job"), made],
+        jsonPatches=[{"target": {"kind": "Job"}, "patch": operations}],
+    ).last.patches
+    assert [each.path or each.documents for each in patches] == [
+        (operations,),
+        FOLDER / "a.yaml",
+        ({**head, "$patch": "delete"},),
+    ]
+
+
+def test_a_folder_without_a_chart_becomes_manifests_without_values(tmp_path):
+    (tmp_path / "kustomization.yaml").touch()
+    converted = convert(chart=str(tmp_path), values=[{"namePrefix": "a"}])
+    assert converted.last.source.paths == (tmp_path,)
+    assert "values: left out" in converted.notes[0]
+    assert "into the release's namespace" in converted.notes[1]
