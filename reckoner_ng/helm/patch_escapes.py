@@ -1,4 +1,4 @@
-"""Kustomize spoils three kinds of value. This module disguises them on the way in, and restores them on the way out."""
+"""Kustomize spoils some values. This module disguises them on the way in, and restores them on the way out."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +8,8 @@ from reckoner_ng.model.objects import Json
 _PREFIX = "reckoner-ng.text:"
 _INTEGER = "reckoner-ng.integer:"
 _REMOVED = "reckoner-ng.removed"
+_LOCAL = "config.kubernetes.io/local-config"  # Kustomize drops an object with this annotation, and Helm deploys it.
+_KEYS = {_LOCAL: "reckoner-ng.local-config", "reckoner-ng.local-config": _LOCAL}
 _TABLES = ("labels", "annotations")
 
 
@@ -50,7 +52,7 @@ def _tables_of(body: Json) -> list[Json]:
 
 def _with_leaves(data: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(data, dict):
-        return {key: _with_leaves(value, change) for key, value in data.items()}
+        return {_KEYS.get(key, key): _with_leaves(value, change) for key, value in data.items()}
     if isinstance(data, list):
         return [_with_leaves(item, change) for item in data]
     return change(data)

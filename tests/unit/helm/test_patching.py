@@ -6,6 +6,7 @@ import pytest
 
 from reckoner_ng import helm_yaml
 from reckoner_ng.external import kustomize
+from reckoner_ng.external.process import Completed
 from reckoner_ng.helm.post_renderer_child import post_render
 from reckoner_ng.helm_yaml import streams
 from reckoner_ng.model.course import Patch
@@ -108,6 +109,23 @@ def test_a_patch_may_delete_rename_and_replace_all_annotations():
 
 def test_a_patch_that_changes_nothing_has_still_matched():
     assert patched([config_map("a", k="v")], (MAPS, {"data": {"k": "v"}}))[0]["data"] == {"k": "v"}
+
+
+def test_an_object_that_kustomize_calls_local_stays():
+    local = changed(config_map("a"), {"metadata": {"annotations": {"config.kubernetes.io/local-config": "true"}}})
+    assert patched([local], (MAPS, ADD)) == [changed(local, {"data": {"new": "007"}})]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "# Warning: old\nError: wrong kind: \npassword: hunter2\n",
+        'E0101 10:05:41.2 7 run.go:72] "command failed" err="wrong kind:\\npassword: hunter2"\n',
+        'error: wrong kind {"password": "hunter2"}',
+    ],
+)
+def test_an_error_is_cut_before_its_data(said):
+    assert kustomize.error_text(Completed(1, "", said)) == "wrong kind"
 
 
 def test_null_removes_an_annotation():
