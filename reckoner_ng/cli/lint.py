@@ -30,6 +30,7 @@ def lint(strict: bool, as_json: bool, **given: Any) -> None:
     from reckoner_ng.charts.locked import check_lock
     from reckoner_ng.cli import settings
     from reckoner_ng.course.tree.problems import INVALID_COURSE
+    from reckoner_ng.helm.secret_files import misplaced_files
     from reckoner_ng.model.errors import CourseError, ReckonerError
     from reckoner_ng.model.report import Report
     from reckoner_ng.output import report_files
@@ -45,6 +46,8 @@ def lint(strict: bool, as_json: bool, **given: Any) -> None:
     if faults.errors:
         raise ReckonerError("\n".join(faults.errors))
     warnings += faults.warnings
+    if misplaced := list(misplaced_files(release for course in courses for release in course.releases)):
+        raise CourseError(misplaced)
     if strict and warnings:
         raise CourseError(warnings, INVALID_COURSE)
     for warning in warnings:

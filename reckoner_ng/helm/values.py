@@ -36,6 +36,8 @@ def handed_over(values: Values, *, through_plugin: bool = False) -> Iterator[Han
             from_files += ["--values", _as_one_item(file.path) if copy is None else path_of(copy)]
         inline = ["--values", "-"] if values.inline else []
         args = inline + from_files if values.files_win else from_files + inline
+        for document in (*values.decrypted, *values.from_cluster):
+            args += ["--values", path_of(to_json(document))]
         for assignment in values.assignments:
             if isinstance(assignment.value, str):
                 args.append(f"--set-file={assignment.path}={path_of(assignment.value)}")
@@ -47,7 +49,10 @@ def handed_over(values: Values, *, through_plugin: bool = False) -> Iterator[Han
 
 
 def read_files(values: Values) -> list[bytes]:
-    """Return each file's bytes as they are saved, or once expanded. For a remote file, return its address."""
+    """Return each file's bytes as they are saved, or once expanded. For a remote file, return its address.
+
+    The documents of `secret_files` and `values_from` follow, in a form that only a change of their values changes.
+    """
     contents = []
     for file in values.files:
         with _explaining(file):
@@ -55,7 +60,8 @@ def read_files(values: Values) -> list[bytes]:
                 contents.append(_expanded(file.path, file.expansion).encode())
             else:
                 contents.append(file.path.encode() if file.is_remote else _read(Path(file.path)))
-    return contents
+    documents = (*values.decrypted, *values.from_cluster)
+    return contents + ([json.dumps(documents, sort_keys=True).encode()] if documents else [])
 
 
 def _copy_for_helm(file: ValuesFile, through_plugin: bool) -> str | None:

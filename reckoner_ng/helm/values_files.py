@@ -9,6 +9,7 @@ from typing import Any
 from reckoner_ng import helm_yaml
 from reckoner_ng.course.keys.expanded_files import expand
 from reckoner_ng.course.tree.problems import quoted
+from reckoner_ng.external.sops import is_encrypted
 from reckoner_ng.helm_yaml import YamlError
 from reckoner_ng.helm_yaml.files import decode, read_bytes
 from reckoner_ng.model.cancellation import Cancellation
@@ -37,14 +38,16 @@ def check_values_files(releases: Iterable[Release], cancellation: Cancellation |
                 continue
             real_path = os.path.realpath(file.path)
             if real_path not in texts:
-                texts[real_path] = _read(Path(file.path), release.timeout, cancellation or Cancellation())
+                texts[real_path] = read_text(Path(file.path), release.timeout, cancellation or Cancellation())
             if not file.expansion and real_path not in loaded:
                 loaded[real_path] = _load(texts[real_path], file)
             content = _load(texts[real_path], file) if file.expansion else loaded[real_path]
-            if isinstance(content, Mapping):
+            if isinstance(content, Mapping) and is_encrypted(content) and not release.plugin:
+                errors.append(explain_encrypted(file))
+            elif isinstance(content, Mapping):
                 readable.append((file, content))
             elif isinstance(content, OSError) or file.expansion or not release.plugin:  # A plugin may decrypt it first.
-                errors.append(_explain(file, content))
+                errors.append(explain(file, content))
         if not (release.values.precedence_is_explicit or release.plugin):
             warnings += _precedence_warnings(release, readable)
     if errors:
@@ -56,7 +59,7 @@ class _OpenPipeError(OSError):
     """Nothing has finished writing into a pipe."""
 
 
-def _read(path: Path, timeout: float, cancellation: Cancellation) -> str | OSError | YamlError:
+def read_text(path: Path, timeout: float, cancellation: Cancellation) -> str | OSError | YamlError:
     deadline = time.monotonic() + timeout
 
     def while_waiting() -> None:
@@ -82,7 +85,12 @@ def _load(text: str | OSError | YamlError, file: ValuesFile) -> _Data | OSError 
     return YamlError('it is not a map of keys. Write "key: value" lines.')
 
 
-def _explain(file: ValuesFile, error: OSError | YamlError) -> Problem:
+def explain_encrypted(file: ValuesFile) -> Problem:
+    cause = f"the values file {file.path} is encrypted with sops, so the chart would get the cipher text"
+    return Problem(file.location, f'{cause}. List it under "secret_files".')
+
+
+def explain(file: ValuesFile, error: OSError | YamlError) -> Problem:
     if isinstance(error, YamlError):
         place = Location(file.path, error.line, error.column)
         return Problem(file.location, f"in the values file {place}: {error.reason}")

@@ -108,12 +108,36 @@ class SetValue:
 
 
 @dataclass(frozen=True, slots=True)
+class ValuesSource:
+    """This is one entry of `values_from`."""
+
+    kind: str  # It is Secret or ConfigMap.
+    namespace: str
+    name: str
+    key: str
+    target: str  # It is spelt as for --set. If it is empty, the key holds a values document.
+    optional: bool
+    location: Location
+
+    def __str__(self) -> str:
+        return f'key "{self.key}" of {self.kind} {self.namespace}/{self.name}'
+
+
+@dataclass(frozen=True, slots=True)
 class Values:
     files: tuple[ValuesFile, ...] = ()
     inline: Mapping[str, Any] = field(default_factory=dict)
     files_win: bool = False
     precedence_is_explicit: bool = False
     assignments: tuple[SetValue, ...] = ()  # These win over `files` and `inline`, and no path comes twice.
+    secret_files: tuple[ValuesFile, ...] = ()
+    sources: tuple[ValuesSource, ...] = ()
+    # A run fills in the rest from those two. It also puts the texts of sources with a target among `assignments`.
+    decrypted: tuple[Mapping[str, Any], ...] = field(default=(), repr=False)  # These win over `files` and `inline`.
+    from_cluster: tuple[Mapping[str, Any], ...] = field(default=(), repr=False)  # These win over `decrypted`.
+    entries: Mapping[ValuesSource, bytes | None] = field(default_factory=dict, repr=False)  # None is a missing one.
+    doubts: tuple[str, ...] = ()  # In a plan, each says why a source is not among `entries` yet.
+    has_stand_ins: bool = False  # In a plan, a source that is needed has no value yet.
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,7 +61,14 @@ class Redactor:
 
     def add(self, secret: str) -> None:
         """Mask a value that the course declares secret, in every form and wherever it stands."""
-        self._remember(secret_values.forms_of(secret) | secret_values.lines_of(secret), Secrecy.DECLARED)
+        self._remember(secret_values.traces_of(secret), Secrecy.DECLARED)
+
+    def add_values(self, scalars: Iterable[object]) -> None:
+        """Mask values that were kept encrypted or in a Secret. A switch, or a name as such, stays readable."""
+        for scalar in scalars:
+            if not secret_values.is_switch(str(scalar)):
+                for text in secret_values.texts_of(scalar):
+                    self._remember(secret_values.traces_of(text), Secrecy.PASSWORD)
 
     def allow(self, names: Iterable[str]) -> None:
         """Keep these names readable, even if a Secret repeats a part of one."""
@@ -87,7 +94,9 @@ class Redactor:
             for old, new in zip(before, after, strict=False):
                 self.learn_replaced(old, new)
         elif before and before != after and _HOLE in self._with_holes(str(after)):
-            self._learn_value(str(before), Secrecy.PASSWORD)
+            for text in secret_values.texts_of(before):
+                self._learn_value(text, Secrecy.PASSWORD)
+                self._remember(secret_values.folds_of(text), Secrecy.PASSWORD)
 
     def text(self, text: str) -> str:
         return _finished(self._with_holes(text))

@@ -8,7 +8,9 @@ from enum import IntEnum, auto
 from urllib.parse import quote
 
 SHORT = 6  # A shorter value turns up inside other words by chance.
+_FOLDED = range(60, 4097)  # toYaml breaks a line at a space after column 80. Longer texts would slow all output.
 
+_RUN_OF_WORDS = re.compile(r"(?<![^ ])(?=([^ ].{10}[^ ]*+))")
 _PASSWORD_KEY = re.compile(r"pass|pwd|secret|token|cred|salt|cookie|key(?![a-z])|keys\b|(?<![a-z])(?:pw|psk|pin)\b")
 _SETTING_KEYS = frozenset(
     "account addr address bucket class cluster database db dbname domain driver enabled engine env environment "  # noqa: SIM905
@@ -85,6 +87,19 @@ def lines_of(secret: str) -> set[str]:
     """Return the lines of a value, since a log shows them one by one."""
     lines = (line.strip() for line in secret.splitlines())
     return {line for line in lines if len(line) >= SHORT}
+
+
+def folds_of(secret: str) -> set[str]:
+    """Return short runs of a long line's words. They cover its pieces, wherever toYaml has broken it."""
+    if len(secret) not in _FOLDED or "\n" in secret.strip():
+        return set()
+    backwards = (run[::-1] for run in _RUN_OF_WORDS.findall(secret[::-1]))
+    return {*_RUN_OF_WORDS.findall(secret), *backwards}
+
+
+def traces_of(secret: str) -> set[str]:
+    """Return every text that gives the value away, or a part of it."""
+    return forms_of(secret) | lines_of(secret) | folds_of(secret)
 
 
 def is_ordinary_line(line: str) -> bool:

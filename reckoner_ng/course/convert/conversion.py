@@ -48,7 +48,7 @@ def meaning(part: Any) -> Any:
     """Return what a course, or a part of one, makes happen: without places, and with true distinct from 1."""
     if isinstance(part, Values):
         files_win = part.files_win if part.files and part.inline else None
-        return meaning((part.files, part.inline, files_win, part.assignments))
+        return meaning((part.files, part.inline, files_win, part.assignments, part.secret_files, part.sources))
     if isinstance(part, Course):
         part = dataclasses.replace(part, warnings=())
     if isinstance(part, Location):

@@ -14,6 +14,7 @@ from reckoner_ng.course.keys.hooks import hook_folders, read_hooks
 from reckoner_ng.course.keys.manifests import read_manifests
 from reckoner_ng.course.keys.namespaces import read_namespace_settings
 from reckoner_ng.course.keys.patches import read_patches
+from reckoner_ng.course.keys.secret_values import read_secret_files, read_sources
 from reckoner_ng.course.keys.sources import SourceReader
 from reckoner_ng.course.keys.values import read_assignments, read_data
 from reckoner_ng.course.tree.nodes import EMPTY, NOWHERE, Map, Scalar, merge
@@ -75,7 +76,7 @@ def read_release(node: Map, defaults: Defaults, scope: Scope) -> Draft:
         "id": release_id,
         "source": manifests or SourceReader(node, name, scope, defaults.repositories).read(course),
         "location": name.node.location,
-        "values": _values(node, defaults, scope),
+        "values": _values(node, namespace.value, defaults, scope),
         "depends_on": (),  # `link` fills this in, once every release is known.
         "ready_when": tuple(read_gate(gate, namespace.value, scope) for gate in node.maps("ready_when")),
         "hooks": read_hooks(node, scope),
@@ -151,7 +152,7 @@ def _context(place: Map, helm_args: HelmArgs, scope: Scope) -> Text | None:
     return context or flag
 
 
-def _values(node: Map, defaults: Defaults, scope: Scope) -> Values:
+def _values(node: Map, namespace: str, defaults: Defaults, scope: Scope) -> Values:
     precedence = scope.known("values_precedence", defaults.course)
     return Values(
         files=read_files(node, scope),
@@ -159,6 +160,8 @@ def _values(node: Map, defaults: Defaults, scope: Scope) -> Values:
         files_win=precedence == "files" if precedence else not defaults.v1,
         precedence_is_explicit=bool(precedence),
         assignments=read_assignments(node, scope),
+        secret_files=read_secret_files(node, scope),
+        sources=read_sources(node, namespace, scope),
     )
 
 

@@ -70,13 +70,13 @@ def _leaves(node: Node, path: str, scope: Scope) -> Iterator[tuple[str, Node]]:
             yield from _leaves(item, f"{path}[{index}]", scope)
     elif isinstance(node, Map) and (node.entries or not path):
         for name, child in node.entries.items():
-            step = _set_step(node.keys[name], scope)
+            step = read_set_path(node.keys[name], scope)
             yield from _leaves(child, f"{path}.{step}" if path else step, scope)
     else:
         yield path, node
 
 
-def _set_step(key: Scalar, scope: Scope) -> str:
+def read_set_path(key: Scalar, scope: Scope) -> str:
     text = scope.expand(key)
     if text.known and not (_SET_PATH.fullmatch(text.value) and text.value.isprintable()):
         fix = "Write one such as a.b[0].c, with \\. for a dot inside a key."

@@ -28,9 +28,11 @@ _SYNONYMS = {
     "releasename": "name",
     "set": "set-values",
     "setstring": "values-strings",
+    "targetpath": "target",
     "valuefiles": "files",
     "valuesfile": "files",
     "valuesfiles": "files",
+    "valueskey": "key",
     "variables": "vars",
 }
 # These are harmless beside the key that they stand for, where old courses have them.

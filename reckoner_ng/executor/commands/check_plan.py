@@ -15,7 +15,7 @@ from reckoner_ng.executor.context.events import unheard
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.release import ReleaseContext
 from reckoner_ng.executor.context.run import Run
-from reckoner_ng.executor.release.as_reviewed import last_record, moves_of_inputs, moves_of_record
+from reckoner_ng.executor.release.as_reviewed import last_record, moves_of_entries, moves_of_inputs, moves_of_record
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.events import Topic
@@ -91,7 +91,9 @@ def _moves_of_actions(
     upset = descendants(run.course.releases, begun)
     for now in plan.releases:
         release = now.release.id
-        moved = [] if release in upset else moves.of_skipping(saved.releases[release], now)
+        moved = moves_of_entries(saved, now)
+        if not moved and release not in upset:
+            moved = moves.of_skipping(saved.releases[release], now)
         if not moved and not begun:
             moved = moves.of_repairs(saved.releases[release], now)
         yield from _about(release, moved)

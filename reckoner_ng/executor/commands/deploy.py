@@ -15,6 +15,7 @@ from reckoner_ng.executor.commands.notify import notify
 from reckoner_ng.executor.commands.plan import plan_prepared
 from reckoner_ng.executor.commands.results import Results
 from reckoner_ng.executor.commands.undo import undone_on_failure
+from reckoner_ng.executor.commands.values_from import unreadable_values
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.release import ReleaseContext
 from reckoner_ng.executor.context.run import Run
@@ -55,7 +56,7 @@ def _prepare_and_deploy(request: Request, name: str, run: Run, results: Results)
 
 def _deploy_all(run: Run, results: Results) -> None:
     announce_clusters(run, "Deploying to")
-    known_faults: dict[ReleaseId, ReckonerError] = {**unselected_faults(run)}
+    known_faults: dict[ReleaseId, ReckonerError] = {**unreadable_values(run), **unselected_faults(run)}
     known_faults |= {release: chart for release, chart in run.charts.items() if isinstance(chart, ReckonerError)}
     keeps_going = run.options.continue_on_error
     if keeps_going or not known_faults:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from reckoner_ng.executor.commands import prepare
 from reckoner_ng.executor.commands.course_hooks import run_init_hook
 from reckoner_ng.executor.commands.secrets import Uses
+from reckoner_ng.executor.commands.values_from import with_stand_ins
 from reckoner_ng.executor.context.connection import Reader
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.observe.crds import has_crds_to_manage
@@ -56,7 +57,7 @@ def template(run: Run, *, with_crds: bool = False) -> list[Manifest]:
             return ReckonerError(f"{release.location}: {release.id} does not render: {error}")
 
     with ThreadPoolExecutor(run.course.concurrency) as pool:
-        results = list(pool.map(render, run.selected))
+        results = list(pool.map(render, [with_stand_ins(run, release) for release in run.selected]))
     if problems := [str(each) for each in results if isinstance(each, ReckonerError)]:
         raise ReckonerError("\n".join(problems))
     return [each for each in results if isinstance(each, Manifest)]

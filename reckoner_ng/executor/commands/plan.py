@@ -9,6 +9,7 @@ from reckoner_ng.executor.commands.execute import execute
 from reckoner_ng.executor.commands.for_each import new_drafts, refine_each
 from reckoner_ng.executor.commands.results import Results
 from reckoner_ng.executor.commands.secrets import Uses
+from reckoner_ng.executor.commands.values_from import refine_with_values
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.release import plan as steps
@@ -98,7 +99,7 @@ def _diff_all(run: Run, results: Results) -> None:
 
 
 def _rendered_drafts(run: Run) -> list[Draft]:
-    return refine_each(run, start_drafts(run), steps.check_sync, steps.read_records_after_waiting, steps.render)
+    return refine_with_values(run, start_drafts(run), steps.check_sync, steps.read_records_after_waiting, steps.render)
 
 
 def _without_faults(draft: Draft) -> ReleasePlan:

@@ -18,6 +18,7 @@ from reckoner_ng.executor.observe import up_to_date
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.post_renderer import check_post_renderer
 from reckoner_ng.helm.secret_args import off_the_command_line
+from reckoner_ng.helm.secret_files import with_secret_files
 from reckoner_ng.helm.values_files import check_values_files
 from reckoner_ng.kube import kubeconfig
 from reckoner_ng.model.course import Course, Release, ReleaseId
@@ -102,6 +103,9 @@ def get_charts(run: Run) -> None:
         check_post_renderer(run.helm, release, run.course.folder_of(release))
     for warning in check_values_files(run.selected, run.cancellation):
         run.events.warn(str(warning))
+    decrypted = with_secret_files(run.selected, run.env, run.events.redactor, run.cancellation)
+    run.releases |= {release.id: release for release in decrypted}
+    run.selected = [run.releases[release.id] for release in run.selected]
     run.charts = fetch_charts(
         run.selected,
         run.helm,

@@ -65,6 +65,7 @@ def _plan_and_save(request: Request, path: Path, run: Run, results: Results) -> 
         if isinstance(found, ReckonerError):
             raise found
         record, inputs = found
+        inputs |= digests.of_entries(each.release.values, salt)
         pin = wanted[release].pin_of(contexts[release].chart)
         releases[release] = SavedRelease(each.action, repairs_of(each), record, pin, inputs)
     saved = SavedPlan(

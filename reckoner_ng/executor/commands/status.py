@@ -13,7 +13,8 @@ from reckoner_ng.executor.observe.health import examine
 from reckoner_ng.executor.observe.rights import Refusals, within_rights
 from reckoner_ng.executor.release import plan as steps
 from reckoner_ng.executor.release.plan import Draft
-from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.executor.release.values_from import read_values
+from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.report import Action, Code, Report
 from reckoner_ng.planner.results import present_result
@@ -55,15 +56,28 @@ def _status_of_all(run: Run, results: Results) -> None:
 
 
 def _look(draft: Draft) -> Draft:
-    chart = draft.context.run.charts[draft.plan.release.id]
-    if isinstance(chart, ReckonerError):
-        plan = draft.plan.warned(f"Only its records and objects were looked at. {chart}")
+    if obstacle := _read_chart_and_values(draft):
+        plan = draft.plan.warned(f"Only its records and objects were looked at. {obstacle}")
         return steps.read_records(replace(draft, plan=plan))
     draft = steps.check_sync(draft)
     if draft.plan.action is Action.NONE:
         return draft
     draft = steps.read_records(draft)
     return steps.render(draft) if draft.plan.head else draft
+
+
+def _read_chart_and_values(draft: Draft) -> ReckonerError | None:
+    """Return what keeps the release from being rendered, if anything does."""
+    chart = draft.context.run.charts[draft.plan.release.id]
+    if isinstance(chart, ReckonerError):
+        return chart
+    try:
+        read_values(draft.context)
+    except CancelledError:
+        raise
+    except ReckonerError as error:
+        return error
+    return None
 
 
 def _check_health(draft: Draft, refused: Refusals) -> Draft:

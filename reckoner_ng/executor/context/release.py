@@ -1,5 +1,6 @@
 """A release's context holds the parts that its steps pick from."""
 
+from dataclasses import replace
 from functools import cached_property
 
 from reckoner_ng.charts.contents import with_values
@@ -11,7 +12,7 @@ from reckoner_ng.helm import arguments
 from reckoner_ng.helm.commands import Commands
 from reckoner_ng.helm.values import read_files
 from reckoner_ng.model.chart import Chart
-from reckoner_ng.model.course import Release
+from reckoner_ng.model.course import Release, Values
 from reckoner_ng.model.durations import parse_duration
 from reckoner_ng.model.errors import ReckonerError
 
@@ -35,6 +36,12 @@ class ReleaseContext:
         values = self.release.values
         inline = repr((values.inline, values.assignments)).encode()
         return with_values(chart, b"".join([inline, *read_files(values)]))
+
+    def use_values(self, values: Values) -> None:
+        """Go on with values that were read from the cluster. The parts that were handed out keep the earlier ones."""
+        self.release = replace(self.release, values=values)
+        self.helm = replace(self.helm, release=self.release)
+        vars(self).pop("chart", None)
 
     def _timeout(self) -> float:
         """A longer --timeout in helm_args is not cut short by ours."""

@@ -65,6 +65,11 @@ def of_course(course: Course, salt: str, *, prunes: bool = False) -> dict[str, s
     return digests
 
 
+def of_entries(values: Values, salt: str) -> dict[str, str]:
+    """Return digests of what `values_from` has read. An entry that is known only at deploy time has none."""
+    return {str(source): digest(content, Path(), salt) for source, content in values.entries.items()}
+
+
 def digest(value: object, folder: Path, salt: str) -> str:
     return hmac.new(salt.encode(), ascii(_plain(value, folder)).encode(), "sha256").hexdigest()
 

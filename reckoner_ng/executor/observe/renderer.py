@@ -1,7 +1,9 @@
 """The renderer asks Helm what a deployment would consist of."""
 
 import contextlib
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from reckoner_ng.charts.crds import crd_files, skeleton_of
 from reckoner_ng.executor.context.budget import Budget
@@ -17,6 +19,7 @@ from reckoner_ng.model.objects import Document, Json, annotation, dig
 from reckoner_ng.model.records import Content, History, Hook, Record, Rendering
 from reckoner_ng.model.redactor import Redactor
 from reckoner_ng.model.report import Code
+from reckoner_ng.planner.former_secrets import former_secrets
 from reckoner_ng.remediation.messages import codes_in, is_refusal_by_chart
 from reckoner_ng.remediation.observation import Method, Observation
 
@@ -45,7 +48,7 @@ class Renderer:
             return self._unrendered(replace(seen, render_error=str(error)), after)
         rendering = self._renderings[key]
         for record in filter(None, (last, seen.history.base)):  # After a failed upgrade, a diff starts at the base.
-            self._redactor.learn_replaced(record.content.values, rendering.content.values)
+            self._learn_old_secrets(record.content.values, rendering.content.values)
         if arguments.is_on(self._helm.user_args, "--no-hooks"):
             rendering = replace(rendering, content=replace(rendering.content, hooks=()))
         return self._with_crds(replace(seen, rendering=rendering, catalog=self._cluster.catalog), after)
@@ -86,6 +89,11 @@ class Renderer:
     def forget(self) -> None:
         """Drop the renderings, since what the chart looks up may have changed."""
         self._renderings.clear()
+
+    def _learn_old_secrets(self, before: Mapping[str, Any], after: Mapping[str, Any]) -> None:
+        self._redactor.learn_replaced(before, after)
+        for secret in former_secrets(self._helm.release.values, before, after):
+            self._redactor.learn(secret)
 
     def _defaults(self, after: Record | None) -> Json:
         if after and self._helm.reuses_values:

@@ -32,7 +32,7 @@ def confirm_as_reviewed(context: ReleaseContext, now: ReleasePlan) -> None:
     if moved := moves_of_record(context, saved, last_record(context, saved)):
         raise OvertakenError(_finding(Code.OVERTAKEN, saved, moved))
     planned = saved.releases[context.release.id]
-    moved = moves_of_inputs(context, saved) or moves.of_skipping(planned, now)
+    moved = moves_of_inputs(context, saved) or moves_of_entries(saved, now) or moves.of_skipping(planned, now)
     path = context.chart.path
     is_read_in_place = context.release.source == LocalSource(path)  # Any other chart is a copy in the cache.
     if is_read_in_place and contents.load(path).digest != planned.pin.digest:
@@ -62,12 +62,20 @@ def inputs_to_save(context: ReleaseContext, salt: str) -> dict[str, str]:
 
 
 def moves_of_inputs(context: ReleaseContext, saved: SavedPlan, *, asks_helm: bool = False) -> list[str]:
-    then = dict(saved.releases[context.release.id].inputs)
+    entries = set(map(str, context.release.values.sources))
+    then = {name: each for name, each in saved.releases[context.release.id].inputs.items() if name not in entries}
     now = _digests(context, saved.id)
     merged = then.pop(_MERGED_VALUES, "")
     if then == now and merged and asks_helm:
         return moves.of_inputs({_MERGED_VALUES: merged}, _merged_values(context, saved.id))
     return moves.of_inputs(then, now)
+
+
+def moves_of_entries(saved: SavedPlan, now: ReleasePlan) -> list[str]:
+    """Compare the entries of `values_from` that were known then and are known now."""
+    then = saved.releases[now.release.id].inputs
+    known = {name: each for name, each in digests.of_entries(now.release.values, saved.id).items() if name in then}
+    return moves.of_inputs({name: then[name] for name in known}, known)
 
 
 def moves_of_record(context: ReleaseContext, saved: SavedPlan, head: RecordHead | None) -> list[str]:

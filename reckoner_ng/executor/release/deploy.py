@@ -20,6 +20,7 @@ from reckoner_ng.executor.release.hooks import run_hook
 from reckoner_ng.executor.release.lease import leased
 from reckoner_ng.executor.release.plan import renderer_of, sync_check_of
 from reckoner_ng.executor.release.rollback import last_good_revision, roll_back
+from reckoner_ng.executor.release.values_from import read_values
 from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.records import RecordHead
 from reckoner_ng.model.report import Action, Outcome
@@ -39,6 +40,7 @@ def deploy(context: ReleaseContext) -> Deployed:
     follows_a_change = not run.touched.isdisjoint(run.graph[release.id])
     if follows_a_change:
         run.touched.add(release.id)
+    read_values(context)
     # This first look needs no Helm, no Lease and mostly no request of its own.
     plan, sync = _plan(context, None, fresh=follows_a_change)
     if plan.is_skipped and sync.head:
@@ -51,7 +53,9 @@ def deploy(context: ReleaseContext) -> Deployed:
     run.touched.add(release.id)
     await_dependencies(context)
     _ensure_namespace(context, create=run.options.create_namespaces)
-    with leased(context, sync.head) as writer:
+    with leased(context, sync.head) as first_writer:
+        read_values(context)  # They may have changed while we waited.
+        writer = replace(first_writer, release=context.release, helm=context.helm)
         renderer = renderer_of(context)
         plan, sync = _plan(context, renderer, fresh=True)  # Another run may just have done our work.
         confirm_as_reviewed(context, plan)

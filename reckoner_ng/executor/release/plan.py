@@ -93,6 +93,10 @@ def decide_release(draft: Draft, footprints: Footprints, *, dry_runs: bool = Tru
     plan = draft.plan.warned(*earlier.warnings)
     if seen is None:
         return replace(draft, plan=plan.warned(*footprints.doubts_about_skipping(context.release.id, context.chart)))
+    has_stand_ins = context.release.values.has_stand_ins
+    if seen.render_error and has_stand_ins:
+        plan = replace(plan_from_observation(plan, seen), decision=Decision())
+        return replace(draft, plan=plan.warned(f"It does not render without those values. {seen.render_error}"))
     if seen.render_error and (why := footprints.excuse_for(seen.render_error, context.release.id, context.chart)):
         plan = replace(plan_from_observation(plan, seen), decision=Decision())
         return replace(draft, plan=plan.warned(why))
@@ -101,7 +105,7 @@ def decide_release(draft: Draft, footprints: Footprints, *, dry_runs: bool = Tru
         raise ReckonerError(f"Namespace {namespace} does not exist. Create it, or run without --no-create-namespace.")
     seen = _observer(context).with_objects(seen, context.helm.user_args, earlier)
     seen = replace(seen, crds=tuple(each for each in seen.crds if each.kind not in earlier.kinds))
-    if dry_runs:
+    if dry_runs and not has_stand_ins:  # The API server would judge the stand-ins.
         seen = with_dry_runs(context.reader.cluster, seen, earlier)
     plan = plan_from_observation(plan, seen)
     plan = replace(plan, changes=list_changes(seen, plan.decision, with_diffs=diffs))

@@ -8,6 +8,7 @@ from reckoner_ng.executor.context.release import ReleaseContext
 from reckoner_ng.executor.observe.health import read_revision
 from reckoner_ng.executor.observe.up_to_date import read_inputs
 from reckoner_ng.executor.release.dependencies import await_recovery
+from reckoner_ng.executor.release.values_from import read_values
 from reckoner_ng.helm.storage import last_head
 from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.kube.lease import living_holder
@@ -35,6 +36,7 @@ def _confirm_revision(context: ReleaseContext) -> None:
         return
     with contextlib.suppress(ForbiddenError):
         context.budget.wait_for_others(lambda: not living_holder(reader.cluster, release), "another run of reckoner-ng")
+    read_values(context)
     head = last_head(reader.records, release)
     if head and is_made_from(head, read_inputs(reader, context.release, context.chart)):
         run.in_place[release] = read_revision(reader, release, head)

@@ -19,6 +19,7 @@ _IDENTITY_KEYS = {"name", "namespace", "context", "enabled", "labels", "depends_
 _CHART_KEYS = {
     *("repository", "repositories", "chart", "version", "helm_args", "manifests", "patches"),
     *("values", "files", "set-values", "values-strings", "gitops", "namespace_management"),
+    *("secret_files", "values_from"),
 }
 _READ_BY_HELM = re.compile(r"HELM_\w+|KUBE\w+|SSL_CERT_\w+|(?i:(https?|no)_proxy)")
 
@@ -148,6 +149,7 @@ def _may_run_a_plugin(release: Release) -> bool:
     """Helm and git start plugins and credential helpers to download, to decrypt and to post-render."""
     return (
         bool(release.plugin)
+        or bool(release.values.secret_files)  # sops finds its keys in the environment.
         or any(word.startswith("--post-renderer") or "://" in word for word in release.helm_args)
         or any(file.is_remote for file in release.values.files)
         or not isinstance(release.source, LocalSource)

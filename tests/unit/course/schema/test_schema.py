@@ -161,6 +161,7 @@ def test_a_key_is_a_field_of_the_model_or_has_a_reader_of_its_own():
         return keys - {field.name for field in dataclasses.fields(model)}
 
     assert without_field(release_keys(), Release) == {
+        *("secret_files", "values_from"),
         *("name", "namespace", "context", "repository", "chart", "version", "manifests"),
         *("files", "set-values", "values-strings", "plugins", "namespace_management", "gitops"),
     }
