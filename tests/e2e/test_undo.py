@@ -57,6 +57,7 @@ def test_a_failed_run_is_undone_dependents_first_with_no_chart_and_no_secret(wor
 
     (world.folder / "password").rename(world.folder / "away")
     (world.folder / "charts").rename(world.folder / "no-charts")
+    del world.env["TAG"]
     latest = runs(world)[0]
     assert (latest["id"], latest["command"], latest["ending"]) == (bad, "update", "failed")
     keys = ("name", "from_revision", "to_revision", "from_version", "to_version")

@@ -22,7 +22,7 @@ from reckoner_ng.model.runs import RUNS_KEPT, Ending, Entry, PastRun
 from reckoner_ng.planner.past_runs import CourseIdentity, joined, reports_of
 from reckoner_ng.planner.run_entries import settled
 
-ONLY_THE_CLUSTER = Uses(charts=False, hooks=(), notifications=False)
+ONLY_THE_CLUSTER = Uses(charts=False, hooks=(), notifications=False, needs_all_variables=False)
 _HOOKS = ("init", "pre_install", "post_install", "post_ready")
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.external.secrets.fetching import Fetched, fetch_secrets
-from reckoner_ng.external.secrets.needs import Purpose
+from reckoner_ng.external.secrets.needs import Purpose, without_unused_variables
 from reckoner_ng.kube import kubeconfig
 from reckoner_ng.model.course import Course, Hooks
 from reckoner_ng.model.errors import ReckonerError
@@ -21,6 +21,7 @@ class Uses(NamedTuple):
     cluster: bool = True
     hooks: tuple[str, ...] = _ALL_HOOKS
     notifications: bool = True
+    needs_all_variables: bool = True  # Otherwise, one that only the other parts name may be unset.
 
 
 EVERYTHING = Uses()
@@ -30,7 +31,7 @@ def with_secrets(request: Request, uses: Uses) -> Fetched:
     options = request.options
     course = request.file.build(request.env, options.overrides)
     select(course, options.selection)  # A mistyped name should not cost a secret's prompt.
-    if not course.secrets:
+    if not course.secrets and uses.needs_all_variables:
         return Fetched(course, {})
     purpose = Purpose(
         select=lambda built: select(built, options.selection),
@@ -40,7 +41,7 @@ def with_secrets(request: Request, uses: Uses) -> Fetched:
         runs_login_plugin=uses.cluster and _may_run_login_plugin(request, course),
     )
     events = request.events
-    return fetch_secrets(
+    fetched = fetch_secrets(
         request.file,
         request.env,
         options.overrides,
@@ -49,6 +50,11 @@ def with_secrets(request: Request, uses: Uses) -> Fetched:
         on_value=events.redactor.add,
         warn=events.warn,
     )
+    if uses.needs_all_variables:
+        return fetched
+    variables = {**request.env, **fetched.values}
+    course = without_unused_variables(request.file, fetched.course, variables, options.overrides, purpose)
+    return Fetched(course, fetched.values)
 
 
 def _may_run_login_plugin(request: Request, course: Course) -> bool:

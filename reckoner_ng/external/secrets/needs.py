@@ -6,7 +6,7 @@ secret from its environment, which the course does not show. Such secrets are fe
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from reckoner_ng.course.file import CourseFile
@@ -59,6 +59,16 @@ def needed_secrets(
         needs |= dict.fromkeys(_lacked_by(used, selected) | _read_by_their_helm(selected), Need.CERTAIN)
     needs = {name: need for name, need in needs.items() if name not in variables}
     return _with_earlier_secrets(needs, course, variables)
+
+
+def without_unused_variables(
+    file: CourseFile, course: Course, variables: Mapping[str, str], overrides: Overrides, purpose: Purpose
+) -> Course:
+    """Return the course without its complaints of variables that only the unused parts lack."""
+    used = file.build_part(variables, overrides, lambda place: _used_part(place, purpose))
+    pairs = zip(course.releases, used.releases, strict=True)
+    releases = tuple(replace(whole, unset_variables=part.unset_variables) for whole, part in pairs)
+    return replace(course, releases=releases, unset_variables=used.unset_variables)
 
 
 def _identity_part(place: Map) -> Map:
