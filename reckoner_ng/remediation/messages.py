@@ -39,6 +39,7 @@ _PATTERNS = {
     Code.FIELD_CONFLICT: r"Apply failed with \d+ conflict",
     Code.REMOVED_API: r"current release manifest.*no matches for kind",
     Code.RECORD_TOO_LARGE: r"Too long: [a-z ]+ 1048576|entity too large|request is too large",
+    Code.STUCK_ROLLOUT: r"context deadline exceeded|timed out waiting for the condition",
     Code.TRANSIENT: _TRANSIENT,
     Code.REJECTED: (
         r"is invalid|is forbidden|denied (?:the )?request|error validating|cannot be handled as|not declared in schema"

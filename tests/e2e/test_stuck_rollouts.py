@@ -89,3 +89,18 @@ def test_a_workload_that_was_scaled_to_zero_by_hand_is_pointed_out(world):
         (warning,) = result["web"]["warnings"]
         assert warning.startswith(words)
     assert world.get("Deployment", "web")["spec"]["replicas"] == 2
+
+
+def test_helm_does_not_wait_for_what_is_repaired_after_it(world):
+    world.chart("db", stateful_set("db"))
+    world.course("db")
+    world.update()
+    world.chart("db", stateful_set("db", fail="crash"))
+    world.helm_upgrade("db", "--wait", "--timeout=2s", code=1)
+    eventually(lambda: "CrashLoopBackOff" in str(world.get("Pod", "db-0")))
+
+    world.chart("db", stateful_set("db", image="db:2"))
+    world.course("db", helm_args=["--wait"], remediation="force")
+    result = world.update_as_planned()
+    assert (result.repairs("db"), images(world)) == (["delete-pods"], ["db:2"])
+    assert "Helm runs without --wait" in result["db"]["warnings"][0]

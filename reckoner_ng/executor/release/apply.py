@@ -18,6 +18,7 @@ from reckoner_ng.executor.observe.renderer import Renderer
 from reckoner_ng.executor.observe.up_to_date import read_inputs
 from reckoner_ng.executor.release.as_reviewed import label_flags
 from reckoner_ng.executor.release.dependencies import await_dependencies
+from reckoner_ng.executor.release.helm_wait import helm_for
 from reckoner_ng.executor.release.repair_loop import RepairLoop
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.commands import ATOMIC_FLAGS, HelmError, Limits
@@ -174,7 +175,7 @@ class Apply:
         flags = [*(f"--labels={name}={value}" for name, value in labels.items()), *self._loop.helm_flags]
         flags += label_flags(self._context, revision)
         needed = revision - self._keep.revision + 2 if self._keep else 0  # A rollback adds one more.
-        helm = writer.helm.keeping_history(needed)
+        helm = helm_for(writer, seen).keeping_history(needed)
         if chart.has_crds and (seen.rendering or not has_crds_to_manage(seen.release, chart)):
             flags.append("--skip-crds")
         replaces = seen.method is Method.INSTALL_AGAIN

@@ -13,6 +13,7 @@ from reckoner_ng.executor.observe import health
 from reckoner_ng.executor.observe.dry_runs import with_dry_runs
 from reckoner_ng.executor.observe.observer import Observer
 from reckoner_ng.executor.release.await_ready import await_ready
+from reckoner_ng.executor.release.helm_wait import helm_for
 from reckoner_ng.executor.release.repair_loop import RepairLoop
 from reckoner_ng.helm.commands import Limits
 from reckoner_ng.helm.storage import read_history
@@ -81,19 +82,19 @@ def return_to(context: ReleaseContext, writer: Writer, revision: int, *, is_awai
     observer = Observer(context.reader, release, context.recorder.redactor, writer.lock)
     loop = RepairLoop(writer, observer)
 
-    def run_helm(new: int, limits: Limits) -> None:
+    def run_helm(seen: Observation, new: int, limits: Limits) -> None:
         # A rollback copies the labels of its target.
         labels = writer.begin_revision(new)
         if writer.storage.writable:
             writer.records.mark(release.id, revision, labels, {})
         context.recorder.say(Topic.STEP, f"rolling back to revision {revision}")
-        writer.helm.roll_back(revision, limits, loop.helm_flags)
+        helm_for(writer, seen).roll_back(revision, limits, loop.helm_flags)
 
     def act(seen: Observation, decision: Decision) -> tuple[RecordHead, float]:
         keep_data.protect(writer, seen, decision.protection)
         new = seen.history.next_revision
         began_at = writer.cluster.client.now()
-        writer.run_helm(lambda limits: run_helm(new, limits))
+        writer.run_helm(lambda limits: run_helm(seen, new, limits))
         head = writer.deployed_head(new)
         put_back_lost_fields(writer, seen, seen.wanted)
         remove_leftover_fields(writer, seen, seen.wanted, seen.history.documents, began_at, drift=False)

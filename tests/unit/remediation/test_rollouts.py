@@ -1,12 +1,12 @@
 """Rollouts that Kubernetes will never finish."""
 
 from reckoner_ng.model.report import Code
-from reckoner_ng.remediation.after_helm import decide_while_waiting, with_faults_after_helm
+from reckoner_ng.remediation.after_helm import decide_while_waiting, unready_until_helm_ends, with_faults_after_helm
 from reckoner_ng.remediation.decision import decide
 from reckoner_ng.remediation.observation import Method, Trial
 from reckoner_ng.remediation.steps import DeletePods, Resume
 from tests.support.objects import changed, deployment, job, stateful_set
-from tests.unit.builders import ago, observed, owned, record, ref, table
+from tests.unit.builders import ago, hook, observed, owned, record, ref, table
 
 DB, NEW_DB = stateful_set("db"), stateful_set("db", image="db:2")
 LIVE_DB = changed(owned(DB), {"metadata": {"uid": "db"}, "status": {"updateRevision": "new"}})
@@ -112,3 +112,29 @@ def test_a_failed_job_that_is_not_waited_for_is_no_fault():
     given = {"wanted": [job("once")], "live": [failed]}
     assert decide(observed(record("deployed", job("once")), **given)).findings
     assert not decide(observed(record("deployed", job("once")), **given, settings={"skip_wait_for": ("Job",)})).findings
+
+
+BAD_WEB = changed(WEB, {"spec": {"template": {"metadata": {"annotations": {"bad": "yes"}}}}})
+
+
+def after_failure(failed, wanted):
+    return observed(record("deployed", WEB, revision=2), record("failed", failed), wanted=[wanted], live=[failed])
+
+
+@table(
+    "seen, without_atomic, with_atomic",
+    {
+        "a stuck rollout": (with_pod(pod(restarts=9), NEW_DB), ref(DB), ref(DB)),
+        "one that a hook follows": (
+            with_pod(pod(restarts=9), NEW_DB, hooks=[hook(job("seed"), "post-upgrade")]),
+            None,
+            None,
+        ),
+        "a field that only a failed revision added": (after_failure(BAD_WEB, NEW_WEB), ref(WEB), None),
+        "a field that Helm itself puts back": (after_failure(NEW_WEB, WEB), None, None),
+        "an ordinary upgrade": (observed(record("deployed", WEB), wanted=[NEW_WEB], live=[WEB]), None, None),
+    },
+)
+def test_what_helm_must_not_wait_for(seen, without_atomic, with_atomic):
+    assert unready_until_helm_ends(seen, is_atomic=False) == without_atomic
+    assert unready_until_helm_ends(seen, is_atomic=True) == with_atomic
