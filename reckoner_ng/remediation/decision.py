@@ -30,6 +30,7 @@ _RULES = (
     object_faults.refused_objects,
     object_faults.failed_jobs,
     rollouts.paused_deployments,
+    rollouts.held_by_strategy,
     rollouts.held_by_old_pods,
 )
 

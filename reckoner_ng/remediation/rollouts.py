@@ -10,12 +10,17 @@ from reckoner_ng.model.wording import listing
 from reckoner_ng.readiness import old_pods, workloads
 from reckoner_ng.readiness.pods import worst_trouble
 from reckoner_ng.readiness.skipping import is_skipped
+from reckoner_ng.remediation import patches
 from reckoner_ng.remediation.findings import Finding, Remedy
+from reckoner_ng.remediation.merging.managers import HELM, field_of
+from reckoner_ng.remediation.merging.trees import Path, spell, value_at
 from reckoner_ng.remediation.observation import Method, Observation, Trial
 from reckoner_ng.remediation.steps import DeletePods, Resume
 
 # A pod that shows no fault may be unready only for a moment, as when a peer restarts. It gets this many seconds.
 PATIENCE = 30
+_STRATEGY = ("spec", "updateStrategy", "type")
+_PARTITION = ("spec", "updateStrategy", "rollingUpdate", "partition")
 
 
 def paused_deployments(seen: Observation) -> Iterator[Finding]:
@@ -25,6 +30,21 @@ def paused_deployments(seen: Observation) -> Iterator[Finding]:
         if _changes_template(seen, ref) or (workloads.is_observed(live) and workloads.has_rollout_pending(live)):
             message = f"{ref} is paused, though not by its chart, so its new pods would never be rolled out."
             yield Finding(Code.STUCK_ROLLOUT, message, ref, force=Remedy(Resume(ref), f"resumes {ref}"))
+
+
+def held_by_strategy(seen: Observation) -> Iterator[Finding]:
+    """A partition or `OnDelete` that someone has set is the pause of a StatefulSet or a DaemonSet."""
+    for ref, live in _kept_in_place(seen):
+        for path, value in _holds(live):
+            others = [each for each in field_of(live, path).managers if each != HELM]
+            is_due = _changes_template(seen, ref) or (workloads.is_observed(live) and _has_old_pods(ref, live))
+            if others and is_due and _outlasts_helm(seen, ref, path):
+                message = (
+                    f"{ref} has {spell(path)}: {value}, set by {listing(others)} and not by its chart, "
+                    "so its old pods would stay."
+                )
+                remedy = Remedy(Resume(ref), f"resumes {ref}, by taking away that setting")
+                yield Finding(Code.STUCK_ROLLOUT, message, ref, force=remedy)
 
 
 def held_by_old_pods(seen: Observation, *, has_timed_out: bool = False) -> Iterator[Finding]:
@@ -58,6 +78,28 @@ def _chart_decides_pause(seen: Observation, ref: ObjectRef) -> bool:
     wanted = dig(seen.wanted_objects[ref].body, "spec", "paused")
     base = seen.base_objects.get(ref)
     return wanted is True or (base is not None and (wanted is False or dig(base.body, "spec", "paused") is True))
+
+
+def _holds(live: Json) -> Iterator[tuple[Path, object]]:
+    if dig(live, *_STRATEGY) == "OnDelete":
+        yield _STRATEGY, "OnDelete"
+    elif partition := dig(live, *_PARTITION):
+        yield _PARTITION, partition
+
+
+def _has_old_pods(ref: ObjectRef, live: Json) -> bool:
+    if ref.kind != objects.DAEMON_SET:
+        return workloads.has_rollout_pending(live)
+    status = dig(live, "status", default={})
+    return bool(status.get("updatedNumberScheduled", 0) < status.get("currentNumberScheduled", 0))
+
+
+def _outlasts_helm(seen: Observation, ref: ObjectRef, path: Path) -> bool:
+    """The chart decides what it sets. A client-side Helm also removes what the chart has dropped, whoever set it."""
+    update = patches.update_of(seen, seen.wanted_objects[ref])
+    if update.replaces or value_at(update.new, path) is not None:
+        return False
+    return update.server_side or value_at(update.wanted, path) is not None
 
 
 def _changes_template(seen: Observation, ref: ObjectRef) -> bool:

@@ -138,3 +138,35 @@ def after_failure(failed, wanted):
 def test_what_helm_must_not_wait_for(seen, without_atomic, with_atomic):
     assert unready_until_helm_ends(seen, is_atomic=False) == without_atomic
     assert unready_until_helm_ends(seen, is_atomic=True) == with_atomic
+
+
+def with_strategy(body, strategy):
+    return changed(body, {"spec": {"updateStrategy": strategy}})
+
+
+def patched(strategy, manager="kubectl-patch"):
+    fields = {"f:spec": {"f:updateStrategy": {"f:type": {}, "f:rollingUpdate": {"f:partition": {}}}}}
+    entry = {"manager": manager, "operation": "Update", "fieldsV1": fields}
+    return changed(with_strategy(LIVE_DB, strategy), {"metadata": {"managedFields": [entry]}})
+
+
+PARTITION, ON_DELETE = {"type": "RollingUpdate", "rollingUpdate": {"partition": 2}}, {"type": "OnDelete"}
+ROLLING = {"type": "RollingUpdate"}
+
+
+@table(
+    "base, wanted, live, is_stuck",
+    {
+        "a partition": (DB, NEW_DB, patched(PARTITION), True),
+        "OnDelete": (DB, NEW_DB, patched(ON_DELETE), True),
+        "a partition beside the chart's type": (DB, with_strategy(NEW_DB, ROLLING), patched(PARTITION), True),
+        "no pod is to be replaced": (DB, DB, patched(PARTITION), False),
+        "the chart's own partition": (DB, with_strategy(NEW_DB, PARTITION), patched(PARTITION), False),
+        "Helm sets the type": (DB, with_strategy(NEW_DB, ROLLING), patched(ON_DELETE), False),
+        "Helm removes the partition": (with_strategy(DB, PARTITION), NEW_DB, patched(PARTITION), False),
+        "a failed revision set it": (DB, NEW_DB, patched(ON_DELETE, "helm"), False),
+    },
+)
+def test_a_strategy_that_someone_has_set_holds_back_the_new_pods(base, wanted, live, is_stuck):
+    decision = decide(observed(record("deployed", base), wanted=[wanted], live=[live]))
+    assert [each.step for each in decision.repairs] == [Resume(ref(DB))] * is_stuck
