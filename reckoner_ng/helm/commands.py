@@ -28,6 +28,10 @@ class HelmError(ReckonerError):
     """Helm failed, and the message is what it said."""
 
 
+class PostRendererError(HelmError):
+    """The chart rendered, but a patch or the user's post-renderer failed."""
+
+
 @dataclass(frozen=True, slots=True)
 class Limits:
     seconds: float
@@ -134,8 +138,10 @@ class Commands:
             descriptors = [*values.descriptors, *renderer.descriptors, *chart_descriptors, *descriptors]
             try:
                 return self._run(words, limits, {**renderer.env, **(env or {})}, values.stdin, descriptors)
-            except HelmError as error:
-                raise HelmError(renderer.failure() or str(error)) from None
+            except HelmError:
+                if cause := renderer.failure():
+                    raise PostRendererError(cause) from None
+                raise
 
     @property
     def _own_folder(self) -> Path:

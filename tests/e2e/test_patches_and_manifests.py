@@ -46,7 +46,9 @@ def test_patches_are_deployed_skipped_and_refused(world):
     assert world.get("ConfigMap", "site")["data"] == {"a": "changed"}
 
     before = world.state()
-    world.course({"name": "web", "patches": [{**REPLICAS, "target": {"kind": "StatefulSet"}}]})
+    world.chart("first", config_map("first"))
+    unmatched = {**REPLICAS, "target": {"kind": "StatefulSet"}}
+    world.course("first", {"name": "web", "depends_on": ["first"], "patches": [unmatched]})
     assert "the patch matches no object (kind: StatefulSet)" in world.update(code=1).stdout
     world.env["PATH"] = str(helm_folder(world.helm_major))
     assert "neither kustomize nor kubectl" in world.update(code=1).stdout
@@ -99,7 +101,9 @@ def test_manifests_are_a_release(world):
     write(world, "app/web/kustomization.yaml", "resources: [web.yaml]\nnamePrefix: my-")
     write(world, "app/web/web.yaml", documents(deployment("web")))
     world.course({"name": "app", "manifests": ["app/"]})
-    assert world.plan()["app"]["action"] == "install"
+    assert world.plan("--out", "plan.json")["app"]["action"] == "install"
+    write(world, "app/late.yaml", documents(config_map("late")))
+    assert "contents have changed" in world.run("update", "--plan", "plan.json", code=1).stderr
     world.update()
     assert world.get("ConfigMap", "site")["data"] == texts
     assert world.get("ConfigMap", "early")["data"] == {"text": "space \n"}

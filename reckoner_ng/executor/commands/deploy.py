@@ -12,6 +12,7 @@ from reckoner_ng.executor.commands.final_check import final_check
 from reckoner_ng.executor.commands.for_each import announce_clusters, change_each
 from reckoner_ng.executor.commands.history import hooks_due, journal_of
 from reckoner_ng.executor.commands.notify import notify
+from reckoner_ng.executor.commands.patch_trials import failing_patches
 from reckoner_ng.executor.commands.plan import plan_prepared
 from reckoner_ng.executor.commands.results import Results
 from reckoner_ng.executor.commands.undo import undone_on_failure
@@ -58,6 +59,7 @@ def _deploy_all(run: Run, results: Results) -> None:
     announce_clusters(run, "Deploying to")
     known_faults: dict[ReleaseId, ReckonerError] = {**unreadable_values(run), **unselected_faults(run)}
     known_faults |= {release: chart for release, chart in run.charts.items() if isinstance(chart, ReckonerError)}
+    known_faults |= failing_patches(run)
     keeps_going = run.options.continue_on_error
     if keeps_going or not known_faults:
         run_course_hook(run, "pre_install")
