@@ -10,7 +10,7 @@ from reckoner_ng.course.file import CourseFile
 from reckoner_ng.external.new_files import NewFile, refuse_existing, write_new_files
 from reckoner_ng.helmfile import templates
 from reckoner_ng.helmfile.building import build
-from reckoner_ng.helmfile.course_text import course_text
+from reckoner_ng.helmfile.course_text import COURSE, course_texts
 from reckoner_ng.helmfile.draft import CourseDraft
 from reckoner_ng.helmfile.finding import find_helmfile
 from reckoner_ng.helmfile.mapping import all_notes, map_states
@@ -21,10 +21,9 @@ from reckoner_ng.helmfile.state import State
 from reckoner_ng.helmfile.working_copy import WorkingCopy
 from reckoner_ng.kube import kubeconfig
 from reckoner_ng.model.cancellation import Cancellation
-from reckoner_ng.model.errors import CourseError, ReckonerError
+from reckoner_ng.model.errors import CourseError, Problem, ReckonerError
 from reckoner_ng.model.report import ReleaseReport, Report
 
-COURSE = "course.yml"
 _IS_RANDOM = re.compile(r"\{\{[^{}]*(?<![.$\w\"])(?:rand[A-Z]\w+|uuidv4|now|gen[A-Z]\w+|htpasswd|bcrypt)\b")
 
 
@@ -58,10 +57,10 @@ def convert(wanted: Conversion, env: Mapping[str, str], cancellation: Cancellati
             message = copy.with_original_paths(_explained(error, path, environment))
             raise ReckonerError(course.secrets.masked(message)) from None
     notes = all_notes(course)
-    text = course_text(data, f"{course.relative(path)}, environment {environment}", notes)
-    _check(text, output / COURSE, path)
+    course_files = course_texts(course, data, path, environment, notes)
+    _check(course_files, path)
     cancellation.check()
-    files = {**course.files, COURSE: text}
+    files = course.files | course_files
     write_new_files(wanted.output, [NewFile(name, content.encode()) for name, content in files.items()])
     releases = tuple(
         ReleaseReport(**release.id._asdict(), ok=True, warnings=tuple(release.notes))
@@ -125,12 +124,18 @@ def _explained(error: ReckonerError, path: Path, environment: str) -> str:
     return f"helmfile cannot read {path} in the environment {environment}. Nothing was written.\n{error}"
 
 
-def _check(text: str, place: Path, helmfile: Path) -> None:
-    try:
-        CourseFile.parse(text, place).build({})
-    except CourseError as error:
-        lines = text.splitlines()
-        problems = "".join(
-            f"\n  {problem.message} At: {lines[problem.location.line - 1].strip()[:80]}" for problem in error.problems
-        )
-        raise ReckonerError(f"{helmfile} gives no valid course. Nothing was written. Correct this:{problems}") from None
+def _check(texts: Mapping[str, str], helmfile: Path) -> None:
+    """Included files are read from a disk, and nothing may reach the user's folder before it is known to be valid."""
+    with tempfile.TemporaryDirectory(prefix="reckoner-ng-") as folder:
+        write_new_files(Path(folder), [NewFile(name, text.encode()) for name, text in texts.items()])
+        try:
+            CourseFile.read(Path(folder, COURSE)).build({})
+        except CourseError as error:
+            problems = "".join(f"\n  {problem.message} At: {_line_of(problem, texts)}" for problem in error.problems)
+            message = f"{helmfile} gives no valid course. Nothing was written. Correct this:{problems}"
+            raise ReckonerError(message.replace(f"{folder}/", "")) from None
+
+
+def _line_of(problem: Problem, texts: Mapping[str, str]) -> str:
+    lines = texts[Path(problem.location.file).name].splitlines()
+    return lines[problem.location.line - 1].strip()[:80]

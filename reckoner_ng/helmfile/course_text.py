@@ -1,16 +1,20 @@
-"""This module writes the course's text, with what has no equivalent as a comment at its top."""
+"""This module writes the course's files, with what has no equivalent as a comment at the top of the first."""
 
 import re
 import secrets
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from reckoner_ng import helm_yaml
+from reckoner_ng.helmfile.draft import CourseDraft
+from reckoner_ng.helmfile.includes import split
 from reckoner_ng.helmfile.state import Spec
 from reckoner_ng.helmfile.values import Variable
 from reckoner_ng.model.printable import printable
 
+COURSE = "course.yml"
 NOTES_HEADING = "Not carried over, or yours to check:"
 _WIDTH = 118
 _EXPLAINED = {
@@ -19,8 +23,21 @@ _EXPLAINED = {
 }
 
 
-def course_text(course: Spec, origin: str, notes: Sequence[str]) -> str:
-    lines = _wrapped(f"Converted from {origin}.", "", "")
+def course_texts(
+    course: CourseDraft, whole: Spec, helmfile: Path, environment: str, notes: Sequence[str]
+) -> dict[str, str]:
+    """Return each file's text by its name. The top file is last, so it is written when the others exist."""
+    top, included = split(course, whole, helmfile)
+    texts = {
+        name: _text(file.data, f"Converted from {file.origin}. Give commands {COURSE}, which includes this file.", ())
+        for name, file in included.items()
+    }
+    heading = f"Converted from {course.relative(helmfile)}, environment {environment}."
+    return texts | {COURSE: _text(top, heading, notes)}
+
+
+def _text(course: Spec, heading: str, notes: Sequence[str]) -> str:
+    lines = _wrapped(heading, "", "")
     if notes:
         lines += ["", NOTES_HEADING]
         lines += [line for note in notes for line in _wrapped(note, "- ", "  ")]

@@ -188,12 +188,6 @@ RELEASE_KEYS: dict[str, ReleaseKey] = {
 }
 
 
-def _helmfiles(course: CourseDraft, state: State, _: list[Spec]) -> None:
-    course.note(
-        f"{state.path.name}: helmfiles has no equivalent. Their releases stand in this course, in helmfile's order."
-    )
-
-
 def _environments(course: CourseDraft, state: State, environments: Spec) -> None:
     if others := [name for name in environments if name not in (state.environment, "default")]:
         course.note(f"environments: only {state.environment} was converted. Convert {', '.join(others)} with -e.")
@@ -206,7 +200,7 @@ def _environments(course: CourseDraft, state: State, environments: Spec) -> None
 
 FILE_KEYS: dict[str, FileKey] = {
     "hooks": hooks.of_file,
-    "helmfiles": _helmfiles,
+    "helmfiles": _nothing,  # Each is a state of its own, and becomes an included file.
     "environments": _environments,
     **dict.fromkeys(("releases", "repositories", "helmDefaults", "commonLabels", "namespace", "kubeContext"), _nothing),
     **dict.fromkeys(("bases", "templates", "defaultInherit", "values", "renderedvalues", "lockFilePath"), _nothing),

@@ -125,13 +125,20 @@ def all_notes(course: CourseDraft) -> list[str]:
     return [f"{', '.join(names)}: {note}" for note, names in owners.items()] + course.notes
 
 
-def _top_level(course: CourseDraft, releases: Sequence[ReleaseDraft], *, is_ordered: bool) -> Spec:
-    top: Spec = {"schema": "v2"}
-    entries = [release.entry for release in releases]
+def take_shared(entries: Sequence[Spec]) -> Spec:
+    """Remove the settings on which all of these releases agree, and return them for the top of their file."""
+    shared: Spec = {}
     for key in _SHARED:
         if all(key in entry and entry[key] == entries[0][key] for entry in entries):
+            shared[key] = entries[0][key]
             for entry in entries:
-                top[key] = entry.pop(key)
+                del entry[key]
+    return shared
+
+
+def _top_level(course: CourseDraft, releases: Sequence[ReleaseDraft], *, is_ordered: bool) -> Spec:
+    entries = [release.entry for release in releases]
+    top: Spec = {"schema": "v2", **take_shared(entries)}
     if is_ordered:
         top["concurrency"] = 1
     if any("files" in entry and "values" in entry for entry in entries):

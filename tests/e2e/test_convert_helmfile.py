@@ -111,6 +111,9 @@ def test_after_helmfile_sync_the_course_has_nothing_to_change(world):
     converted = world.run("convert", "deploy", "--output-dir", "out", "--json", *chosen)
     assert not log.exists()
     assert [each["name"] for each in converted.report["releases"]] == ["first", "web", "db", "mail"]
+    written = {name: helm_yaml.load(text) for name, text in files_in(world.folder / "out").items()}
+    assert written["course.yml"]["include"] == ["first.course.yml"]
+    assert [each["name"] for each in written["first.course.yml"]["releases"]] == ["first"]
     world.run("lint", "out", "--strict")
 
     helmfile(world, "-f", "deploy/helmfile.yaml.gotmpl", *chosen, "sync")
@@ -156,6 +159,7 @@ def test_charts_from_a_repository_a_registry_and_git_render_the_same(one_world):
         said = world.run("convert", "helmfile.d", "--output-dir", "out")
         assert "hunter2" not in str(files_in(world.folder / "out")) + said.stdout + said.stderr
         assert "OUR_CHARTS_PASSWORD" in said.stderr
+        assert set(files_in(world.folder / "out")) == {"1.course.yml", "2.course.yml", "course.yml"}
         theirs = objects(helmfile(world, "template", "--sequential-helmfiles"))
         world.env["OUR_CHARTS_PASSWORD"] = "hunter2-hunter2"
         assert objects(world.run("template", "out").stdout) == theirs

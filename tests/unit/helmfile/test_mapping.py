@@ -1,13 +1,14 @@
 """What `helmfile build` prints becomes a course, which is read back as any other course is."""
 
 import base64
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from reckoner_ng.course.file import CourseFile
 from reckoner_ng.helmfile import placeholders
-from reckoner_ng.helmfile.course_text import course_text
+from reckoner_ng.helmfile.course_text import course_texts
 from reckoner_ng.helmfile.draft import CourseDraft
 from reckoner_ng.helmfile.mapping import all_notes, map_states
 from reckoner_ng.helmfile.secrets import Secrets, secret_variables
@@ -35,10 +36,19 @@ class Converted:
         self.draft = CourseDraft(OUTPUT, secrets, Path("/downloads"), frozenset(variables or ()))
         self.data = map_states(self.draft, states, context, lambda context: "fallback")
         self.notes = all_notes(self.draft)
-        self.text = course_text(self.data, "helmfile.yaml", self.notes)
-        self.course = CourseFile.parse(self.text, OUTPUT / "course.yml").build(variables or {})
+        self.texts = course_texts(self.draft, self.data, FOLDER / "helmfile.yaml", "prod", self.notes)
+        self.text = self.texts["course.yml"]
+        self.course = self._read().build(variables or {})
         self.last = self.course.releases[-1]
         assert not self.course.warnings
+
+    def _read(self):
+        if len(self.texts) == 1:
+            return CourseFile.parse(self.text, OUTPUT / "course.yml")
+        with tempfile.TemporaryDirectory() as folder:
+            for name, text in self.texts.items():
+                Path(folder, name).write_text(text)
+            return CourseFile.read(Path(folder, "course.yml"))
 
 
 def convert(**keys):
@@ -153,6 +163,38 @@ def test_of_a_release_in_two_files_the_last_enabled_one_stays():
     converted = Converted(*(file(each, name=f"{each['version']}.yaml") for each in versions))
     assert [each.source.version for each in converted.course.releases] == ["2"]
     assert "1.yaml too" in converted.notes[0]
+
+
+def test_nested_helmfiles_are_included_in_their_order_and_keep_their_own_defaults():
+    data = file(release("db"), release("cache"), name="teams/data/helmfile.yaml", helmDefaults={"timeout": 90})
+    apps = file(release("api", needs=["db"]), name="apps.yaml.gotmpl")
+    top = file(release(needs=["api"]), helmDefaults={"kubeContext": "far", "force": True, "wait": True})
+    converted = Converted(data, file(name="empty.yaml"), apps, top)
+    assert list(converted.texts) == ["teams-data.course.yml", "apps.course.yml", "course.yml"]
+    assert "\ntimeout: 90s\n" in converted.texts["teams-data.course.yml"]
+    assert not converted.notes
+    flat = Converted(file(*(each.spec for each in converted.draft.releases)))
+    assert [each.id.name for each in converted.course.releases] == ["db", "cache", "api", "web"]
+    for ours, theirs in zip(converted.course.releases, flat.course.releases, strict=True):
+        for setting in ("id", "source", "depends_on", "timeout", "wait", "helm_args"):
+            assert getattr(ours, setting) == getattr(theirs, setting)
+
+
+@pytest.mark.parametrize(
+    ("paths", "stems"),
+    [
+        (["helmfile.d/10-db.yaml", "helmfile.d/20-web.yml"], ["10-db", "20-web"]),
+        (["app.yaml", "app.yaml", "App.yaml"], ["app", "app-2", "app-3"]),
+        (["../other/helmfile.yaml", "helmfile.yml", "course.yml"], ["other", "helmfile", "course"]),
+        (["[a] $b*.yaml", ".hidden.yaml", "x" * 300], ["a-b", "hidden", "x" * 100]),
+        (["/downloads/https_ada_hunter2_host/db.yaml"], ["db"]),
+    ],
+)
+def test_an_included_file_is_named_after_its_helmfile(paths, stems):
+    converted = Converted(*(file(release(f"r{index}"), name=path) for index, path in enumerate(paths)))
+    assert list(converted.texts) == [*(f"{stem}.course.yml" for stem in stems), "course.yml"]
+    assert len(converted.course.releases) == len(paths)
+    assert "hunter2" not in str(converted.texts)
 
 
 def test_only_the_users_own_labels_are_kept():
