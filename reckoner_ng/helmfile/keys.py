@@ -1,12 +1,12 @@
 """These tables say what becomes of each key of a helmfile. A key that is in none is listed as without an equivalent."""
 
-import glob
 import re
 from collections.abc import Callable
 from typing import Any
 
 from reckoner_ng.helmfile import charts, hooks, patches, values
 from reckoner_ng.helmfile.draft import CourseDraft, ReleaseDraft
+from reckoner_ng.helmfile.secret_files import secret_files
 from reckoner_ng.helmfile.state import Spec, State
 
 ReleaseKey = Callable[[ReleaseDraft, Any], None]
@@ -32,19 +32,6 @@ def _lacking(key: str, advice: str) -> ReleaseKey:
             release.note(f"{key}{' (' + ', '.join(names) + ')' if names else ''} has no equivalent. {advice}".strip())
 
     return note
-
-
-def _secrets(release: ReleaseDraft, entries: list[Any]) -> None:
-    """Many helmfiles list files that may be absent, and those change nothing."""
-    handler = release.spec.get("missingFileHandler") or release.state.spec.get("missingFileHandler") or "Error"
-
-    def counts(entry: Any) -> bool:
-        if handler == "Error" or not isinstance(entry, str) or ":" in entry:
-            return True
-        return bool(glob.glob(release.spec.get("valuesPathPrefix", "") + entry, root_dir=release.folder))
-
-    advice = "Nothing was decrypted, and the release lacks those values until you add them."
-    _lacking("secrets", advice)(release, list(filter(counts, entries)))
 
 
 def _installed(release: ReleaseDraft, is_installed: bool) -> None:
@@ -170,7 +157,7 @@ RELEASE_KEYS: dict[str, ReleaseKey] = {
     "env": values.env,
     "setString": values.set_strings,
     "hooks": hooks.of_release,
-    "secrets": _secrets,
+    "secrets": secret_files,
     "jsonPatches": patches.json_patches,  # helmfile applies these first.
     "strategicMergePatches": patches.strategic_merge_patches,
     "transformers": _lacking("transformers", _RENDERS_DIFFERENTLY),

@@ -199,8 +199,7 @@ def test_no_secret_is_written_and_the_course_fetches_them_when_it_runs(one_world
     for secret in ("007-from", base64.b64encode(b"007-from-").decode(), "kept-from", "123456789"):
         assert secret not in everything
     assert "postgres://app:${SECRET_DB_PASSWORD}@db" in everything
-    for place in (said.stderr, (world.folder / "prod/course.yml").read_text()):
-        assert "web: secrets (secrets.yaml) has no equivalent" in place
+    assert "secret_files:\n      - ../secrets.yaml\n" in (world.folder / "prod/course.yml").read_text()
 
     world.run("convert", "--output-dir", "out")
     assert objects(world.run("template", "out").stdout) == objects(helmfile(world, "template"))

@@ -279,7 +279,10 @@ def test_hooks_run_in_the_helmfiles_folder_with_their_words_as_typed():
 @pytest.mark.parametrize(
     ("keys", "said"),
     [
-        ({"secrets": ["s.yaml"]}, "secrets (s.yaml) has no equivalent"),
+        ({"secrets": ["s.yaml"]}, "secrets: s.yaml does not exist"),
+        ({"secrets": ["s.yaml.gotmpl"]}, "since it is a template"),
+        ({"secrets": ["https://host/s.yaml"]}, "the remote file https://host/s.yaml is left out"),
+        ({"secrets": [{"password": "ENC[...]"}]}, "an inline entry is left out"),
         ({"jsonPatches": [{"target": {}}]}, "jsonPatches: an entry is left out"),
         ({"aKeyOfTomorrow": 1}, "aKeyOfTomorrow has no equivalent"),
         ({"createNamespace": False}, "--no-create-namespace"),
