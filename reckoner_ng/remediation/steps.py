@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from reckoner_ng.model import objects
 from reckoner_ng.model.damage import Damage
 from reckoner_ng.model.objects import Json, ObjectRef
 from reckoner_ng.model.records import Record
@@ -90,6 +91,14 @@ class PutBack:
 class Resume:
     action: ClassVar[str] = "resume"
     ref: ObjectRef
+
+    @property
+    def patch(self) -> Json:
+        """The server puts its defaults in place of the nulls, so no field becomes ours to conflict with Helm's."""
+        if self.ref.kind == objects.DEPLOYMENT:
+            return {"spec": {"paused": None}}
+        partition = {"rollingUpdate": {"partition": None}} if self.ref.kind == objects.STATEFUL_SET else {}
+        return {"spec": {"updateStrategy": {"type": None, **partition}}}
 
 
 @dataclass(frozen=True, slots=True)

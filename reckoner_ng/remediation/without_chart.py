@@ -3,6 +3,7 @@
 This module sorts the findings into those that `repair` cures, and those that it leaves to the release's owner.
 """
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -148,8 +149,10 @@ def _cured_by_hand(finding: Finding, context: str) -> Finding:
 
     bare = replace(finding, notify=Remedy(), force=Remedy(), purge=None)
     match finding.force.step:
-        case steps.Resume(ref):
+        case steps.Resume(ref) if ref.kind == objects.DEPLOYMENT:
             return with_command(ref, "rollout", "resume", kubectl_name(ref))
+        case steps.Resume(ref) as step:
+            return with_command(ref, "patch", kubectl_name(ref), "--type=merge", "-p", json.dumps(step.patch))
         case steps.DeletePods(ref, pods):
             return with_command(ref, "delete", "pod", *(pod["metadata"]["name"] for pod in pods))
         case steps.Recreate(ref):

@@ -6,17 +6,12 @@ from reckoner_ng.executor.actions import delete
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.kube.cluster import ref_of
 from reckoner_ng.model import objects
-from reckoner_ng.model.objects import Json, Kind, ObjectRef, dig
+from reckoner_ng.model.objects import Json, ObjectRef, dig
+from reckoner_ng.remediation.steps import Resume
 
 
 def resume(writer: Writer, ref: ObjectRef) -> list[str]:
-    """The server puts its defaults in place of the nulls, so no field becomes ours to conflict with Helm's."""
-    specs: dict[Kind, Json] = {
-        objects.DEPLOYMENT: {"paused": None},
-        objects.STATEFUL_SET: {"updateStrategy": {"type": None, "rollingUpdate": {"partition": None}}},
-        objects.DAEMON_SET: {"updateStrategy": {"type": None}},
-    }
-    writer.cluster.patch(ref, {"spec": specs[ref.kind]})
+    writer.cluster.patch(ref, Resume(ref).patch)
     return []
 
 

@@ -4,7 +4,7 @@ from reckoner_ng.model.damage import Damage, Mending
 from reckoner_ng.model.records import RECORD_LIMIT, Rendering
 from reckoner_ng.remediation.suggestions import RepairCommandLine
 from reckoner_ng.remediation.without_chart import assess, remarks, with_recurring_hooks
-from tests.support.objects import changed, claim, config_map, deployment, job, secret
+from tests.support.objects import changed, claim, config_map, deployment, job, secret, stateful_set
 from tests.unit.builders import content, hook, named, observed, owned, record, ref, table
 
 WEB = deployment("web")
@@ -96,10 +96,24 @@ def test_what_repair_cures_and_what_it_leaves(seen, to_repair, failures, risks, 
     assert (*codes, found.is_stuck) == (to_repair, failures, risks, is_stuck)
 
 
+BY_HAND = {"manager": "kubectl-patch", "fieldsV1": {"f:spec": {"f:updateStrategy": {"f:type": {}}}}}
+ON_DELETE = {
+    "metadata": {"generation": 2, "managedFields": [BY_HAND]},
+    "spec": {"updateStrategy": {"type": "OnDelete"}},
+    "status": {"observedGeneration": 2, "replicas": 1},
+}
+
+
 @table(
     "body, change, words",
     {
         "a paused rollout": (WEB, PAUSED, "rollout resume deployment/web"),
+        "a strategy set by hand": (
+            stateful_set("db"),
+            ON_DELETE,
+            """patch statefulset/db --type=merge -p '{"spec": {"updateStrategy": """
+            """{"type": null, "rollingUpdate": {"partition": null}}}}'""",
+        ),
         "a failed Job": (job("seed"), FAILED, "delete job/seed"),
     },
 )
