@@ -85,8 +85,9 @@ def _parts_of_release(release: ReleaseReport, title: str, is_plan: bool, most: i
     for change in release.changes:
         if change.diff:
             symbol, _ = phrases.CHANGE_MARKS[change.change]
-            text = folded(f"{symbol} {change.object}", fenced([change.diff], "diff", most))
-            yield _Part(_Rank.DIFF, text, title, f"the diff of {change.object} in {title}")
+            name = phrases.changed_object(release, change)
+            text = folded(f"{symbol} {name}", fenced([change.diff], "diff", most))
+            yield _Part(_Rank.DIFF, text, title, f"the diff of {name} in {title}")
 
 
 def _fitted(whole: Sequence[_Part], shortened: Sequence[_Part]) -> list[_Part]:

@@ -55,6 +55,10 @@ def intent(release: ReleaseReport) -> str:
     return f"{release.action} {release.chart} {' → '.join(versions)}".strip()
 
 
+def changed_object(release: ReleaseReport, change: Change) -> str:
+    return change.object if change.namespace in ("", release.namespace) else f"{change.object} in {change.namespace}"
+
+
 def remarks(change: Change) -> list[str]:
     words = [_IMPACTS.get(impact, impact) for impact in change.impacts]
     if change.change in _NOTABLE_CHANGES:

@@ -108,9 +108,8 @@ def _clusters(report: Report, width: int | None) -> list[Line]:
 def _change(release: ReleaseReport, change: Change, indent: int) -> Line:
     symbol, style = phrases.CHANGE_MARKS[change.change]
     remarks = ", ".join(phrases.remarks(change))
-    place = "" if change.namespace in ("", release.namespace) else f" in {change.namespace}"
     return [
-        (f"{' ' * indent}{symbol} {change.object}{place}", style),
+        (f"{' ' * indent}{symbol} {phrases.changed_object(release, change)}", style),
         (" *" if change.deferred else "", "dim"),
         (f"  [{remarks}]" if remarks else "", "bold"),
     ]
