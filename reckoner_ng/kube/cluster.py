@@ -117,6 +117,11 @@ class ClusterReader:
     def dry_patch(self, ref: ObjectRef, patch: Json, content_type: str = MERGE_PATCH) -> Json:
         return self._dry_run("PATCH", self.path(*ref, patch.get("apiVersion", "")), patch, content_type, {})
 
+    def dry_patch_strictly(self, ref: ObjectRef, patch: Json) -> Json:
+        """The server then refuses the fields that it would otherwise drop."""
+        path = self.path(*ref, patch["apiVersion"])
+        return self._dry_run("PATCH", path, patch, MERGE_PATCH, {"fieldValidation": "Strict"})
+
     def dry_apply(self, ref: ObjectRef, body: Json, *, force: bool) -> Json:
         return self._dry_run("PATCH", self.path(*ref, body["apiVersion"]), body, _APPLY, {"force": str(force).lower()})
 
