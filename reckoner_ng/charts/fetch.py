@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 from reckoner_ng.charts.cache import Cache
 from reckoner_ng.charts.fetcher import Fetcher
@@ -22,22 +21,9 @@ from reckoner_ng.model.course import (
     ReleaseId,
 )
 from reckoner_ng.model.errors import CancelledError, ReckonerError
-from reckoner_ng.model.pins import ChangedError, MisfitError, Pin, PinError
+from reckoner_ng.model.pins import Pin, PinError, Pinned
 
 WORKERS = 8
-
-
-class Pinned(NamedTuple):
-    """This is a pin, with the sentences that name its file and the cure."""
-
-    pin: Pin
-    if_misfit: str
-    if_changed: str
-
-    def advice(self, error: ReckonerError) -> str:
-        if isinstance(error, MisfitError):
-            return self.if_misfit
-        return self.if_changed if isinstance(error, ChangedError) or self.pin.chart else ""
 
 
 def fetch_charts(

@@ -26,12 +26,12 @@ def graph(format_name: str, **given: Any) -> None:
     Example:
       reckoner-ng graph course.yml --format dot | dot -Tsvg > course.svg
     """
-    from reckoner_ng.cli import settings
+    from reckoner_ng.cli import choices
     from reckoner_ng.output.graph import FORMATS
     from reckoner_ng.planner.order import ordered_graph
     from reckoner_ng.planner.selection import select
 
-    selection = settings.selection(given)
-    course = settings.course_file(given).build(os.environ)
+    selection = choices.selection(given)
+    course = choices.course_file(given).build(os.environ)
     order = ordered_graph(course.releases, select(course, selection))
     click.echo(printable(FORMATS[format_name](order)))

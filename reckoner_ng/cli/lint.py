@@ -28,14 +28,12 @@ def lint(strict: bool, as_json: bool, **given: Any) -> None:
     """
     from reckoner_ng.charts.local_files import check_local_files
     from reckoner_ng.charts.locked import check_lock
-    from reckoner_ng.cli import settings
+    from reckoner_ng.cli import choices
     from reckoner_ng.course.tree.problems import INVALID_COURSE
     from reckoner_ng.helm.secret_files import misplaced_files
     from reckoner_ng.model.errors import CourseError, ReckonerError
-    from reckoner_ng.model.report import Report
-    from reckoner_ng.output import report_files
 
-    files = [settings.course_file(given)]
+    files = [choices.course_file(given)]
     if not given["environment"]:
         files += [files[0].in_environment(name) for name in files[0].environments]
     courses = [file.build(os.environ) for file in files]
@@ -54,5 +52,8 @@ def lint(strict: bool, as_json: bool, **given: Any) -> None:
         click.echo(printable(f"warning: {warning}"), err=True)
     click.echo("No schema validation errors found.", err=True)
     if as_json:
+        from reckoner_ng.model.report import Report
+        from reckoner_ng.output import report_files
+
         report = Report(command="lint", dry_run=True, course=str(files[0].path), warnings=tuple(map(str, warnings)))
         click.echo(report_files.as_json(report), nl=False)

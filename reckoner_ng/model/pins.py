@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from reckoner_ng.model.errors import ReckonerError
 
@@ -47,3 +47,16 @@ class MisfitError(PinError):
 
 class ChangedError(PinError):
     """The pinned chart has other contents now."""
+
+
+class Pinned(NamedTuple):
+    """This is a pin, with the sentences that name its file and the cure."""
+
+    pin: Pin
+    if_misfit: str
+    if_changed: str
+
+    def advice(self, error: ReckonerError) -> str:
+        if isinstance(error, MisfitError):
+            return self.if_misfit
+        return self.if_changed if isinstance(error, ChangedError) or self.pin.chart else ""

@@ -1,9 +1,9 @@
 """This module says which pins a run's charts must match."""
 
-from reckoner_ng.charts.fetch import Pinned
 from reckoner_ng.charts.locked import locked_pins
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.pins import Pinned
 
 
 def pins_of(run: Run) -> dict[ReleaseId, Pinned]:
