@@ -17,6 +17,8 @@ from reckoner_ng.helm.commands import HelmError
 from reckoner_ng.helm.patch_files import patch_digests
 from reckoner_ng.helm.storage import RecordReader, last_head, read_history
 from reckoner_ng.helm.values import read_files
+from reckoner_ng.helm_yaml import YamlError, files
+from reckoner_ng.helm_yaml.documents import load_values
 from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import CrdPolicy, Release, ReleaseId
@@ -27,6 +29,7 @@ from reckoner_ng.model.records import Record, RecordHead
 from reckoner_ng.model.redactor import Redactor
 from reckoner_ng.planner import sync
 from reckoner_ng.planner.fingerprint import Inputs, Match, inputs_of, read_mark
+from reckoner_ng.planner.moved_values import are_stored, may_have_moved
 from reckoner_ng.planner.renderings import real_differences
 from reckoner_ng.planner.sync import SyncState
 from reckoner_ng.remediation.findings import Finding
@@ -46,12 +49,25 @@ class SyncCheck:
         head = last_head(reader.records, release.id) if fresh else reader.lists.head(release.id)
         inputs = read_inputs(reader, release, self.chart)
         state = sync.judge_mark(head, inputs, can_mark=reader.records.writable)
+        if head and renderer and may_have_moved(release, head, inputs) and self._has_stored_values(head, renderer):
+            state = replace(state, inputs=Match.RENDER_TO_TELL)
         if head and state.inputs is not Match.DIFFERENT and (head.is_suspect or reader.lists.is_suspect(release.id)):
             state = sync.judge_damage(state, release, read_history(reader.records, release.id, thorough=True).damaged)
         try:
             return self._with_crds(self._with_objects(state, renderer, fresh), inputs, renderer)
         except DamagedRecordError:
             return SyncState(head, reason="its last record is damaged")
+
+    def _has_stored_values(self, head: RecordHead, renderer: Renderer) -> bool:
+        """The files show most changes. Only Helm can tell that a value is gone."""
+        try:
+            stored = self.reader.records.read(self.release.id, head.revision)
+            texts = map(files.decode, read_files(self.release.values))
+            if not are_stored((each for text in texts for each in load_values(text)), stored.content.values):
+                return False
+            return renderer.render(stored).content.values == stored.content.values
+        except (DamagedRecordError, HelmError, YamlError):
+            return False  # The deployment will name that.
 
     def _with_crds(self, state: SyncState, inputs: Inputs, renderer: Renderer | None) -> SyncState:
         """CRDs are large, so they are fetched only if the mark does not vouch for them."""
@@ -101,10 +117,10 @@ def prefetch(reader: Reader, releases: Sequence[ReleaseId]) -> None:
 
 
 def read_inputs(reader: Reader, release: Release, chart: Chart) -> Inputs:
-    files = [hashlib.sha256(content).hexdigest() for content in read_files(release.values)]
-    files += patch_digests(release)
+    digests = [hashlib.sha256(content).hexdigest() for content in read_files(release.values)]
+    digests += patch_digests(release)
     catalog = reader.cluster.catalog
-    inputs = inputs_of(release, chart, files, catalog.digest if chart.uses_capabilities else "")
+    inputs = inputs_of(release, chart, digests, catalog.digest if chart.uses_capabilities else "")
     return replace(inputs, crds=summary_of_crds(release, chart, catalog))
 
 
