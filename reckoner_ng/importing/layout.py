@@ -17,6 +17,7 @@ from reckoner_ng.model.names import Names
 COURSE = "course.yml"
 GITIGNORE = ".gitignore"
 _SECRETS = "secrets"
+_CHARTS = "charts"
 _LONGEST_FOLDER = 100
 
 
@@ -50,15 +51,13 @@ class Layout:
     def folder_of(self, chart: RebuiltChart) -> str:
         return self._folders[chart]
 
-    def files(self) -> list[NewFile]:
+    def files(self, *, has_gitignore: bool = False) -> list[NewFile]:
         """The rules for git come before any secret, and the course comes last."""
         files = [file for entry in self._entries for file in values_files(entry)]
         for chart, folder in self._folders.items():
             files += [replace(file, path=f"{folder}/{file.path}") for file in chart.files]
         in_charts = [file.path for file in files if file.is_private and not file.path.startswith(f"{_SECRETS}/")]
-        rules = ["# These hold secrets.", f"/{_SECRETS}/", *(f"/{_for_git(path)}" for path in in_charts)]
-        ignore = NewFile(GITIGNORE, "".join(f"{rule}\n" for rule in rules).encode())
-        return [ignore, *files, NewFile(COURSE, self.course().encode())]
+        return [*_gitignores(in_charts, has_gitignore), *files, NewFile(COURSE, self.course().encode())]
 
     def course(self) -> str:
         top: dict[str, Any] = {"schema": "v2"}
@@ -94,6 +93,21 @@ def values_files(entry: Entry) -> Iterator[NewFile]:
         yield NewFile(f"{_SECRETS}/{name}", helm_yaml.dump(entry.values.secret).encode(), is_private=True)
 
 
+def _gitignores(in_charts: Sequence[str], has_gitignore: bool) -> Iterator[NewFile]:
+    """If the folder has a .gitignore of its own, ours go into the subfolders."""
+    rules = [f"/{_for_git(path)}" for path in in_charts]
+    if not has_gitignore:
+        yield _gitignore(GITIGNORE, [f"/{_SECRETS}/", *rules])
+        return
+    yield _gitignore(f"{_SECRETS}/{GITIGNORE}", ["*", f"!/{GITIGNORE}"])
+    if rules:
+        yield _gitignore(f"{_CHARTS}/{GITIGNORE}", [each.removeprefix(f"/{_CHARTS}") for each in rules])
+
+
+def _gitignore(path: str, rules: Sequence[str]) -> NewFile:
+    return NewFile(path, "".join(f"{rule}\n" for rule in ("# These hold secrets.", *rules)).encode())
+
+
 def _free_folder(entry: Entry, taken: set[str]) -> str:
     """Two charts may share a name and a version. Some file systems do not tell upper from lower case."""
     stem = re.sub(r"[^A-Za-z0-9.+_-]|\A\.", "_", f"{entry.chart}-{entry.version}")[:_LONGEST_FOLDER]
@@ -102,7 +116,7 @@ def _free_folder(entry: Entry, taken: set[str]) -> str:
         number += 1
         name = f"{stem}_{number}"
     taken.add(name.lower())
-    return f"charts/{name}"
+    return f"{_CHARTS}/{name}"
 
 
 def _for_git(path: str) -> str:

@@ -32,10 +32,11 @@ class Imported:
 
     @property
     def entry(self) -> Entry:
-        """A release that `update` would change is not enabled, so that the new course is safe to run as it is."""
-        reason = self.installed.choice.trouble
+        """A release is enabled only if it renders what a deployed revision holds."""
+        choice = self.installed.choice
+        reason = "" if choice.head.status == "deployed" else choice.trouble
         if self.chosen.verdict is not Verdict.FITS:
-            reason = f"It does not yet render what revision {self.installed.choice.head.revision} holds."
+            reason = f"It does not yet render what revision {choice.head.revision} holds."
         return replace(self.chosen.entry, depends_on=self.depends_on, disabled_because=reason)
 
     def warned(self, *warnings: str) -> "Imported":
@@ -86,8 +87,11 @@ def _bare_report(release: ReleaseId, last: RecordHead) -> ReleaseReport:
 
 def _warnings(imported: Imported) -> Iterator[str]:
     chosen = imported.chosen
-    if trouble := imported.installed.choice.trouble:
-        yield f"{trouble} It has `enabled: false`, since deploying that may restart pods. Remove the line to deploy it."
+    choice = imported.installed.choice
+    if choice.head.status != "deployed":
+        yield f"{choice.trouble} It has `enabled: false`. Check its values, and remove that line to deploy it."
+    elif choice.trouble:
+        yield f"{choice.trouble} `plan` shows it as a change, and `update` returns to that, which may restart pods."
     for trial in imported.trials:
         if trial is not chosen and isinstance(trial.entry.origin, Repository):
             yield trials.why_passed_over(trial.entry.origin, trial)

@@ -144,7 +144,9 @@ def test_a_broken_or_damaged_release_does_not_spoil_the_rest(world):
     world.helm_upgrade("web", "--set", "tag=broken,bad=true", code=1)
     for name in ("sound", "damaged"):
         world.chart(name, config_map(name))
-        world.helm_upgrade(name)
+    world.course({"name": "sound", "values": {"given": "inline"}})
+    world.update()
+    world.helm_upgrade("damaged")
     world.patch("Secret", "sh.helm.release.v1.damaged.v1", {"data": {"release": base64.b64encode(b"?").decode()}})
     warning = "Revision 2 is failed, so this is revision 1"
 
@@ -154,17 +156,17 @@ def test_a_broken_or_damaged_release_does_not_spoil_the_rest(world):
 
     result = import_all(world, "--repository", "charts", code=1)
     assert result.outcomes == {"damaged": "skipped", "sound": "unchanged", "web": "unchanged"}
+    assert result["sound"]["warnings"] == []
     assert result.codes("damaged") == ["damaged-record"]
     assert warning in result["web"]["warnings"][0]
     assert {name: (each["repository"], each.get("enabled")) for (_, name), each in entries(world).items()} == {
         "sound": ("../charts", None),
-        "web": ("../charts", False),
+        "web": ("../charts", None),
     }
     assert (world.folder / f"out/values/{world.namespace}/web.yaml").read_text() == "tag: good\n"
-    world.run("plan", "out", "--detailed-exitcode")
+    world.run("plan", "out", "--detailed-exitcode", code=2)
 
     course = world.folder / "out/course.yml"
-    course.write_text(course.read_text().replace("    enabled: false\n", ""))
     edited = course.read_text()
     assert "already exist" in import_all(world, code=1).report["errors"][0]
     assert course.read_text() == edited

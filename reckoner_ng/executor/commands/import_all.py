@@ -1,5 +1,6 @@
 """`import --all` writes a course for the releases that a cluster has. It only reads from the cluster."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
@@ -29,7 +30,7 @@ def import_all(folder: Path, repository: str, request: ScopedRequest) -> Report:
 
 
 def _import_all(folder: Path, repository: str, run: ScopedRun, report: Report) -> Report:
-    refuse_existing(folder, (GITIGNORE, COURSE, "course.yaml"))  # `plan DIR` would take the last of these.
+    refuse_existing(folder, (COURSE, "course.yaml"))  # `plan DIR` would take the last of these.
     run.helm.check_version()
     origins = Origins(run, repository, folder)
     readable, left_out = _read_all(run)
@@ -43,7 +44,7 @@ def _import_all(folder: Path, repository: str, run: ScopedRun, report: Report) -
     layout = Layout([each.entry for each in imported], run.request.scope.context)
     CourseFile.parse(layout.course(), folder / COURSE).build({})
     run.request.cancellation.check()
-    write_new_files(folder, layout.files())
+    write_new_files(folder, layout.files(has_gitignore=os.path.lexists(folder / GITIGNORE)))
     releases = [*(reports.report_of(each, layout, folder) for each in imported), *left_out]
     return replace(report, course=str(folder / COURSE), releases=tuple(sorted(releases, key=lambda each: each.id)))
 
@@ -93,7 +94,7 @@ def _candidates(installed: Installed, origins: Origins, passwords: Set[str]) -> 
 def _with_dependencies(run: ScopedRun, releases: Sequence[Imported]) -> list[Imported]:
     catalog = run.connection.reader.cluster.catalog
     needs = {each.installed.id: observe.read_needs(each, catalog) for each in releases}
-    broken = {each.installed.id for each in releases if each.installed.choice.trouble}
+    broken = {each.installed.id for each in releases if each.installed.choice.head.status != "deployed"}
     depends_on, warnings = dependencies.infer(needs, broken)
     return [
         replace(each, depends_on=tuple(depends_on[each.installed.id])).warned(*warnings[each.installed.id])

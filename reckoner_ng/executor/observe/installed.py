@@ -25,6 +25,7 @@ from reckoner_ng.model.redactor import Redactor
 from reckoner_ng.model.report import Code, ReleaseReport
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.fingerprint import Match, inputs_of, match, read_mark
+from reckoner_ng.planner.moved_values import are_stored, may_have_moved
 from reckoner_ng.readiness.verdict import inventory
 
 
@@ -52,13 +53,16 @@ def read_needs(imported: Imported, catalog: Catalog) -> dependencies.Needs:
 
 
 def reasons_to_deploy(reader: Reader, imported: Imported) -> Iterator[str]:
-    """Say why `update` would not skip an enabled release, although it renders what is stored."""
+    """Say why `update` would not skip a sound release, although it renders what is stored."""
     release, chart, head = imported.chosen.release, imported.chosen.chart, imported.installed.last
-    if release is None or chart is None or imported.entry.disabled_because:
+    if release is None or chart is None or imported.entry.disabled_because or imported.installed.choice.trouble:
         return
     digests = [hashlib.sha256(file.content).hexdigest() for file in layout.values_files(imported.entry)]
-    if match(head, read_mark(head), inputs_of(release, chart, digests))[0] is Match.DIFFERENT:
-        yield "Another course has deployed it, so the first `update` will make a new revision. `diff` shows its effect."
+    inputs = inputs_of(release, chart, digests)
+    verdict, reason = match(head, read_mark(head), inputs)
+    has_stored_values = are_stored([imported.entry.values.merged()], imported.installed.record.content.values)
+    if verdict is Match.DIFFERENT and not (has_stored_values and may_have_moved(release, head, inputs)):
+        yield f"Another course has deployed it, and {reason}. The first `update` will make a new revision."
     probe = Probe(reader, release, inventory(imported.installed.record.content.objects))
     try:
         probe.read(from_lists=True)

@@ -51,3 +51,10 @@ def test_git_ignores_every_private_file():
     files = Layout([entry], "").files()
     assert [file.path for file in files if file.is_private] == ["secrets/shop/web.yaml", "charts/web-1/k[1] *"]
     assert files[0].content.decode().splitlines()[1:] == ["/secrets/", r"/charts/web-1/k\[1]\ \*"]
+
+
+def test_a_gitignore_that_exists_is_left_alone():
+    entry = Entry(named("web"), "web", "1", chart(NewFile("key", b"", True)), ValueFiles({}, {"a": "b"}, {}))
+    files = Layout([entry], "").files(has_gitignore=True)
+    rules = {file.path: file.content.decode().splitlines()[1:] for file in files if file.path.endswith(".gitignore")}
+    assert rules == {"secrets/.gitignore": ["*", "!/.gitignore"], "charts/.gitignore": ["/web-1/key"]}
