@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import zlib
 from pathlib import Path
 
 import pytest
@@ -67,9 +68,15 @@ def sandbox(pytestconfig: pytest.Config) -> Sandbox:
     return pytestconfig.stash[_SHARED].get()
 
 
-@pytest.fixture(params=[3, 4], ids=["helm3", "helm4"])
-def helm_major(request: pytest.FixtureRequest) -> int:
-    return request.param
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """A test runs on both Helms. Those marked `either_helm` are about our own logic, and take turns."""
+    is_chosen = any(mark.args[0] == "helm_major" for mark in metafunc.definition.iter_markers("parametrize"))
+    if "helm_major" not in metafunc.fixturenames or is_chosen:
+        return
+    majors = [3, 4]
+    if metafunc.definition.get_closest_marker("either_helm") and not os.environ.get("RECKONER_NG_BOTH_HELMS"):
+        majors = [majors[zlib.crc32(metafunc.function.__name__.encode()) % 2]]
+    metafunc.parametrize("helm_major", majors, ids=[f"helm{each}" for each in majors])
 
 
 @pytest.fixture

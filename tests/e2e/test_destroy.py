@@ -4,8 +4,12 @@ import os
 import pty
 import subprocess
 
+import pytest
+
 from tests.support.objects import changed, claim, config_map, crd, deployment, hook, pod, secret, stateful_set, widget
 from tests.support.world import eventually
+
+pytestmark = pytest.mark.either_helm
 
 DESTROY = ("destroy", "--yes", "--json")
 

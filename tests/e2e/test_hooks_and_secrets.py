@@ -9,8 +9,12 @@ import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import pytest
+
 from tests.support.objects import changed, config_map, deployment, hook, pod, secret
 from tests.support.world import eventually
+
+pytestmark = pytest.mark.either_helm
 
 PASSWORD = 's3cr3t, "q" <&> $x: #1'
 FROM_SCRIPT = [{"name": "PASSWORD", "backend": "ShellExecutor", "script": ["printenv", "STORED"]}]

@@ -1,7 +1,11 @@
 """A chart that looks up its own objects renders differently once they exist. That alone restarts nothing."""
 
+import pytest
+
 from tests.support.objects import changed, crd, deployment, secret
 from tests.support.world import eventually
+
+pytestmark = pytest.mark.either_helm
 
 PASSWORD = """{{- define "password" -}}
 {{- with lookup "v1" "Secret" .Release.Namespace "web" }}{{ .data.password | b64dec }}

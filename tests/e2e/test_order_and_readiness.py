@@ -9,6 +9,8 @@ from tests.support.objects import behaviour, changed, claim, config_map, crd, de
 from tests.support.proxy import interfering, status
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.either_helm
+
 NOW_READY = {"metadata": {"annotations": {"sandbox.reckoner-ng/ready-after": "0"}}}
 
 

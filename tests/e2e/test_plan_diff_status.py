@@ -2,8 +2,12 @@
 
 from xml.etree import ElementTree
 
+import pytest
+
 from reckoner_ng import helm_yaml
 from tests.support.objects import claim, config_map, crd, deployment, hook, pod, secret, widget
+
+pytestmark = pytest.mark.either_helm
 
 
 def changes(result, name):

@@ -4,10 +4,14 @@ import json
 import signal
 from collections import Counter
 
+import pytest
+
 import reckoner_ng
 from tests.support.objects import changed, claim, config_map, deployment, hook, pod
 from tests.support.proxy import interfering, status
 from tests.support.world import eventually
+
+pytestmark = pytest.mark.either_helm
 
 DESTROY = ("destroy", "--yes", "--json")
 

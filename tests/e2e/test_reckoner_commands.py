@@ -2,10 +2,14 @@
 
 import json
 
+import pytest
+
 from reckoner_ng import helm_yaml
 from tests.support.objects import changed, claim, config_map, deployment, hook, pod
 from tests.support.programs import helm_folder
 from tests.support.repositories import http_repository
+
+pytestmark = pytest.mark.either_helm
 
 VALUES = """\
 apiVersion: v1

@@ -11,6 +11,8 @@ import pytest
 from tests.support.objects import claim, deployment, hook, pod
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.either_helm
+
 
 @pytest.fixture
 def database():

@@ -6,6 +6,8 @@ import re
 import shutil
 import signal
 
+import pytest
+
 import reckoner_ng
 from reckoner_ng.helm import payload
 from reckoner_ng.model.runs import RUNS_KEPT
@@ -13,6 +15,8 @@ from tests.e2e.test_clusters_and_rights import become
 from tests.support.objects import claim, config_map, deployment, hook, pod, secret
 from tests.support.proxy import interfering, status
 from tests.support.world import eventually
+
+pytestmark = pytest.mark.either_helm
 
 RUNS = "reckoner-ng/run-of"
 

@@ -5,6 +5,8 @@ import pytest
 from reckoner_ng import helm_yaml
 from tests.support.objects import config_map, crd, deployment, hook, pod, secret, widget
 
+pytestmark = pytest.mark.either_helm
+
 RANDOM_PASSWORD = secret("web", password="{{ randAlphaNum 16 }}")
 COLOUR = config_map("web", colour="{{ .Values.colour }}")
 

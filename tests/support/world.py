@@ -173,9 +173,9 @@ class World:
 
     def spawn(self, *argv):
         pipe = subprocess.PIPE
-        self._children.append(
-            subprocess.Popen(argv, env=self.env, cwd=self.folder, stdout=pipe, stderr=pipe, text=True)
-        )
+        # In a session of its own, a child that a test has stopped is spared the hang-ups of job control.
+        options = {"stdout": pipe, "stderr": pipe, "text": True, "start_new_session": True}
+        self._children.append(subprocess.Popen(argv, env=self.env, cwd=self.folder, **options))
         return self._children[-1]
 
     def start(self, *args):
