@@ -56,7 +56,8 @@ def is_optional(file: CourseFile, wanted: Wanted) -> bool:
 
 
 def _relock(course: Path, *flags: str) -> str:
-    return "Run: " + shlex.join(["reckoner-ng", "lock", str(course), *flags])
+    command = shlex.join(["reckoner-ng", "lock", str(course), *flags])
+    return f"Run `{command}`."
 
 
 def if_misfit(file: CourseFile) -> str:

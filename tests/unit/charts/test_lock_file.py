@@ -172,7 +172,7 @@ def test_lint_and_a_run_hold_the_course_against_the_file(path, releases, said, s
     write_lock(path, {Place("web", ""): WEB})
     file = course(path, *releases)
     problems = check_lock([file], {}, is_whole_course=True)
-    assert [said in str(each) and "Run: reckoner-ng lock" in str(each) for each in problems] == [True] * bool(said)
+    assert [said in str(each) and "Run `reckoner-ng lock" in str(each) for each in problems] == [True] * bool(said)
     built = file.build({})
     selected = [release.id for release in built.releases]
     if stops_a_run:
