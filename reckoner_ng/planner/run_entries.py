@@ -74,6 +74,8 @@ def settled(entry: Entry, run: str, heads: Sequence[RecordHead]) -> Entry:
         return entry
     if own := [head for head in heads if is_made_by(run, entry, head)]:
         return with_end(entry, own[-1], is_ours=True)
+    if before := _followed_by_another_run(entry, heads):
+        return replace(entry, has_ended=True, after=before)
     if not heads and entry.before and not (entry.uninstalls or entry.purges):  # Someone else has uninstalled it.
         return entry
     return with_end(entry, heads[-1] if heads else None, is_ours=False)
@@ -90,6 +92,16 @@ def is_made_by(run: str, entry: Entry, head: RecordHead) -> bool:
 
 def is_record(state: State, head: RecordHead) -> bool:
     return (state.revision, state.uid) == (head.revision, head.uid)
+
+
+def _followed_by_another_run(entry: Entry, heads: Sequence[RecordHead]) -> State | None:
+    """If the next revision is another run's, this run made none. Return the record at which it left the release."""
+    before = entry.before
+    if before is None or entry.uninstalls or entry.purges or not any(is_record(before, each) for each in heads):
+        return None
+    revision = before.revision + 1
+    labels = (each.labels.get(RUN_LABEL, "") for each in heads if each.revision == revision)
+    return before if any(each.startswith(run_label(revision, "")) for each in labels) else None
 
 
 def _state(record: Record | None) -> State | None:

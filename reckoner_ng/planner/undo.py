@@ -63,6 +63,15 @@ def choose(runs: Sequence[PastRun], wanted: str = "") -> Undoing | None:
     return Undoing(run, attempt, tuple(each for each in reversed(since) if each is not attempt))
 
 
+def killed_before(runs: Sequence[PastRun], run: PastRun) -> Iterator[PastRun]:
+    """Yield the runs, newest first, that never ended and whose work this one has probably finished."""
+    undone = {each.undoes for each in runs if each.ending is Ending.SUCCEEDED}
+    for each in runs[runs.index(run) + 1 :]:
+        if each.ending not in (Ending.UNFINISHED, Ending.INTERRUPTED) or each.undoes or each.id in undone:
+            return
+        yield each
+
+
 def reversal_of(undoing: Undoing, entry: Entry, heads: Sequence[RecordHead]) -> Reversal:
     """`heads` are the release's records as they are now."""
     head, target = heads[-1] if heads else None, entry.target

@@ -28,7 +28,7 @@ from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.plan import make_plan
 from reckoner_ng.planner.results import ReleaseResult, expected_result
 from reckoner_ng.planner.selection import descendants
-from reckoner_ng.planner.undo import Reversal, Undoing, choose, reversal_of
+from reckoner_ng.planner.undo import Reversal, Undoing, choose, killed_before, reversal_of
 
 _INSTEAD = "Nothing was changed. To deploy an earlier state, put it in the course and run `update`."
 
@@ -52,12 +52,25 @@ def undone_on_failure(run: Run, results: Results) -> Iterator[None]:
 def _undo_stored_run(run_id: str, confirm: Confirm | None, run: Run, results: Results) -> None:
     results.order = {}
     prepare.check_programs(run)
-    undoing = choose(read_runs(run), run_id)
+    runs = read_runs(run)
+    undoing = choose(runs, run_id)
     if undoing is None:
         hint = "" if run.course.name else " With no `name`, a course is known by its file's name and its releases."
         raise ReckonerError(f"{run.course.path}: there is no run to undo. Check -e and --context.{hint}")
     _refuse_if_out_of_reach(run, undoing.run)
+    for killed in killed_before(runs, undoing.run):
+        _warn_of_what_stays(run, killed, undoing.run)
     _undo(run, results, undoing, confirm)
+
+
+def _warn_of_what_stays(run: Run, killed: PastRun, finishing: PastRun) -> None:
+    """To its user, a killed run and the one that finished it were a single change."""
+    theirs, ours = ({each.release for each in past.changes} for past in (killed, finishing))
+    if staying := sorted(theirs - ours):
+        warning = f"Run {killed.id} was cut short just before, and what it did to {listing(staying)} stays."
+        if theirs.isdisjoint(ours):  # Otherwise its undo would be refused.
+            warning += f" To undo that too, run: {_command_line(run, killed).for_run()}"
+        run.events.warn(warning)
 
 
 def _undo_own_run(failed_run: Run, past: PastRun) -> Report:

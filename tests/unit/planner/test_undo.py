@@ -14,7 +14,7 @@ from reckoner_ng.model.report import Action
 from reckoner_ng.model.runs import RUN_LABEL, CourseMark, Ending, Entry, Part, PastRun, State
 from reckoner_ng.planner.past_runs import CourseIdentity, joined
 from reckoner_ng.planner.run_entries import first_entry, settled
-from reckoner_ng.planner.undo import Undoing, choose, reversal_of
+from reckoner_ng.planner.undo import Undoing, choose, killed_before, reversal_of
 from tests.unit.builders import history, named, record, release, table
 
 ONE, TWO = State(1, "deployed", "u1"), State(2, "deployed", "u2")
@@ -141,6 +141,20 @@ def test_the_default_is_the_last_change_and_never_an_undo():
     assert choose([idle]) is None
     with pytest.raises(ReckonerError, match="It has second and first"):
         choose([second, first], "third")
+
+
+def test_a_killed_run_made_no_revision_if_the_next_is_another_runs():
+    assert not settled(KILLED_UPGRADE, "r", [OLD, head(2, by="2-x"), head(3, by="3-y")]).is_change
+    assert settled(KILLED_UPGRADE, "r", [OLD, head(2, by="2-r"), head(3, by="3-x")]).after.revision == 2
+    for heads in ([OLD, head(2)], [OLD, head(2, by="1-x")], [head(2, by="2-x")]):
+        assert not settled(KILLED_UPGRADE, "r", heads).has_ended
+
+
+def test_the_killed_runs_that_a_run_has_finished():
+    last, done = (past(name, UPGRADE, ending=Ending.SUCCEEDED) for name in ("last", "done"))
+    killed, stopped = past("killed", INSTALL), past("stopped", INSTALL, ending=Ending.INTERRUPTED)
+    assert list(killed_before([last, killed, stopped, done, past("old")], last)) == [killed, stopped]
+    assert list(killed_before([replace(done, undoes="killed"), last, killed], last)) == []
 
 
 def identity(releases="a b c", path="/one/course.yml", **more):
