@@ -71,3 +71,17 @@ def test_the_critical_path_follows_the_dependency_that_finished_last():
         for each in course("a b x c:abu")
     ]
     assert letters(critical_path(reports)) == "bc"
+
+
+def test_in_a_teardown_the_critical_path_follows_the_dependents():
+    ends = {"a": 9, "b": 7, "c": 2}
+    reports = [
+        ReleaseReport(
+            name=each.id.name,
+            namespace="shop",
+            depends_on=each.depends_on,
+            timing=Timing(started=0, applied=1, finished=ends[each.id.name]),
+        )
+        for each in course("a b:a c:b")
+    ]
+    assert letters(critical_path(reports)) == "cba"
