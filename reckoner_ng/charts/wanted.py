@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from reckoner_ng.charts.lock_file import Place
 from reckoner_ng.charts.options import PullOptions
+from reckoner_ng.charts.pinning.lock_file import Place
 from reckoner_ng.charts.urls import Address, shown
 from reckoner_ng.course.file import CourseFile
 from reckoner_ng.course.tree import nodes

@@ -25,7 +25,7 @@ def doctor(**given: Any) -> int:
     """
     from reckoner_ng.cli.reporting import View, run_in_scope
     from reckoner_ng.executor.commands import doctor as commands
-    from reckoner_ng.executor.commands.named import Settings
+    from reckoner_ng.executor.whole_run.named import Settings
     from reckoner_ng.output import doctor as views
 
     settings = Settings(names=given["names"], stale_after=given["stale_after"])

@@ -27,7 +27,7 @@ def lint(strict: bool, as_json: bool, **given: Any) -> None:
       reckoner-ng lint course.yml --strict
     """
     from reckoner_ng.charts.local_files import check_local_files
-    from reckoner_ng.charts.locked import check_lock
+    from reckoner_ng.charts.pinning.locked import check_lock
     from reckoner_ng.cli import choices
     from reckoner_ng.course.tree.problems import INVALID_COURSE
     from reckoner_ng.helm.secret_files import misplaced_files

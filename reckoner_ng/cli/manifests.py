@@ -10,8 +10,8 @@ import click
 from reckoner_ng.cli import flags
 
 if TYPE_CHECKING:
-    from reckoner_ng.executor.commands.secrets import Uses
     from reckoner_ng.executor.context.run import Run
+    from reckoner_ng.executor.whole_run.secrets import Uses
 
 
 @click.command()
@@ -91,8 +91,8 @@ def get_manifests(**given: Any) -> int:
 def _print_product(given: dict[str, Any], uses: "Uses", produce: Callable[["Run"], str]) -> int:
     from reckoner_ng.cli import choices, settings
     from reckoner_ng.cli.session import Session
-    from reckoner_ng.executor.commands.prepare import open_run
     from reckoner_ng.executor.context.options import Request
+    from reckoner_ng.executor.whole_run.prepare import open_run
     from reckoner_ng.model.errors import ReckonerError
 
     options = settings.options(given)

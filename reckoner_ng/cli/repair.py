@@ -29,7 +29,7 @@ def repair(**given: Any) -> int:
     """
     from reckoner_ng.cli.reporting import View, run_in_scope
     from reckoner_ng.executor.commands import repair as commands
-    from reckoner_ng.executor.commands.named import Settings
+    from reckoner_ng.executor.whole_run.named import Settings
     from reckoner_ng.output import doctor as views
 
     if bool(given["names"]) == given["everything"]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from reckoner_ng.external.process import Completed, anonymous_file
 from reckoner_ng.helm import arguments
-from reckoner_ng.helm.post_renderer import post_renderer
+from reckoner_ng.helm.patches.post_renderer import post_renderer
 from reckoner_ng.helm.program import Helm, error_text
 from reckoner_ng.helm.values import handed_over
 from reckoner_ng.helm_yaml import to_json

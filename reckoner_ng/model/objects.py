@@ -48,7 +48,7 @@ SERVICE = Kind("", "Service")
 STATEFUL_SET = Kind("apps", "StatefulSet")
 VOLUME = Kind("", "PersistentVolume")
 
-DATA_HOLDERS = frozenset({CLAIM, VOLUME, CRD, NAMESPACE})  # For an object, ask `remediation/data_holders.py`.
+DATA_HOLDERS = frozenset({CLAIM, VOLUME, CRD, NAMESPACE})  # For an object, ask `remediation/data/data_holders.py`.
 WORKLOADS = frozenset({DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, REPLICATION_CONTROLLER})
 WEBHOOKS = frozenset(
     Kind("admissionregistration.k8s.io", f"{sort}WebhookConfiguration") for sort in ("Mutating", "Validating")

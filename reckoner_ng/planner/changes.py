@@ -9,7 +9,7 @@ from reckoner_ng.model.report import Change
 from reckoner_ng.planner.crd_changes import crd_changes
 from reckoner_ng.planner.diff import unified_diff
 from reckoner_ng.planner.sync import Drift
-from reckoner_ng.remediation.data_holders import holds_data, why_it_holds_data
+from reckoner_ng.remediation.data.data_holders import holds_data, why_it_holds_data
 from reckoner_ng.remediation.decision import Decision
 from reckoner_ng.remediation.observation import Observation, Trial
 from reckoner_ng.remediation.steps import Recreate

@@ -10,7 +10,7 @@ from reckoner_ng.model.names import Names
 from reckoner_ng.model.objects import CRD, NAMESPACE, Document, Json, Kind, ObjectRef, dig, ownership
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.selection import ancestors
-from reckoner_ng.remediation.data_holders import holds_data
+from reckoner_ng.remediation.data.data_holders import holds_data
 from reckoner_ng.remediation.observation import Method, Observation
 
 

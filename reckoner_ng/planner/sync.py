@@ -13,7 +13,7 @@ from reckoner_ng.planner.fingerprint import Inputs, Match, match, read_mark
 from reckoner_ng.readiness.rules import MISSING
 from reckoner_ng.readiness.verdict import Tracked, Verdict, inventory
 from reckoner_ng.remediation.crds.rules import crd_faults, crd_warnings, due_crds
-from reckoner_ng.remediation.damaged_records import is_tolerated, warning_of
+from reckoner_ng.remediation.faults.damaged_records import is_tolerated, warning_of
 from reckoner_ng.remediation.findings import Finding
 from reckoner_ng.remediation.observation import Observation
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from reckoner_ng.model import objects
 from reckoner_ng.model.objects import ObjectRef
-from reckoner_ng.remediation import patches, rollouts
+from reckoner_ng.remediation import patches
 from reckoner_ng.remediation.decision import Decision
+from reckoner_ng.remediation.faults import rollouts
 from reckoner_ng.remediation.merging import trees
 from reckoner_ng.remediation.merging.update import Update
 from reckoner_ng.remediation.observation import Observation

@@ -10,16 +10,16 @@ from reckoner_ng.model.objects import ObjectRef, is_terminating
 from reckoner_ng.model.report import Code
 from reckoner_ng.model.wording import listing
 from reckoner_ng.readiness.skipping import idle_entries
-from reckoner_ng.remediation import object_faults, rollouts
 from reckoner_ng.remediation.crds.rules import crd_faults, crd_warnings, without_consequences
-from reckoner_ng.remediation.damaged_records import damaged_records, tolerated_damage
-from reckoner_ng.remediation.data_holders import holds_data
+from reckoner_ng.remediation.data.data_holders import holds_data
+from reckoner_ng.remediation.data.protection import Protection, left_to_its_owner, protect, warnings_for
+from reckoner_ng.remediation.data.teardown import Teardown, plan_teardown
+from reckoner_ng.remediation.faults import object_faults, rollouts
+from reckoner_ng.remediation.faults.damaged_records import damaged_records, tolerated_damage
+from reckoner_ng.remediation.faults.stuck_records import diagnose_record, unfinished_install_hooks
 from reckoner_ng.remediation.findings import Finding
 from reckoner_ng.remediation.observation import Method, Observation
-from reckoner_ng.remediation.protection import Protection, left_to_its_owner, protect, warnings_for
 from reckoner_ng.remediation.steps import Step
-from reckoner_ng.remediation.stuck_records import diagnose_record, unfinished_install_hooks
-from reckoner_ng.remediation.teardown import Teardown, plan_teardown
 
 # Each of these finds one kind of fault in a release that has rendered. Their repairs are made in this order.
 _RULES = (

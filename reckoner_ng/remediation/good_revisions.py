@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from reckoner_ng.model.records import FINISHED_ANNOTATION, Record, RecordHead
-from reckoner_ng.remediation.stuck_records import failure_description, is_stuck
+from reckoner_ng.remediation.faults.stuck_records import failure_description, is_stuck
 
 # Helm also calls a failed revision superseded, after a rollback from it has failed.
 _FAILURE = re.compile(r'(Upgrade|Release|Rollback) ".*?" failed|Marked failed')

@@ -2,9 +2,9 @@
 
 from reckoner_ng.model.report import Code
 from reckoner_ng.model.wording import count, sentence
+from reckoner_ng.remediation.faults.object_faults import FIX_THE_CHART
 from reckoner_ng.remediation.findings import RUN_AGAIN, Finding
 from reckoner_ng.remediation.messages import codes_in, is_misconfiguration
-from reckoner_ng.remediation.object_faults import FIX_THE_CHART
 
 # Helm's words are enough for these, since nothing is repaired.
 _ADVICE = {

@@ -16,7 +16,7 @@ from reckoner_ng.model.objects import Json, ObjectRef, controller_uid
 from reckoner_ng.model.records import RETIRED_LABEL
 from reckoner_ng.model.wording import listing
 from reckoner_ng.readiness.pods import selector_of
-from reckoner_ng.remediation.deletion_order import Stages, denied_deletion, held_deletion, waits_for_its_users
+from reckoner_ng.remediation.data.deletion_order import Stages, denied_deletion, held_deletion, waits_for_its_users
 from reckoner_ng.remediation.messages import is_denial, read_refusal
 
 _IN_USE_PATIENCE = 5

@@ -12,9 +12,9 @@ from reckoner_ng.kube.errors import ForbiddenError, NotFoundError
 from reckoner_ng.model import objects
 from reckoner_ng.model.objects import RESOURCE_POLICY, Json, Kind, ObjectRef, dig
 from reckoner_ng.model.records import Record
+from reckoner_ng.remediation.data.protection import Protection
+from reckoner_ng.remediation.data.teardown import takes_its_claims_along
 from reckoner_ng.remediation.observation import Observation
-from reckoner_ng.remediation.protection import Protection
-from reckoner_ng.remediation.teardown import takes_its_claims_along
 
 
 def protect(writer: Writer, seen: Observation, protection: Protection) -> None:

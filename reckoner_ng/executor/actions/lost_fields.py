@@ -15,7 +15,7 @@ from reckoner_ng.model.records import Content
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.results import Repaired
 from reckoner_ng.remediation import patches
-from reckoner_ng.remediation.merge_faults import lost_fields
+from reckoner_ng.remediation.faults.merge_faults import lost_fields
 from reckoner_ng.remediation.merging import trees
 from reckoner_ng.remediation.merging.losses import find_loss
 from reckoner_ng.remediation.merging.managers import has_patches_by_helm

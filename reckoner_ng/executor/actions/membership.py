@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.kube.errors import ForbiddenError, NotFoundError
 from reckoner_ng.model.records import RecordHead
-from reckoner_ng.planner.membership import Membership
+from reckoner_ng.planner.pruning.membership import Membership
 
 
 def label_with_course(writer: Writer, membership: Membership, heads: Sequence[RecordHead]) -> None:

@@ -9,7 +9,7 @@ from reckoner_ng.model.objects import Json, ObjectRef, dig
 from reckoner_ng.model.records import FINISHED_ANNOTATION, READY_LABEL, Record, RecordHead
 from reckoner_ng.planner.fingerprint import Inputs, Mark
 from reckoner_ng.readiness.verdict import Tracked, inventory
-from reckoner_ng.remediation.stuck_records import failure_description
+from reckoner_ng.remediation.faults.stuck_records import failure_description
 
 _LARGEST_MARK = 200_000  # Kubernetes allows 256 KiB of annotations.
 

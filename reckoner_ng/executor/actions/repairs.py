@@ -16,11 +16,11 @@ from reckoner_ng.model.objects import Json, ObjectRef, other_owner, ownership
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.results import Repaired
 from reckoner_ng.remediation import steps
+from reckoner_ng.remediation.data.teardown import plan_teardown
 from reckoner_ng.remediation.decision import DueRepair
+from reckoner_ng.remediation.faults.stuck_records import left_by_our_helm
 from reckoner_ng.remediation.observation import Observation
 from reckoner_ng.remediation.patches import as_helm_sends
-from reckoner_ng.remediation.stuck_records import left_by_our_helm
-from reckoner_ng.remediation.teardown import plan_teardown
 
 
 def repair(writer: Writer, seen: Observation, due: DueRepair) -> None:

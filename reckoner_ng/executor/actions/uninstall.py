@@ -9,8 +9,8 @@ from reckoner_ng.model.events import Topic
 from reckoner_ng.model.objects import CRD, SECRET, by_ref
 from reckoner_ng.model.records import STARTED_LABEL, Record, Started
 from reckoner_ng.model.wording import listing
+from reckoner_ng.remediation.data.teardown import Teardown, asks_to_be_kept
 from reckoner_ng.remediation.observation import Observation
-from reckoner_ng.remediation.teardown import Teardown, asks_to_be_kept
 
 
 def uninstall(writer: Writer, seen: Observation, last: Record, teardown: Teardown, *, runs_hooks: bool) -> list[str]:

@@ -20,9 +20,9 @@ from reckoner_ng.model.errors import ReckonerError, TransientError
 from reckoner_ng.model.records import STARTED_LABEL, RecordHead
 from reckoner_ng.model.runs import RUN_LABEL, run_label
 from reckoner_ng.remediation.decision import Decision
+from reckoner_ng.remediation.faults.overtaking import find_overtaking
 from reckoner_ng.remediation.helm_failures import is_collision, may_pass
 from reckoner_ng.remediation.observation import Observation
-from reckoner_ng.remediation.overtaking import find_overtaking
 
 _Result = TypeVar("_Result")
 

@@ -4,26 +4,26 @@ import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from reckoner_ng.charts.locked import locked_pins
+from reckoner_ng.charts.pinning.locked import locked_pins
 from reckoner_ng.charts.wanted import wanted_charts
 from reckoner_ng.course.file import CourseFile
-from reckoner_ng.executor.commands import prepare
 from reckoner_ng.executor.commands.plan import plan_prepared
-from reckoner_ng.executor.commands.results import Results
 from reckoner_ng.executor.commands.save_plan import clusters_of, digests_of_course, pruned_in
 from reckoner_ng.executor.context.events import unheard
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.release import ReleaseContext
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.release.as_reviewed import last_record, moves_of_entries, moves_of_inputs, moves_of_record
+from reckoner_ng.executor.whole_run import prepare
+from reckoner_ng.executor.whole_run.results import Results
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.pins import PinError
 from reckoner_ng.model.records import RecordHead
-from reckoner_ng.planner import moves
 from reckoner_ng.planner.plan import Plan
-from reckoner_ng.planner.saved_plan import CURE, SavedPlan, SavedRecord
+from reckoner_ng.planner.reviewed import moves
+from reckoner_ng.planner.reviewed.saved_plan import CURE, SavedPlan, SavedRecord
 from reckoner_ng.planner.selection import descendants
 
 

@@ -4,17 +4,10 @@ from dataclasses import replace
 from functools import partial
 
 from reckoner_ng.executor.actions.hook_commands import failure_variables
-from reckoner_ng.executor.commands import prepare, prune
 from reckoner_ng.executor.commands.check_plan import prepare_as_reviewed
-from reckoner_ng.executor.commands.course_hooks import run_course_hook, run_failure_hook
-from reckoner_ng.executor.commands.execute import execute
-from reckoner_ng.executor.commands.final_check import final_check
-from reckoner_ng.executor.commands.for_each import announce_clusters, change_each
 from reckoner_ng.executor.commands.history import hooks_due, journal_of
-from reckoner_ng.executor.commands.notify import notify
 from reckoner_ng.executor.commands.patch_trials import failing_patches
 from reckoner_ng.executor.commands.plan import plan_prepared
-from reckoner_ng.executor.commands.results import Results
 from reckoner_ng.executor.commands.undo import undone_on_failure
 from reckoner_ng.executor.commands.values_from import unreadable_values
 from reckoner_ng.executor.context.options import Request
@@ -23,6 +16,13 @@ from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.release.dependencies import unselected_faults
 from reckoner_ng.executor.release.deploy import deploy
 from reckoner_ng.executor.release.hooks import run_hook
+from reckoner_ng.executor.whole_run import prepare, prune
+from reckoner_ng.executor.whole_run.course_hooks import run_course_hook, run_failure_hook
+from reckoner_ng.executor.whole_run.execute import execute
+from reckoner_ng.executor.whole_run.final_check import final_check
+from reckoner_ng.executor.whole_run.for_each import announce_clusters, change_each
+from reckoner_ng.executor.whole_run.notify import notify
+from reckoner_ng.executor.whole_run.results import Results
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.report import Outcome, Report

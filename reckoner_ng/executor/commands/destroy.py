@@ -5,16 +5,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from reckoner_ng.executor.commands import orphans, prepare, prune
-from reckoner_ng.executor.commands.execute import execute
-from reckoner_ng.executor.commands.for_each import announce_clusters, change_each, new_drafts, refine_each
 from reckoner_ng.executor.commands.history import journal_of
-from reckoner_ng.executor.commands.notify import notify
-from reckoner_ng.executor.commands.results import Results
-from reckoner_ng.executor.commands.secrets import Uses
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.release import destroy as one_release
+from reckoner_ng.executor.whole_run import orphans, prepare, prune
+from reckoner_ng.executor.whole_run.execute import execute
+from reckoner_ng.executor.whole_run.for_each import announce_clusters, change_each, new_drafts, refine_each
+from reckoner_ng.executor.whole_run.notify import notify
+from reckoner_ng.executor.whole_run.results import Results
+from reckoner_ng.executor.whole_run.secrets import Uses
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.names import escape_commas
 from reckoner_ng.model.report import Report

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from reckoner_ng.executor.commands import named
-from reckoner_ng.executor.commands.for_each import new_drafts, refine_each
-from reckoner_ng.executor.commands.named import Named, ScopedResults, Settings
 from reckoner_ng.executor.context.scoped import ScopedRequest, ScopedRun
 from reckoner_ng.executor.release.examine import diagnose
 from reckoner_ng.executor.release.plan import Draft
+from reckoner_ng.executor.whole_run import named
+from reckoner_ng.executor.whole_run.for_each import new_drafts, refine_each
+from reckoner_ng.executor.whole_run.named import Named, ScopedResults, Settings
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import as_failure
 from reckoner_ng.model.report import ReleaseReport, Report

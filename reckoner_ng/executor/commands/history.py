@@ -5,22 +5,22 @@ import socket
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from reckoner_ng.executor.commands import cluster_ids, prepare
-from reckoner_ng.executor.commands.execute import execute
-from reckoner_ng.executor.commands.results import Results
-from reckoner_ng.executor.commands.secrets import Uses
 from reckoner_ng.executor.context.connection import Connection
 from reckoner_ng.executor.context.journal import Journal
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.run import Run
+from reckoner_ng.executor.whole_run import cluster_ids, prepare
+from reckoner_ng.executor.whole_run.execute import execute
+from reckoner_ng.executor.whole_run.results import Results
+from reckoner_ng.executor.whole_run.secrets import Uses
 from reckoner_ng.helm import runs
 from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.report import Report
 from reckoner_ng.model.runs import RUNS_KEPT, Ending, Entry, PastRun
-from reckoner_ng.planner.past_runs import CourseIdentity, joined, reports_of
-from reckoner_ng.planner.run_entries import settled
+from reckoner_ng.planner.history.past_runs import CourseIdentity, joined, reports_of
+from reckoner_ng.planner.history.run_entries import settled
 
 ONLY_THE_CLUSTER = Uses(charts=False, hooks=(), notifications=False, needs_all_variables=False)
 _HOOKS = ("init", "pre_install", "post_install", "post_ready")

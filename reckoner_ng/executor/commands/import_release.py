@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from reckoner_ng.course.importing import release_as_yaml
-from reckoner_ng.executor.commands.scoped import open_scope
 from reckoner_ng.executor.context.events import unheard
 from reckoner_ng.executor.context.scoped import ScopedRequest
+from reckoner_ng.executor.whole_run.scoped import open_scope
 from reckoner_ng.importing.revisions import choose_revision
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.course import ReleaseId

@@ -4,11 +4,11 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from reckoner_ng.charts.fetch import explained
-from reckoner_ng.charts.lock_file import Lock, Place, lock_path, read_lock, write_lock
-from reckoner_ng.charts.locked import if_changed
-from reckoner_ng.charts.locking import changes, inherited_pin, own_pin
-from reckoner_ng.executor.commands.all_charts import CourseChart, Faults, is_chosen, report_on_charts, side_by_side
+from reckoner_ng.charts.pinning.lock_file import Lock, Place, lock_path, read_lock, write_lock
+from reckoner_ng.charts.pinning.locked import if_changed
+from reckoner_ng.charts.pinning.locking import changes, inherited_pin, own_pin
 from reckoner_ng.executor.context.options import Request
+from reckoner_ng.executor.whole_run.all_charts import CourseChart, Faults, is_chosen, report_on_charts, side_by_side
 from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.chart_report import ChartReport, merged
 from reckoner_ng.model.course import LocalSource

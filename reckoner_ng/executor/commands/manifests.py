@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
-from reckoner_ng.executor.commands import prepare
-from reckoner_ng.executor.commands.course_hooks import run_init_hook
-from reckoner_ng.executor.commands.secrets import Uses
 from reckoner_ng.executor.commands.values_from import with_stand_ins
 from reckoner_ng.executor.context.connection import Reader
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.observe.crds import has_crds_to_manage
+from reckoner_ng.executor.whole_run import prepare
+from reckoner_ng.executor.whole_run.course_hooks import run_init_hook
+from reckoner_ng.executor.whole_run.secrets import Uses
 from reckoner_ng.helm.commands import Commands
 from reckoner_ng.helm.manifests import read_manifest, write_manifest
 from reckoner_ng.helm.storage import last_head

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from reckoner_ng.charts.dependencies import source_of
 from reckoner_ng.charts.fetch import explained
-from reckoner_ng.charts.lock_file import Lock, lock_path, read_lock
-from reckoner_ng.charts.locked import if_changed, if_misfit, misfit
-from reckoner_ng.charts.newest import newest_ref, newest_version
-from reckoner_ng.executor.commands.all_charts import CourseChart, Faults, is_chosen, report_on_charts, side_by_side
+from reckoner_ng.charts.pinning.lock_file import Lock, lock_path, read_lock
+from reckoner_ng.charts.pinning.locked import if_changed, if_misfit, misfit
+from reckoner_ng.charts.pinning.newest import newest_ref, newest_version
 from reckoner_ng.executor.context.options import Request
+from reckoner_ng.executor.whole_run.all_charts import CourseChart, Faults, is_chosen, report_on_charts, side_by_side
 from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.chart_report import ChartReport, OutdatedRow, merged
 from reckoner_ng.model.course import GitSource, LocalSource

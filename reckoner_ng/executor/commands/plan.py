@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from reckoner_ng.executor.commands import prepare, prune
-from reckoner_ng.executor.commands.execute import execute
-from reckoner_ng.executor.commands.for_each import new_drafts, refine_each
-from reckoner_ng.executor.commands.results import Results
-from reckoner_ng.executor.commands.secrets import Uses
 from reckoner_ng.executor.commands.values_from import refine_with_values
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.release import plan as steps
 from reckoner_ng.executor.release.dependencies import unselected_faults
 from reckoner_ng.executor.release.plan import Draft
+from reckoner_ng.executor.whole_run import prepare, prune
+from reckoner_ng.executor.whole_run.execute import execute
+from reckoner_ng.executor.whole_run.for_each import new_drafts, refine_each
+from reckoner_ng.executor.whole_run.results import Results
+from reckoner_ng.executor.whole_run.secrets import Uses
 from reckoner_ng.model.events import Scheduled
 from reckoner_ng.model.report import Report
 from reckoner_ng.planner.footprints import Footprints

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from reckoner_ng.executor.commands import named
-from reckoner_ng.executor.commands.for_each import announce_clusters, change_each, new_drafts, refine_each
-from reckoner_ng.executor.commands.named import Named, ScopedResults, Settings
 from reckoner_ng.executor.context.scoped import ScopedRequest, ScopedRun
 from reckoner_ng.executor.release import repair as one_release
+from reckoner_ng.executor.whole_run import named
+from reckoner_ng.executor.whole_run.for_each import announce_clusters, change_each, new_drafts, refine_each
+from reckoner_ng.executor.whole_run.named import Named, ScopedResults, Settings
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.report import Report

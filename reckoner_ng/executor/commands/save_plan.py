@@ -6,22 +6,22 @@ from pathlib import Path
 from typing import Any
 
 from reckoner_ng.charts.wanted import wanted_charts
-from reckoner_ng.executor.commands import prepare, prune
-from reckoner_ng.executor.commands.execute import execute
 from reckoner_ng.executor.commands.plan import plan_prepared
-from reckoner_ng.executor.commands.results import Results
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.plan_file import write_plan
 from reckoner_ng.executor.context.release import ReleaseContext
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.observe import digests
 from reckoner_ng.executor.release.as_reviewed import inputs_to_save
+from reckoner_ng.executor.whole_run import prepare, prune
+from reckoner_ng.executor.whole_run.execute import execute
+from reckoner_ng.executor.whole_run.results import Results
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.names import escape_commas
 from reckoner_ng.model.report import Report
 from reckoner_ng.planner.plan import ReleasePlan
-from reckoner_ng.planner.saved_plan import SavedCluster, SavedPlan, SavedRecord, SavedRelease, repairs_of
+from reckoner_ng.planner.reviewed.saved_plan import SavedCluster, SavedPlan, SavedRecord, SavedRelease, repairs_of
 
 
 def plan_and_save(request: Request, path: Path) -> Report:

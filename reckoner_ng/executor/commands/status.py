@@ -2,11 +2,7 @@
 
 from dataclasses import replace
 
-from reckoner_ng.executor.commands import prepare, prune
-from reckoner_ng.executor.commands.execute import execute
-from reckoner_ng.executor.commands.for_each import refine_each
 from reckoner_ng.executor.commands.plan import deciding, start_drafts
-from reckoner_ng.executor.commands.results import Results
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.observe.health import examine
@@ -14,6 +10,10 @@ from reckoner_ng.executor.observe.rights import Refusals, within_rights
 from reckoner_ng.executor.release import plan as steps
 from reckoner_ng.executor.release.plan import Draft
 from reckoner_ng.executor.release.values_from import read_values
+from reckoner_ng.executor.whole_run import prepare, prune
+from reckoner_ng.executor.whole_run.execute import execute
+from reckoner_ng.executor.whole_run.for_each import refine_each
+from reckoner_ng.executor.whole_run.results import Results
 from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.report import Action, Code, Report

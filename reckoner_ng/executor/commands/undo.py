@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from reckoner_ng.executor.commands import prepare
 from reckoner_ng.executor.commands.destroy import Confirm
-from reckoner_ng.executor.commands.execute import execute
-from reckoner_ng.executor.commands.for_each import announce_clusters, change_each, new_drafts, refine_each
 from reckoner_ng.executor.commands.history import ONLY_THE_CLUSTER, journal_of, read_runs, with_known_ends
-from reckoner_ng.executor.commands.results import Results
 from reckoner_ng.executor.context.command_line import UndoCommandLine
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.release import undo as one_release
+from reckoner_ng.executor.whole_run import prepare
+from reckoner_ng.executor.whole_run.execute import execute
+from reckoner_ng.executor.whole_run.for_each import announce_clusters, change_each, new_drafts, refine_each
+from reckoner_ng.executor.whole_run.results import Results
 from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.kube.lease import living_holder
 from reckoner_ng.model.course import Release, ReleaseId
@@ -25,10 +25,10 @@ from reckoner_ng.model.events import Topic
 from reckoner_ng.model.report import Action, Report
 from reckoner_ng.model.runs import Ending, PastRun
 from reckoner_ng.model.wording import listing
+from reckoner_ng.planner.history.undo import Reversal, Undoing, choose, killed_before, reversal_of
 from reckoner_ng.planner.plan import make_plan
 from reckoner_ng.planner.results import ReleaseResult, expected_result
 from reckoner_ng.planner.selection import descendants
-from reckoner_ng.planner.undo import Reversal, Undoing, choose, killed_before, reversal_of
 
 _INSTEAD = "Nothing was changed. To deploy an earlier state, put it in the course and run `update`."
 

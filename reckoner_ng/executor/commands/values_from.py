@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from reckoner_ng.executor.commands.for_each import refine_each
 from reckoner_ng.executor.context.release import ReleaseContext
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.release.plan import Draft
 from reckoner_ng.executor.release.values_from import foresee_values, read_values
+from reckoner_ng.executor.whole_run.for_each import refine_each
 from reckoner_ng.model.course import Release, ReleaseId
 from reckoner_ng.model.errors import CancelledError, CourseError, Problem, ReckonerError, TransientError
 from reckoner_ng.model.objects import Json, ObjectRef

@@ -16,7 +16,7 @@ from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import Kind
 from reckoner_ng.model.runs import RUNS_KEPT, Ending, Entry, Part, PastRun
-from reckoner_ng.planner.past_runs import CourseIdentity, joined
+from reckoner_ng.planner.history.past_runs import CourseIdentity, joined
 
 Entries = Mapping[ReleaseId, Entry]
 

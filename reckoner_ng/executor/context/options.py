@@ -7,7 +7,7 @@ from reckoner_ng.course.file import CourseFile
 from reckoner_ng.executor.context.events import Events
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.course import Overrides
-from reckoner_ng.planner.saved_plan import SavedPlan
+from reckoner_ng.planner.reviewed.saved_plan import SavedPlan
 from reckoner_ng.planner.selection import Selection
 
 

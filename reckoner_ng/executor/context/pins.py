@@ -1,6 +1,6 @@
 """This module says which pins a run's charts must match."""
 
-from reckoner_ng.charts.locked import locked_pins
+from reckoner_ng.charts.pinning.locked import locked_pins
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.pins import Pinned

@@ -12,7 +12,14 @@ from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.pins import Pin
 from reckoner_ng.model.report import Action
-from reckoner_ng.planner.saved_plan import CURE, SavedCluster, SavedPlan, SavedRecord, SavedRelease, SavedRepair
+from reckoner_ng.planner.reviewed.saved_plan import (
+    CURE,
+    SavedCluster,
+    SavedPlan,
+    SavedRecord,
+    SavedRelease,
+    SavedRepair,
+)
 
 _FORMAT = 1
 _KIND = "saved plan"

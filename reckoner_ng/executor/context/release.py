@@ -18,7 +18,7 @@ from reckoner_ng.model.errors import ReckonerError
 
 
 class ReleaseContext:
-    """Only `release/` and `commands/` see this. Observers and actions are given the parts that they use."""
+    """Only `release/` and the folders above it see this. Observers and actions get the parts that they use."""
 
     def __init__(self, run: Run, release: Release, slot: Slot | None = None) -> None:
         self.run = run

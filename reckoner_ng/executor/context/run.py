@@ -18,8 +18,8 @@ from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import Course, Release, ReleaseId
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.records import RecordHead
-from reckoner_ng.planner.membership import Membership
 from reckoner_ng.planner.order import Graph, ordered_graph
+from reckoner_ng.planner.pruning.membership import Membership
 from reckoner_ng.readiness.verdict import Tracked
 
 

@@ -9,10 +9,10 @@ from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.objects import Document, Json, ObjectRef, by_ref, is_terminating, other_owner
 from reckoner_ng.planner.footprints import NO_EARLIER_CHANGES, EarlierChanges, changed_crds, kinds_defined
 from reckoner_ng.remediation import patches
+from reckoner_ng.remediation.data.teardown import plan_teardown
+from reckoner_ng.remediation.faults.recreation import is_never_recreated
 from reckoner_ng.remediation.merging.update import Update
 from reckoner_ng.remediation.observation import Method, Observation, Trial
-from reckoner_ng.remediation.recreation import is_never_recreated
-from reckoner_ng.remediation.teardown import plan_teardown
 
 _NAMED_BY_RULE = (objects.CRD, objects.API_SERVICE)  # These cannot be tried under another name.
 

@@ -18,9 +18,9 @@ from reckoner_ng.model.objects import Document, Json, ObjectRef, without_owner
 from reckoner_ng.model.records import History
 from reckoner_ng.model.redactor import Redactor
 from reckoner_ng.planner.footprints import NO_EARLIER_CHANGES, EarlierChanges
-from reckoner_ng.remediation.liveness import running_hook
+from reckoner_ng.remediation.faults.liveness import running_hook
+from reckoner_ng.remediation.faults.stuck_records import choose_method, is_stuck
 from reckoner_ng.remediation.observation import Method, Observation
-from reckoner_ng.remediation.stuck_records import choose_method, is_stuck
 
 
 class Holding(Protocol):

@@ -31,12 +31,12 @@ from reckoner_ng.model.report import Code
 from reckoner_ng.planner.fingerprint import Inputs
 from reckoner_ng.planner.plan import ReleasePlan, plan_from_observation
 from reckoner_ng.remediation.crds.rules import due_crds
+from reckoner_ng.remediation.data.protection import is_data_at_stake
 from reckoner_ng.remediation.decision import Decision, decide
+from reckoner_ng.remediation.faults.stuck_records import diagnose_record
 from reckoner_ng.remediation.helm_failures import unexplained
 from reckoner_ng.remediation.messages import codes_in, is_failed_update
 from reckoner_ng.remediation.observation import Method, Observation
-from reckoner_ng.remediation.protection import is_data_at_stake
-from reckoner_ng.remediation.stuck_records import diagnose_record
 
 
 @dataclass(frozen=True, slots=True)

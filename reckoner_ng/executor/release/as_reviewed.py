@@ -16,9 +16,9 @@ from reckoner_ng.model.course import LocalSource, Remediation
 from reckoner_ng.model.damage import DamagedRecordError
 from reckoner_ng.model.records import FINISHED_ANNOTATION, RecordHead
 from reckoner_ng.model.report import Code
-from reckoner_ng.planner import moves
 from reckoner_ng.planner.plan import ReleasePlan
-from reckoner_ng.planner.saved_plan import CURE, PLAN_LABEL, SavedPlan
+from reckoner_ng.planner.reviewed import moves
+from reckoner_ng.planner.reviewed.saved_plan import CURE, PLAN_LABEL, SavedPlan
 from reckoner_ng.remediation.findings import Finding
 
 _MERGED_VALUES = "values that Helm reads itself"

@@ -10,7 +10,7 @@ from reckoner_ng.model.events import Topic
 from reckoner_ng.model.objects import Json, ObjectRef, by_ref, other_owner
 from reckoner_ng.model.records import Content, RecordHead
 from reckoner_ng.model.report import Code
-from reckoner_ng.remediation.data_holders import why_it_holds_data
+from reckoner_ng.remediation.data.data_holders import why_it_holds_data
 from reckoner_ng.remediation.findings import Finding
 
 

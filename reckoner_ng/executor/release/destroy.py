@@ -20,8 +20,8 @@ from reckoner_ng.model.events import Topic
 from reckoner_ng.model.records import Content, History, Rendering
 from reckoner_ng.model.report import Code, Outcome
 from reckoner_ng.planner.changes import list_changes
-from reckoner_ng.planner.orphans import HAS_LEFT
 from reckoner_ng.planner.plan import NOT_INSTALLED, ReleasePlan, plan_from_observation
+from reckoner_ng.planner.pruning.orphans import HAS_LEFT
 from reckoner_ng.remediation.decision import Decision
 from reckoner_ng.remediation.findings import Finding
 from reckoner_ng.remediation.observation import Method, Observation

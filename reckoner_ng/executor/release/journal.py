@@ -8,7 +8,7 @@ from reckoner_ng.executor.context.release import ReleaseContext
 from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.records import RecordHead
 from reckoner_ng.model.runs import Entry
-from reckoner_ng.planner.run_entries import first_entry, with_end, with_intent
+from reckoner_ng.planner.history.run_entries import first_entry, with_end, with_intent
 from reckoner_ng.remediation.decision import Decision
 from reckoner_ng.remediation.observation import Method, Observation
 

@@ -15,7 +15,7 @@ from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.kube.lease import Lease
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.records import RecordHead
-from reckoner_ng.remediation.stuck_records import another_run
+from reckoner_ng.remediation.faults.stuck_records import another_run
 
 
 @contextlib.contextmanager

@@ -19,9 +19,9 @@ from reckoner_ng.planner.plan import ReleasePlan, plan_from_observation, plan_fr
 from reckoner_ng.planner.sync import SyncState, deploy_anyway
 from reckoner_ng.remediation.after_helm import with_faults_after_helm
 from reckoner_ng.remediation.decision import Decision
-from reckoner_ng.remediation.liveness import seconds_until_stale
+from reckoner_ng.remediation.faults.liveness import seconds_until_stale
+from reckoner_ng.remediation.faults.stuck_records import diagnose_record
 from reckoner_ng.remediation.observation import Observation
-from reckoner_ng.remediation.stuck_records import diagnose_record
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from reckoner_ng.kube.lease import living_holder
 from reckoner_ng.model.objects import ObjectRef
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.sync import is_made_from
-from reckoner_ng.remediation.overtaking import find_overtaking
+from reckoner_ng.remediation.faults.overtaking import find_overtaking
 
 
 def recheck(context: ReleaseContext, unready: Sequence[ObjectRef]) -> list[str]:

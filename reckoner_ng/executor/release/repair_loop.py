@@ -13,11 +13,11 @@ from reckoner_ng.model.durations import format_duration
 from reckoner_ng.model.errors import ReckonerError, TransientError
 from reckoner_ng.model.objects import is_terminating
 from reckoner_ng.remediation.decision import Decision, DueRepair
+from reckoner_ng.remediation.faults.liveness import is_running
+from reckoner_ng.remediation.faults.stuck_records import diagnose_record
 from reckoner_ng.remediation.findings import Finding, FindingKey, Wait
-from reckoner_ng.remediation.liveness import is_running
 from reckoner_ng.remediation.observation import Observation
 from reckoner_ng.remediation.steps import MendRecord, PutBack, TakeFields, UpgradeCrd
-from reckoner_ng.remediation.stuck_records import diagnose_record
 
 Look = Callable[[], tuple[Observation, Decision]]
 _Result = TypeVar("_Result")

@@ -10,8 +10,8 @@ from reckoner_ng.executor.release.lease import leased
 from reckoner_ng.executor.release.rollback import look_back, return_to
 from reckoner_ng.model.report import Action, Code, Outcome
 from reckoner_ng.planner.changes import list_changes
+from reckoner_ng.planner.history.undo import Reversal, Undoing, reversal_of
 from reckoner_ng.planner.plan import ReleasePlan
-from reckoner_ng.planner.undo import Reversal, Undoing, reversal_of
 from reckoner_ng.remediation.findings import Finding
 
 _ADVICE = "Find out who else deploys this release. To deploy an earlier state, put it in the course and run `update`."

@@ -15,7 +15,7 @@ from reckoner_ng.model.course import Release
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.pins import Pin
 from reckoner_ng.model.report import Action
-from reckoner_ng.planner.saved_plan import SavedCluster, SavedPlan, SavedRecord, SavedRelease, SavedRepair
+from reckoner_ng.planner.reviewed.saved_plan import SavedCluster, SavedPlan, SavedRecord, SavedRelease, SavedRepair
 from tests.unit.builders import named
 
 FLAGS = {

@@ -3,10 +3,10 @@
 import pytest
 
 from reckoner_ng.planner.changes import list_changes
-from reckoner_ng.remediation.data_holders import why_it_holds_data
+from reckoner_ng.remediation.data.data_holders import why_it_holds_data
+from reckoner_ng.remediation.data.teardown import purge_remedy
 from reckoner_ng.remediation.decision import decide
 from reckoner_ng.remediation.observation import Method
-from reckoner_ng.remediation.teardown import purge_remedy
 from tests.support.objects import changed, secret, widget
 from tests.unit.builders import hook, observed, owned, record, ref, table
 

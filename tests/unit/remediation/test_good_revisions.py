@@ -1,8 +1,8 @@
 from dataclasses import replace
 
 from reckoner_ng.model.records import READY_LABEL, STARTED_LABEL
+from reckoner_ng.remediation.faults.stuck_records import failure_description
 from reckoner_ng.remediation.good_revisions import choose_good_revision
-from reckoner_ng.remediation.stuck_records import failure_description
 from tests.unit.builders import record, table
 
 OURS = {STARTED_LABEL: "2-apply"}

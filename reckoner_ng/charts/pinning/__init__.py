@@ -1,0 +1,1 @@
+"""These modules read, write and check a course's lock file."""

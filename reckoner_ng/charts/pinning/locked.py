@@ -1,0 +1,89 @@
+"""This module holds a course against its lock file, without fetching anything."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from reckoner_ng.charts.pinning.lock_file import Lock, lock_path, read_lock
+from reckoner_ng.charts.wanted import Wanted, unset_in_sources, wanted_charts
+from reckoner_ng.course.file import CourseFile
+from reckoner_ng.model.course import Course, ReleaseId
+from reckoner_ng.model.errors import CourseError, Location, Problem
+from reckoner_ng.model.names import escape_commas
+from reckoner_ng.model.pins import Pin, Pinned
+
+
+def locked_pins(file: CourseFile, course: Course, selected: Iterable[ReleaseId]) -> dict[ReleaseId, Pinned]:
+    """Return what the lock file pins for these releases, or nothing if there is no such file."""
+    lock = read_lock(lock_path(file.path))
+    if lock is None:
+        return {}
+    chosen = set(selected)
+    wanted = [each for each in wanted_charts(file, course) if each.release.id in chosen and each.release.enabled]
+    cure = if_misfit(file)
+    misfits = [Problem(each.release.location, f"{why} {cure}") for each in wanted if (why := misfit(each, lock))]
+    if misfits:
+        raise CourseError(misfits)
+    return {each.release.id: Pinned(lock.get(each.place, Pin()), cure, if_changed(file, each)) for each in wanted}
+
+
+def check_lock(files: Iterable[CourseFile], variables: Mapping[str, str], *, is_whole_course: bool) -> list[Problem]:
+    """Return where the lock file is not what `lock` would write, as far as that is known without Helm."""
+    files = list(files)
+    path = lock_path(files[0].path)
+    lock = read_lock(path)
+    if lock is None:
+        return []
+    cure = if_misfit(files[0])
+    problems = []
+    places = set()
+    for file in files:
+        outer = {name: value for name, value in variables.items() if name not in file.secret_names}
+        for wanted, unset in zip(wanted_charts(file, file.build(outer)), unset_in_sources(file, outer), strict=True):
+            places.add(wanted.place)
+            if wanted.place not in lock and (unset or is_optional(file, wanted)):
+                continue
+            if why := misfit(wanted, lock) or ("" if unset else _other_version(wanted, lock)):
+                problems.append(Problem(wanted.release.location, f"{why} {cure}"))
+    for place in sorted(lock.keys() - places) if is_whole_course else ():
+        problems.append(Problem(Location(str(path)), f"it pins {place}, which is gone. {_relock(files[0].path)}"))
+    return problems
+
+
+def is_optional(file: CourseFile, wanted: Wanted) -> bool:
+    """A release may be incomplete where it is disabled, or where an environment has yet to fill it in."""
+    return not wanted.release.enabled or (bool(file.environments) and not wanted.place.environment)
+
+
+def _relock(course: Path, *flags: str) -> str:
+    command = shlex.join(["reckoner-ng", "lock", str(course), *flags])
+    return f"Run `{command}`."
+
+
+def if_misfit(file: CourseFile) -> str:
+    return f"{lock_path(file.path)} no longer fits the course. {_relock(file.path)}"
+
+
+def if_changed(file: CourseFile, wanted: Wanted) -> str:
+    flags = ["--upgrade", "-o", escape_commas(wanted.release.id.name)]
+    if wanted.place.environment:
+        flags += ["-e", wanted.place.environment]
+    return f"{lock_path(file.path)} pins it. You can pin what the source offers now. {_relock(file.path, *flags)}"
+
+
+def misfit(wanted: Wanted, lock: Lock) -> str:
+    pin = lock.get(wanted.place, Pin())
+    if pin.chart == wanted.address:
+        return ""
+    if wanted.place not in lock:
+        return f"{wanted.place} has no pin."
+    local = "a local chart"
+    return f"{wanted.place} uses {wanted.address or local}, but its pin is for {pin.chart or local}."
+
+
+def _other_version(wanted: Wanted, lock: Lock) -> str:
+    pinned_for = lock.get(wanted.place, Pin()).requested
+    if pinned_for == wanted.requested:
+        return ""
+    now, then = (f'"{version}"' if version else "the latest" for version in (wanted.requested, pinned_for))
+    return f"{wanted.place} asks for {now}, but was pinned for {then}."

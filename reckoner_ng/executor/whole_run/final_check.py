@@ -1,0 +1,61 @@
+"""A release may have crashed since it was ready, or someone may have replaced it. A run ends by looking again."""
+
+from dataclasses import replace
+
+from reckoner_ng.executor.context.failures import findings_of
+from reckoner_ng.executor.context.release import ReleaseContext
+from reckoner_ng.executor.context.run import Run
+from reckoner_ng.executor.context.scheduler import Scheduler, Slot
+from reckoner_ng.executor.observe.wait import probe_of
+from reckoner_ng.executor.release.recheck import recheck
+from reckoner_ng.executor.whole_run.for_each import AfterFailure
+from reckoner_ng.executor.whole_run.results import Results
+from reckoner_ng.model.cancellation import Cancellation
+from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.errors import as_failure
+from reckoner_ng.model.objects import ObjectRef
+from reckoner_ng.model.report import Outcome
+from reckoner_ng.planner.results import Fault
+from reckoner_ng.remediation.faults.overtaking import find_overtaking
+
+
+def final_check(run: Run, results: Results, after_failure: AfterFailure) -> bool:
+    """Return whether every selected release is still in place and ready."""
+    suspects = _find_suspects(run)
+
+    def serve(release: ReleaseId, slot: Slot) -> bool:
+        slot.pass_turn()
+        context = ReleaseContext(run, run.releases[release], slot)
+        result = results.by_release[release]
+        try:
+            with context.budget.limiting_requests():
+                result = replace(result, warnings=(*result.warnings, *recheck(context, suspects[release])))
+        except Exception as error:
+            faults = (*result.faults, *map(Fault, findings_of(as_failure(error))))
+            result = after_failure(context, replace(result, ok=False, outcome=Outcome.FAILED, faults=faults))
+        head = run.reader(release).lists.head(release)
+        results.add(replace(result, plan=replace(result.plan, head=head)))
+        return result.ok
+
+    # The scheduler does not get the run's cancellation: each must have its verdict, if only "interrupted".
+    Scheduler(dict.fromkeys(suspects, ()), run.course.concurrency, True, Cancellation()).run(serve, lambda *_: None)
+    return all(results.by_release[release].ok for release in suspects)
+
+
+def _find_suspects(run: Run) -> dict[ReleaseId, list[ObjectRef]]:
+    """Return those with another record or unready objects, using one request for each kind and namespace."""
+    suspects = {}
+    for connection, releases in run.by_connection().items():
+        reader = connection.reader
+        awaited = [run.releases[each] for each in releases if run.releases[each].wait]
+        probes = {each.id: probe_of(reader, each, run.in_place[each.id].objects) for each in awaited}
+        reader.lists.forget()
+        reader.lists.prefetch(ref for probe in probes.values() for ref in probe.tracked)
+        for probe in probes.values():
+            probe.read(from_lists=True)
+        reader.lists.prefetch_heads(releases)
+        for release in releases:
+            unready = list(probes[release].unready()) if release in probes else []
+            if unready or find_overtaking(run.in_place[release].head, reader.lists.head(release)):
+                suspects[release] = unready
+    return suspects

@@ -1,0 +1,1 @@
+"""These modules apply a release's patches and post-renderer to what Helm has rendered."""

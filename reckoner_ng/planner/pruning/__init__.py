@@ -1,0 +1,1 @@
+"""These rules tell which releases have left a course, and whether they may go."""

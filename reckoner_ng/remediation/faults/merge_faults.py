@@ -1,0 +1,104 @@
+"""These are the faults of an object that is valid alone, but that Helm cannot merge into the live one."""
+
+from reckoner_ng.model import objects
+from reckoner_ng.model.objects import Document, ObjectRef
+from reckoner_ng.model.report import Code
+from reckoner_ng.model.wording import listing, sentence
+from reckoner_ng.remediation.faults.recreation import is_never_recreated, recreation_remedies
+from reckoner_ng.remediation.findings import Finding, Remedy, refusal
+from reckoner_ng.remediation.merging.experiments import Correction, FixedFields
+from reckoner_ng.remediation.merging.losses import Loss
+from reckoner_ng.remediation.merging.managers import HELM
+from reckoner_ng.remediation.merging.trees import spell
+from reckoner_ng.remediation.observation import Method, Observation, Trial
+from reckoner_ng.remediation.steps import KeepFields, PutBack, SetRight
+
+_NEEDS_A_RECORD = refusal("this needs a change to a record, which the sql driver does not allow")
+
+
+def unmergeable(seen: Observation, document: Document, trial: Trial) -> Finding | None:
+    """Return the finding for a refused update, if an experiment has found a way to make it in place."""
+    if trial.correction:
+        return _obstructed(seen, document, trial.correction, trial.rejected or trial.immutable)
+    if trial.fixed and _is_better_kept(seen, document, trial.fixed):
+        return _fixed(seen, document.ref, trial.fixed)
+    return None
+
+
+def lost_fields(ref: ObjectRef, loss: Loss) -> Finding:
+    fields = listing(loss.names)
+    message = f"Helm's update leaves {ref} other than the chart says, in {fields}."
+    if loss.refusal:
+        return Finding(
+            Code.UNMERGEABLE,
+            f"{message} That cannot be put right in place: {sentence(loss.refusal)}",
+            ref,
+            advice=f"Save what {ref} holds, delete it, and run again.",
+        )
+    put_back = Remedy(PutBack(), f"puts {fields} of {ref} right once Helm has run")
+    return Finding(Code.UNMERGEABLE, message, ref, put_back, put_back)
+
+
+def _obstructed(seen: Observation, document: Document, correction: Correction, refused: str) -> Finding:
+    ref = document.ref
+    lists = listing(map(spell, correction.lists))
+    if correction.in_the_way:
+        verb = "is" if len(correction.in_the_way) == 1 else "are"
+        cause = f"{listing(correction.in_the_way)} {verb} in the way"
+        cost = f"it loses the present {listing(each.name for each in correction.in_the_way)}"
+    else:
+        cause = f"it cannot tell the entries of {lists} apart"
+        cost = "the entries become the chart's"
+    remedy = Remedy(SetRight(ref, correction), f"sets {ref} right in place; {cost}")
+    if correction.stand_in and not seen.history.writable:
+        remedy = _NEEDS_A_RECORD
+    return Finding(
+        Code.UNMERGEABLE,
+        f"{ref} is valid, but Helm cannot merge it into the live object: {cause}.",
+        ref,
+        notify=remedy if _is_our_doing(seen, document, correction) else Remedy(),
+        force=remedy,
+        advice=f"Edit {ref} so that it is as the chart says, and run again.",
+        hook_may_cure=True,
+        evidence=(refused,),
+    )
+
+
+def _is_our_doing(seen: Observation, document: Document, correction: Correction) -> bool:
+    """A rollback undoes our own upgrade, and a resumed run its own merge. Neither needs leave for that."""
+    if any(set(each.managers) - {HELM} for each in correction.in_the_way):
+        return False
+    is_resumed = seen.history.before_unfinished is not None and seen.base_objects.get(document.ref) == document
+    return is_resumed or seen.method is Method.ROLLBACK
+
+
+def _is_better_kept(seen: Observation, document: Document, fixed: FixedFields) -> bool:
+    """An object that can be recreated is, since only then does it become all that the manifest says."""
+    kind = document.ref.kind
+    is_irreplaceable = is_never_recreated(seen, document.ref)
+    if fixed.changed and not (is_irreplaceable or kind.is_custom or kind == objects.SERVICE):
+        return False  # A rollback that kept the new image or the new settings would be none.
+    force, purge = recreation_remedies(seen, document, seen.live[document.ref])
+    if seen.method is not Method.ROLLBACK:
+        return is_irreplaceable or (kind.is_custom and purge.step is None)
+    recreation = Finding(Code.IMMUTABLE_FIELD, "", force=force, purge=purge)
+    return recreation.remedy(seen.release.remediation).step is None
+
+
+def _fixed(seen: Observation, ref: ObjectRef, fixed: FixedFields) -> Finding:
+    fields = (*fixed.dropped, *fixed.changed)
+    remedy = Remedy(KeepFields(ref, fixed), f"keeps the present {listing(each.name for each in fields)} of {ref}")
+    if (fixed.old_stand_in or fixed.new_stand_in) and not seen.history.writable:
+        remedy = _NEEDS_A_RECORD
+    is_rollback = seen.method is Method.ROLLBACK
+    source = f"Revision {seen.wanted.revision}" if is_rollback else "The chart"
+    return Finding(
+        Code.UNMERGEABLE,
+        f"{source} would {'change' if fixed.changed else 'unset'} {listing(fields)} in {ref}, "
+        "which the API server does not allow.",
+        ref,
+        notify=remedy if is_rollback else Remedy(),
+        force=remedy,
+        advice="Give the chart the value that the object has.",
+        hook_may_cure=True,
+    )

@@ -1,0 +1,41 @@
+from reckoner_ng.planner.pruning.references import find_users
+from reckoner_ng.remediation.data.teardown import Teardown
+from tests.support.objects import changed, config_map, crd, deployment, service, widget
+from tests.unit.builders import CATALOG, document, named, ref, table
+
+ACCOUNT = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "old"}}
+ROLE = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "old"}}
+BINDING = {**ROLE, "kind": "RoleBinding", "roleRef": {"kind": "Role", "name": "old"}}
+INGRESS = {"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": "web"}}
+OLD = [config_map("old"), service("old"), ACCOUNT, ROLE, deployment("old")]
+
+
+def web(**spec):
+    return changed(deployment("web"), {"spec": {"template": {"spec": spec}}})
+
+
+def needs(body, deleted=OLD):
+    teardown = Teardown(tuple(map(document, deleted)), kept=(ref(crd("example.com")),))
+    return find_users(teardown, {named("web"): [document(body)]}, CATALOG).get(named("web"))
+
+
+@table(
+    ("body", "needed"),
+    {
+        "nothing in common": (web(volumes=[{"configMap": {"name": "own"}}]), None),
+        "a volume": (web(volumes=[{"configMap": {"name": "old"}}]), ["ConfigMap old"]),
+        "an optional volume": (web(volumes=[{"configMap": {"name": "old", "optional": True}}]), None),
+        "variables": (web(initContainers=[{"envFrom": [{"configMapRef": {"name": "old"}}]}]), ["ConfigMap old"]),
+        "an account": (web(serviceAccountName="old"), ["ServiceAccount old"]),
+        "a role": (BINDING, ["Role old"]),
+        "a backend": ({**INGRESS, "spec": {"defaultBackend": {"service": {"name": "old"}}}}, ["Service old"]),
+        "the same object": (config_map("old"), ["ConfigMap old"]),
+        "a custom resource": (widget("example.com", "w"), ["operator for Widget"]),
+    },
+)
+def test_what_a_release_needs_of_an_orphan(body, needed):
+    assert needs(body) == needed
+
+
+def test_a_release_of_crds_alone_is_not_missed_since_they_are_kept():
+    assert needs(widget("example.com", "w"), deleted=[]) is None
