@@ -4,7 +4,7 @@ BIN := $(CURDIR)/$(VENV)/bin
 WORKERS ?= 4
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test check unit e2e chaos bench
+.PHONY: demo test check compile unit e2e chaos bench
 
 demo: $(VENV)/.demo
 	examples/shop/demo.sh
@@ -17,12 +17,14 @@ check: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-unit: $(VENV)/.dev
-	$(BIN)/pytest -q tests/unit
-
-# Many tests start the program, which would compile itself each time where PYTHONDONTWRITEBYTECODE is set.
-e2e: $(VENV)/.dev $(VENV)/.programs
+# Some tests start the program, which would compile itself each time where PYTHONDONTWRITEBYTECODE is set.
+compile: $(VENV)/.dev
 	$(BIN)/python -m compileall -q reckoner_ng
+
+unit: compile
+	$(BIN)/pytest -q -n 2 tests/unit
+
+e2e: compile $(VENV)/.programs
 	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal --durations 10 tests/e2e
 
 SEEDS ?= 100

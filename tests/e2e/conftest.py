@@ -69,7 +69,7 @@ def sandbox(pytestconfig: pytest.Config) -> Sandbox:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    """A test runs on both Helms. Those marked `either_helm` are about our own logic, and take turns."""
+    """A test runs on both Helms. To save time, those marked `either_helm` take turns."""
     is_chosen = any(mark.args[0] == "helm_major" for mark in metafunc.definition.iter_markers("parametrize"))
     if "helm_major" not in metafunc.fixturenames or is_chosen:
         return

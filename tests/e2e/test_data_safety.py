@@ -5,6 +5,8 @@ import pytest
 from tests.support.objects import changed, claim, config_map, deployment, hook, job, pod, secret, stateful_set
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.either_helm
+
 RANDOM = secret("key", password="{{ randAlphaNum 16 }}")
 FAILING_DELETE_HOOK = hook(pod("bye", fail="exit"), "pre-delete")
 PURGE = ("--remediation", "purge", "--stale-after", "0")

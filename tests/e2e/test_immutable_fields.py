@@ -12,6 +12,8 @@ from tests.support.objects import (
     stateful_set,
 )
 
+pytestmark = pytest.mark.either_helm
+
 FORCE, PURGE = ("--remediation", "force"), ("--remediation", "purge")
 DATA = claim("data")
 

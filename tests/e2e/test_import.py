@@ -5,10 +5,14 @@ import json
 import shutil
 import stat
 
+import pytest
+
 from reckoner_ng import helm_yaml
 from tests.support.objects import config_map, crd, deployment, hook, job, widget
 from tests.support.programs import helm_folder
 from tests.support.repositories import http_repository, run, write_chart
+
+pytestmark = pytest.mark.either_helm
 
 SETTINGS = """
 apiVersion: v1

@@ -13,6 +13,8 @@ from tests.support.objects import claim, config_map, deployment, hook, pod, secr
 from tests.support.proxy import interfering, status
 from tests.support.world import World, eventually
 
+pytestmark = pytest.mark.either_helm
+
 SLOW = hook(pod("slow", ready_after=600), "pre-install,pre-upgrade")
 NOW_READY = {"metadata": {"annotations": {"sandbox.reckoner-ng/ready-after": "0"}}}
 

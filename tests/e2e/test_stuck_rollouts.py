@@ -1,7 +1,11 @@
 """Rollouts that Kubernetes will never finish, and workloads that someone has stopped."""
 
+import pytest
+
 from tests.support.objects import changed, config_map, deployment, stateful_set
 from tests.support.world import eventually
+
+pytestmark = pytest.mark.either_helm
 
 
 def images(world):

@@ -1,6 +1,10 @@
 """`test: true` and `rollback: true`."""
 
+import pytest
+
 from tests.support.objects import claim, config_map, deployment, hook, pod, service
+
+pytestmark = pytest.mark.either_helm
 
 KEEPS_OLD = "hook-succeeded"  # lacks before-hook-creation, so a failed test stays
 

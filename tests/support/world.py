@@ -83,6 +83,7 @@ class World:
         self.group = f"{self.namespace}.example.com"  # for CRDs, which all tests share
         self.env = sandbox.environment(os.environ)
         self.env["PATH"] = os.pathsep.join([str(helm_folder(helm_major)), self.env["PATH"]])
+        self.env["GOGC"] = "400"  # Helm then takes less CPU time, which is what bounds the suite.
         self.env["RECKONER_NG_CACHE"] = str(self.folder / "cache")
         self.env |= {f"HELM_{each}_HOME": str(self.folder / "helm") for each in ("CACHE", "CONFIG", "DATA")}
         config = kubeconfig.read(self.env)
