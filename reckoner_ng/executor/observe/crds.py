@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from reckoner_ng import helm_yaml
 from reckoner_ng.charts.crds import CrdFile, crd_files
+from reckoner_ng.helm import arguments
 from reckoner_ng.helm.manifests import read_manifest
 from reckoner_ng.kube.cluster import ClusterReader
 from reckoner_ng.kube.errors import ApiError, ConflictError, ForbiddenError
@@ -23,8 +24,7 @@ from reckoner_ng.remediation.observation import Method, Observation
 
 def policy_of(release: Release) -> CrdPolicy:
     """`--skip-crds` in helm_args means `skip`. This reads the words as they are, since parsing them starts Helm."""
-    said = [word.partition("=")[2].lower() for word in release.helm_args if word.partition("=")[0] == "--skip-crds"]
-    return CrdPolicy.SKIP if said and said[-1] not in ("0", "f", "false") else release.crds
+    return CrdPolicy.SKIP if arguments.is_on(release.helm_args, "--skip-crds") else release.crds
 
 
 def has_crds_to_manage(release: Release, chart: Chart) -> bool:
