@@ -87,7 +87,7 @@ def test_doctor_names_each_stuck_state_and_after_repair_bare_helm_upgrades_it(wo
     for name in stuck.keys() - {"hooked"}:  # Helm 4 would only fail on that hook after it has made a revision.
         error = HELM_SAYS[stuck[name][0]]
         assert error in world.helm("upgrade", name, f"charts/{name}", code=1).stderr
-        assert error in (ROOT / "docs/on-call.md").read_text()
+        assert error in (ROOT / "docs/how-to/on-call.md").read_text()
     state, pods = world.state(), world.find("Pod", "app=db")
 
     with without_helm(world):
