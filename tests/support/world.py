@@ -205,11 +205,17 @@ class World:
         return result
 
     def kill_helm_midway(self, name):
-        """Leaves a pending record. The chart must have something that is not ready at once."""
-        before = len(self.history(name))
+        """Leaves a pending record, and the chart's Deployment applied. That must be new or changed, and never ready."""
+
+        def generation():
+            found = self.get("Deployment", name)
+            return found["metadata"]["generation"] if found else 0
+
+        before = generation()
         where = ("--create-namespace", "--namespace", self.namespace)
         helm = self.spawn("helm", "upgrade", "--install", "--wait", name, f"charts/{name}", *where)
-        eventually(lambda: len(self.history(name)) > before and self.get("Deployment", name))
+        # Helm writes its record before the objects, so the record does not show that it has got this far.
+        eventually(lambda: generation() > before)
         helm.send_signal(signal.SIGKILL)
         helm.wait()
         assert self.history(name)[-1].startswith("pending-")
