@@ -36,7 +36,7 @@ def plot(**given: Any) -> int:
 @flags.undo_on_failure
 @click.option("--plan", metavar="FILE", callback=flags.not_empty, help="Deploy exactly what `plan --out` saved.")
 def update(**given: Any) -> int:
-    """As plot, but skip releases that are in place.
+    """Deploy the selected releases that need it, and skip the rest.
 
     \b
     Example:

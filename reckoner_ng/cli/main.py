@@ -28,6 +28,7 @@ from reckoner_ng.cli import (
     undo,
     version,
 )
+from reckoner_ng.cli.help_groups import GroupedCommands
 from reckoner_ng.cli.spellings import normalised
 from reckoner_ng.model.printable import printable
 from reckoner_ng.model.version import VERSION
@@ -36,8 +37,27 @@ from reckoner_ng.output.streams import StandardStreams
 _SIGNAL_BASE = 128
 _AFTER_CTRL_C = _SIGNAL_BASE + signal.SIGINT
 
+_COMMANDS = {
+    "Deploy": (plan.plan, plan.diff, deploy.plot, deploy.update, destroy.destroy),
+    "Examine and repair": (
+        plan.status,
+        doctor.doctor,
+        repair.repair,
+        undo.history,
+        undo.undo,
+        manifests.get_manifests,
+    ),
+    "Work on a course": (lint.lint, graph.graph, manifests.template, pinning.lock, pinning.outdated),
+    "Move from or to other tools": (importing.import_release, convert.convert),
+    "Set up": (sandbox.sandbox, extras.completion, version.version, extras.update_cli),
+}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+
+@click.group(
+    cls=GroupedCommands,
+    headings=_COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(VERSION, prog_name="reckoner-ng")
 def cli() -> None:
     """Deploy many Helm charts in order, wait until they work, and repair stuck releases.
@@ -50,33 +70,6 @@ def cli() -> None:
       reckoner-ng plan course.yml
       reckoner-ng update course.yml -a
     """
-
-
-for command in (
-    deploy.plot,
-    deploy.update,
-    destroy.destroy,
-    undo.history,
-    undo.undo,
-    plan.plan,
-    plan.diff,
-    plan.status,
-    doctor.doctor,
-    repair.repair,
-    graph.graph,
-    lint.lint,
-    pinning.lock,
-    pinning.outdated,
-    manifests.template,
-    manifests.get_manifests,
-    convert.convert,
-    importing.import_release,
-    sandbox.sandbox,
-    version.version,
-    extras.completion,
-    extras.update_cli,
-):
-    cli.add_command(command)
 
 
 def main() -> None:

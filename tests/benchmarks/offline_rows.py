@@ -25,7 +25,7 @@ def startup(bench: Bench) -> Iterator[Line]:
         bench.rounds(21),
         {
             "import click": partial(bench.python.run, "-c", "import click"),
-            "--help": partial(bench.offline.run, "--help", expect="Commands:"),
+            "--help": partial(bench.offline.run, "--help", expect="Usage:"),
             "version": partial(bench.offline.run, "version", expect="reckoner-ng "),
         },
     )

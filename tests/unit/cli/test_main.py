@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -115,6 +116,13 @@ def commands(group, *path):
 def test_every_help_has_an_example(run, path):
     code, output, _ = run(*path, "--help")
     assert (code, f"reckoner-ng {' '.join(path)}" in output.partition("Example:")[2]) == (0, True)
+
+
+def test_help_lists_every_command_once_under_a_heading(run):
+    listing = run("--help")[1].partition("\nDeploy:\n")[2]
+    visible = [name for name, command in main.cli.commands.items() if not command.hidden]
+    assert sorted(re.findall(r"^  (\S+)", listing, re.MULTILINE)) == sorted(visible)
+    assert "..." not in listing
 
 
 @pytest.mark.parametrize(
