@@ -177,6 +177,44 @@ def test_a_change_that_comes_during_the_undo_is_seen_under_the_lease(one_world):
     assert (result.codes("db"), world.history("db")) == (["overtaken"], ["superseded", "deployed"])
 
 
+def test_a_release_that_breaks_after_its_return_fails_the_undo_and_its_repetition(one_world):
+    world = one_world
+    plain_charts(world, 1, "db")
+    world.chart("web", pod("web"))
+    world.course("db", {"name": "web", "depends_on": ["db"]})
+    world.update()
+    plain_charts(world, 2, "db")
+    world.chart("web", pod("web"), config_map("new"))
+    world.update()
+
+    def break_web_when_it_is_the_turn_of_db(method, path, agent):
+        if method == "PATCH" and path.split("?")[0].endswith("/configmaps/db") and agent.startswith("Helm"):
+            world.set_status("Pod", "web", {"phase": "Failed"})
+
+    with interfering(world, break_web_when_it_is_the_turn_of_db):
+        result = undo(world, code=1)
+    assert result.outcomes == {"web": "failed", "db": "ready"}
+    assert "It is no longer ready" in result.said("web")
+    assert undo(world, code=1).outcomes == {"web": "failed", "db": "unchanged"}
+
+
+def test_a_release_with_wait_false_is_awaited_but_need_not_become_ready(one_world):
+    world = one_world
+    world.chart("db", deployment("db", ready_after=1))
+    world.chart("web", pod("web", fail="exit"))
+    world.course("db", {"name": "web", "depends_on": ["db"]}, wait=False)
+    world.update()
+    world.chart("db", config_map("db"))
+    world.chart("web", config_map("web"))
+    world.update()
+
+    result = undo(world)
+
+    assert result.outcomes == {"web": "applied", "db": "ready"}
+    assert "Pod web" in result["web"]["warnings"][0]
+    assert world.get("Deployment", "db")["status"]["readyReplicas"] == 1
+
+
 def test_undo_on_failure_shows_both_and_needs_no_stored_history(one_world):
     world = one_world
     plain_charts(world, 1, "db", "web")

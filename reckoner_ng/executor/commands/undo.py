@@ -12,9 +12,11 @@ from reckoner_ng.executor.commands.history import ONLY_THE_CLUSTER, journal_of, 
 from reckoner_ng.executor.context.command_line import UndoCommandLine
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.run import Run
+from reckoner_ng.executor.observe.health import without_gates
 from reckoner_ng.executor.release import undo as one_release
 from reckoner_ng.executor.whole_run import prepare
 from reckoner_ng.executor.whole_run.execute import execute
+from reckoner_ng.executor.whole_run.final_check import final_check
 from reckoner_ng.executor.whole_run.for_each import announce_clusters, change_each, new_drafts, refine_each
 from reckoner_ng.executor.whole_run.results import Results
 from reckoner_ng.kube.errors import ForbiddenError
@@ -77,7 +79,7 @@ def _undo_own_run(failed_run: Run, past: PastRun) -> Report:
     """The journal is taken from memory, so this works for a user who may not store it."""
     began = time.monotonic()
     run = copy.copy(failed_run)
-    run.charts = {}
+    run.charts, run.in_place = {}, {}
     results = Results(run)
     report = Report(command="undo")
     try:
@@ -106,7 +108,8 @@ def _undo(run: Run, results: Results, undoing: Undoing, confirm: Confirm | None)
             journal.resume(undoing.attempt, run.connections)
         if any(each.action is not Action.NONE for each in reversals.values()):
             announce_clusters(run, "Undoing in")
-        change_each(run, results, partial(one_release.undo, undoing))
+        if change_each(run, results, partial(one_release.undo, undoing)):
+            final_check(run, results)
 
 
 def _select(run: Run, results: Results, undoing: Undoing) -> None:
@@ -128,7 +131,9 @@ def _settings(run: Run, release: ReleaseId) -> Release:
     has_left = replace(run.course.release_defaults, id=release, location=Location(str(run.course.path)))
     settings = run.releases.get(release, has_left)
     return replace(
-        settings, allow_data_loss=False, remediation=run.options.overrides.remediation or settings.remediation
+        without_gates(settings),
+        allow_data_loss=False,
+        remediation=run.options.overrides.remediation or settings.remediation,
     )
 
 

@@ -36,9 +36,11 @@ def _confirm_revision(context: ReleaseContext) -> None:
         return
     with contextlib.suppress(ForbiddenError):
         context.budget.wait_for_others(lambda: not living_holder(reader.cluster, release), "another run of reckoner-ng")
-    read_values(context)
+    has_chart = release in run.charts  # An undo has none.
+    if has_chart:
+        read_values(context)
     head = last_head(reader.records, release)
-    if head and is_made_from(head, read_inputs(reader, context.release, context.chart)):
+    if head and has_chart and is_made_from(head, read_inputs(reader, context.release, context.chart)):
         run.in_place[release] = read_revision(reader, release, head)
     elif finding := find_overtaking(ours, head):
         raise OvertakenError(finding)

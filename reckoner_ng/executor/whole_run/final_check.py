@@ -19,8 +19,8 @@ from reckoner_ng.planner.results import Fault
 from reckoner_ng.remediation.faults.overtaking import find_overtaking
 
 
-def final_check(run: Run, results: Results, after_failure: AfterFailure) -> bool:
-    """Return whether every selected release is still in place and ready."""
+def final_check(run: Run, results: Results, after_failure: AfterFailure = lambda context, result: result) -> bool:
+    """Return whether every selected release that the run relies on is still in place and ready."""
     suspects = _find_suspects(run)
 
     def serve(release: ReleaseId, slot: Slot) -> bool:
@@ -45,7 +45,8 @@ def final_check(run: Run, results: Results, after_failure: AfterFailure) -> bool
 def _find_suspects(run: Run) -> dict[ReleaseId, list[ObjectRef]]:
     """Return those with another record or unready objects, using one request for each kind and namespace."""
     suspects = {}
-    for connection, releases in run.by_connection().items():
+    for connection, selected in run.by_connection().items():
+        releases = [each for each in selected if each in run.in_place]
         reader = connection.reader
         awaited = [run.releases[each] for each in releases if run.releases[each].wait]
         probes = {each.id: probe_of(reader, each, run.in_place[each.id].objects) for each in awaited}

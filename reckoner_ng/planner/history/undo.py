@@ -40,6 +40,7 @@ class Reversal:
     reason: str = ""
     revision: int = 0  # A rollback goes to this.
     is_awaited: bool = True
+    has_returned: bool = False  # The run itself, or an earlier undo, has rolled it back.
     refusal: str = ""  # With this, nothing at all may be undone.
     is_impossible: bool = False  # The release stays as it is, and the others are undone.
     warnings: tuple[str, ...] = ()
@@ -90,7 +91,8 @@ def reversal_of(undoing: Undoing, entry: Entry, heads: Sequence[RecordHead]) -> 
     rollback = _rollback_behind(undoing, entry, head)
     # A rollback that was not seen to its end is made again.
     if rollback and head.status == "deployed" and (head.was_seen_ready or rollback.has_succeeded):
-        return Reversal(reason=f"it has been rolled back to revision {target.revision}", warnings=lasting)
+        reason = f"it has been rolled back to revision {target.revision}"
+        return Reversal(reason=reason, is_awaited=entry.target_was_ready, has_returned=True, warnings=lasting)
     is_pruned = not any(is_record(target, each) for each in heads)
     if is_pruned and not rollback:
         return Reversal(refusal=f"Helm has pruned revision {target.revision}, to which it would have to return.")
