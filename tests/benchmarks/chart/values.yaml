@@ -1,2 +1,6 @@
 readyAfter: 0
 greeting: hello
+migration:
+  enabled: false
+test:
+  enabled: false

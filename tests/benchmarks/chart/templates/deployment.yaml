@@ -13,6 +13,7 @@ spec:
         app: {{ .Release.Name }}
       annotations:
         sandbox.reckoner-ng/ready-after: {{ .Values.readyAfter | quote }}
+        greeting: {{ .Values.greeting | quote }}
     spec:
       containers:
         - name: main
