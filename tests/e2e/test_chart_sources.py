@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import socket
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
@@ -130,7 +131,10 @@ def test_the_repositories_of_the_users_helm_are_used_and_left_alone(user, privat
 def test_a_repository_that_is_broken_or_away_is_explained(user):
     with http_repository(user.folder / "empty") as site:
         assert "Check the repository's URL" in user.failure(HttpSource(site.url, "web"))
-    assert "Check the address and the network" in user.failure(HttpSource(site.url, "web"))
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))  # It refuses connections, and no other test's server can take the port.
+        away = HttpSource(f"http://127.0.0.1:{unused.getsockname()[1]}", "web")
+        assert "Check the address and the network" in user.failure(away)
 
 
 def test_a_short_outage_is_waited_out(user, site):

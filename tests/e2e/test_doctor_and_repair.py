@@ -51,10 +51,6 @@ def leave_as(world, name, revision, state):
     world.patch("Secret", record_name(revision, name), {"metadata": {"labels": {"status": state}}})
 
 
-def await_ready(world, *names):
-    eventually(lambda: all(world.get("Deployment", name)["status"].get("readyReplicas") for name in names))
-
-
 def test_doctor_names_each_stuck_state_and_after_repair_bare_helm_upgrades_it(world):
     install(world, "sound")
     install(world, "uninstalling", stateful_set("db"), claim("data"), hook(pod("farewell", fail="exit"), "pre-delete"))
@@ -73,7 +69,7 @@ def test_doctor_names_each_stuck_state_and_after_repair_bare_helm_upgrades_it(wo
     world.chart("failed", service("failed"))
     install(world, "hooked", hook(pod("migrate", fail="exit"), "pre-install,pre-upgrade", "hook-succeeded"), code=1)
     world.chart("hooked", hook(pod("migrate"), "pre-install,pre-upgrade", "hook-succeeded"))
-    eventually(lambda: world.get("StatefulSet", "db")["status"].get("readyReplicas"))
+    world.await_rollout("db", "StatefulSet")
     stuck = {
         "damaged": ("damaged-record", "mend-record"),
         "hooked": ("leftover-hook", "delete-hook"),
@@ -114,6 +110,7 @@ def test_doctor_names_each_stuck_state_and_after_repair_bare_helm_upgrades_it(wo
 
 def test_rollback_returns_a_killed_upgrade_to_the_revision_that_worked(world):
     install(world, "web", deployment("web"))
+    world.await_rollout("web")
     world.chart("web", deployment("web", "app:2", fail="image-pull"))
     world.kill_helm_midway("web")
     eventually(lambda: len(world.find("Pod")) == 2)
@@ -144,6 +141,7 @@ def kill_at(world, command, fatal_method, fragment):
 def test_a_repair_that_was_killed_is_finished_by_running_it_again(one_world):
     world = one_world
     install(world, "web", deployment("web"), hook(pod("farewell", fail="exit"), "pre-delete"))
+    world.await_rollout("web")
     world.helm("uninstall", "web", code=1)
     command = ("repair", "web", "-n", world.namespace, "--rollback", *DEAD)
     # It dies with the backup made and the record unchanged, and then with the record changed and no rollback begun.
@@ -187,9 +185,11 @@ def test_doctor_tells_a_reader_the_truth_and_no_secret(one_world):
     folder = world.chart("large", changed(config_map("large"), {"metadata": {"labels": flux}}))
     (folder / "noise").write_bytes(random.Random(0).randbytes(730_000))
     world.helm_upgrade("large")
-    await_ready(world, "paused", "scaled")
+    world.await_rollout("paused")
     world.kubectl("rollout", "pause", "deployment/paused")
     world.kubectl("scale", "deployment/scaled", "--replicas=0")
+    for name in ("paused", "scaled"):
+        world.await_rollout(name)
     world.patch("ConfigMap", "taken", {"metadata": {"annotations": {"meta.helm.sh/release-name": "large"}}})
     eventually(lambda: "restarted" in run(world, "doctor", "crashing", code=1).said("crashing"))
     kinds = ["secrets", "configmaps", "pods", "pods/log", "deployments", "replicasets"]

@@ -1,6 +1,7 @@
 """Objects whose annotations name a release that is gone."""
 
 from tests.support.objects import changed, config_map, crd
+from tests.support.rights import await_right
 
 
 def test_a_release_that_moves_to_another_namespace_adopts_its_crd(world):
@@ -29,6 +30,7 @@ def test_a_release_in_a_namespace_that_we_may_not_read_counts_as_being_there(one
     assert "adopt" in world.plan().repairs("app")
 
     world.kubectl("create", "rolebinding", "team", "--clusterrole=cluster-admin", "--user=team")
+    await_right(world, "team", "list", "secrets")
     cluster, user = world.access
     world.use_kubeconfig({"limited": (cluster, {**user, "as": "team"})})
     assert world.update(code=1).codes("app") == ["owned-by-another-release"]

@@ -117,7 +117,8 @@ def test_notifications_tell_of_failures_and_repairs_and_a_dead_webhook_is_a_warn
 
 
 def test_a_secret_reaches_helm_and_hooks_as_text_but_no_command_line_or_file(world):
-    world.env["STORED"] = PASSWORD
+    own_word = f"s3cr3t-of-{world.namespace}"  # `ps` also shows the passwords that other tests give to Helm.
+    password = world.env["STORED"] = f"{own_word} {PASSWORD}"
     world.env["TMPDIR"] = str(world.folder)
     template = "apiVersion: v1\nkind: Secret\nmetadata: {name: web}\nstringData: {{ toJson .Values.got }}"
     world.chart("web", template, hook(pod("slow", ready_after=600), "post-install"))
@@ -134,11 +135,11 @@ def test_a_secret_reaches_helm_and_hooks_as_text_but_no_command_line_or_file(wor
 
     commands = subprocess.run(["ps", "-eww", "-o", "args"], capture_output=True, text=True, check=True).stdout
     assert f"--namespace={world.namespace}" in commands
-    assert "s3cr3t" not in commands
+    assert own_word not in commands
     assert [path for path in world.folder.rglob("*") if path.is_file() and b"s3cr3t" in path.read_bytes()] == []
     world.patch("Pod", "slow", {"metadata": {"annotations": {"sandbox.reckoner-ng/ready-after": "0"}}})
     assert world.finish(run).code == 0
-    assert world.get("Secret", "web")["data"] == dict.fromkeys("abc", base64.b64encode(PASSWORD.encode()).decode())
+    assert world.get("Secret", "web")["data"] == dict.fromkeys("abc", base64.b64encode(password.encode()).decode())
 
 
 def test_no_output_shows_a_secret(world):

@@ -11,6 +11,8 @@ from reckoner_ng import helm_yaml
 from tests.support.objects import config_map, crd, deployment, hook, job, widget
 from tests.support.programs import helm_folder
 from tests.support.repositories import http_repository, run, write_chart
+from tests.support.rights import await_right
+from tests.support.world import eventually
 
 pytestmark = pytest.mark.either_helm
 
@@ -65,6 +67,7 @@ def test_charts_are_rebuilt_from_the_records_and_secrets_are_kept_apart(world):
     namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": there}}
     world.chart("base", namespace, files={"crds/widgets.yaml": json.dumps(crd(world.group))})
     world.helm_upgrade("base")
+    eventually(lambda: world.cluster.rediscover().serves(f"{world.group}/v1", "Widget"))
     files = {"values.yaml": "dropped: 1\nauth: {}\n", "values.schema.json": '{"required": ["auth"]}'}
     chart = world.chart("web", SETTINGS, LOGIN, widget(world.group, "w"), hook(job("once"), "pre-delete"), files=files)
     (chart / "files").mkdir()
@@ -185,6 +188,7 @@ def test_a_namespace_that_may_not_be_read_is_a_warning_and_reading_is_enough(one
     world.kubectl("create", "serviceaccount", "reader")
     world.kubectl("create", "role", "reader", "--verb=get,list", "--resource=secrets,configmaps")
     world.kubectl("create", "rolebinding", "reader", "--role=reader", f"--serviceaccount={world.namespace}:reader")
+    await_right(world, f"system:serviceaccount:{world.namespace}:reader", "list", "secrets")
     token = world.kubectl("create", "token", "reader").stdout
     world.use_kubeconfig({"reader": (world.access[0], {"token": token})})
 

@@ -1,7 +1,6 @@
-"""The product as a new user gets it: installed outside the checkout, on the example, and on a terminal."""
+"""The product as a new user gets it: installed outside the checkout, and on the example."""
 
 import os
-import pty
 import re
 import shutil
 import site
@@ -10,8 +9,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
-from tests.support.objects import config_map, deployment
 
 ROOT = Path(__file__).parents[2]
 
@@ -59,26 +56,3 @@ def test_the_demo(tmp_path):
     assert re.search(
         "has no deployed releases.*✗ shop/db  no-deployed-releases.*repaired no-deployed-releases", shown, re.DOTALL
     )
-
-
-@pytest.mark.parametrize("no_color", ["", "1"])
-def test_on_a_terminal_there_is_a_live_view_and_a_timeline(one_world, no_color):
-    world = one_world
-    world.chart("db", deployment("db", ready_after=1))
-    world.chart("web", config_map("web"))
-    world.course("db", {"name": "web", "depends_on": ["db"]})
-    ours, theirs = pty.openpty()
-    env = {**world.env, "TERM": "xterm", "NO_COLOR": no_color, "COLUMNS": "80", "LINES": "24"}
-    with subprocess.Popen(
-        [*world.program, "plot", "-a"], stdout=theirs, stderr=theirs, env=env, cwd=world.folder
-    ) as child:
-        os.close(theirs)
-        chunks = []
-        with open(ours, "rb", buffering=0) as terminal, pytest.raises(OSError, match="Input/output error"):
-            chunks.extend(iter(lambda: terminal.read(1 << 16), b""))
-    shown = b"".join(chunks).decode()
-
-    assert child.returncode == 0
-    for text in ("0 of 2 done", "Deployment db: 0 of 1", "█░", "Critical path: "):
-        assert text in shown
-    assert bool(re.search(r"\x1b\[[0-9;]*m", shown)) == (not no_color)

@@ -24,7 +24,7 @@ def test_two_runs_at_once_both_succeed_in_turn(world):
     world.chart("web", config_map("web"))
     world.course("db", {"name": "web", "depends_on": ["db"]})
     first = world.start("plot", "-a", "--json")
-    pods = eventually(lambda: world.find("Pod"))
+    pods = eventually(lambda: world.history("db") == ["deployed"] and world.find("Pod"))
     assert world.get("Lease", "reckoner-ng.db")["metadata"]["annotations"]["reckoner-ng/revision"] == "1"
     second = world.start("plot", "-a", "--json")
     assert any("waiting for another run of reckoner-ng" in line for line in second.stderr)
@@ -64,10 +64,7 @@ def test_helm_dies_with_us_and_the_next_run_resumes_under_every_flag(world, flag
     eventually(lambda: world.get("Pod", "slow"))
     assert world.helm_processes()
 
-    run.kill()
-    run.wait()
-
-    eventually(lambda: not world.helm_processes())
+    world.kill(run)
     assert world.history("db") == ["pending-install"]
     world.patch("Pod", "slow", NOW_READY)
     eventually(lambda: world.get("Pod", "slow")["status"]["phase"] == "Succeeded")
@@ -82,8 +79,7 @@ def test_the_hook_that_a_stopped_run_leaves_is_cleared_under_notify(world, numbe
     world.course("db")
     run = world.start("plot", "-a")
     eventually(lambda: world.get("Pod", "slow"))
-    run.send_signal(number)
-    run.wait()
+    world.kill(run, number)
     world.patch("Pod", "slow", NOW_READY)
     world.chart("db", hook(pod("slow"), "pre-install,pre-upgrade", "hook-succeeded"))
     assert world.update().repairs("db")[-1] == "delete-hook"
@@ -132,6 +128,7 @@ def kill_at(world, method, fragment, *args):
         run = world.start("plot", "-a", *args)
         started.set()
         assert world.finish(run).code == -signal.SIGKILL
+        eventually(lambda: not world.helm_processes())
 
 
 def test_a_recreation_that_was_killed_leaves_no_orphan(world):

@@ -21,7 +21,8 @@ def test_only_a_real_change_restarts_a_chart_that_looks_up_its_password(world):
     web = changed(deployment("web"), {"spec": {"template": {"metadata": {"annotations": annotations}}}})
     world.chart("web", secret("web", password="{{ include `password` . }}"), web, files={"templates/_a.tpl": PASSWORD})
     world.course("web")
-    world.helm_upgrade("web", "--wait")
+    world.helm_upgrade("web")
+    world.await_rollout("web")
     assert world.update_as_planned().outcomes == {"web": "unchanged"}
 
     world.install_crd(crd(world.group, versions=["v2"]))

@@ -15,7 +15,7 @@ def test_we_and_helm_go_on_with_new_connections(one_world):
     world = one_world
     world.chart("db", SLOW_HOOK, config_map("db"))
     world.chart("web", deployment("web", ready_after=600))
-    world.course("db", "web", concurrency=2, timeout="30s")  # Helm's default would notice after 45 s.
+    world.course("db", "web", concurrency=2, timeout="40s")  # Helm's default would notice after 45 s.
     with linked(world) as link:
         run = world.start("plot", "-a", "--json")
         eventually(lambda: len(world.find("Pod")) == 2 and world.history("web") == ["deployed"])
@@ -31,10 +31,10 @@ def test_we_and_helm_go_on_with_new_connections(one_world):
 def test_a_run_whose_cluster_hangs_ends_at_its_timeout(one_world):
     world = one_world
     world.chart("web", deployment("web", ready_after=600))
-    world.course("web", {"name": "patient", "chart": "web", "timeout": "1h", "depends_on": ["web"]}, timeout="6s")
+    world.course("web", {"name": "patient", "chart": "web", "timeout": "1h", "depends_on": ["web"]}, timeout="12s")
     with linked(world) as link:
         run = world.start("plot", "-a", "--json")
-        eventually(lambda: world.history("web") == ["deployed"])
+        assert any("waiting for Deployment web" in line for line in run.stderr)  # Helm has ended by then.
         link.freeze_all()
         run.wait(50)  # A release with time left waits for a minute.
         result = world.finish(run)

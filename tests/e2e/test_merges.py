@@ -183,6 +183,7 @@ def test_nothing_is_in_the_way_where_helm_replaces_objects(one_world):
     one_world.course({"name": "web", "helm_args": ["--force"]})
     one_world.update()
     one_world.kubectl("set", "env", "deploy/web", "TOKEN=x")
+    one_world.await_rollout("web")  # A replacement conflicts with a write to the status.
     one_world.chart("web", with_container(env=[TOKEN]))
     assert one_world.update_as_planned().codes("web") == []
 

@@ -1,6 +1,7 @@
 """Nothing starts before its dependencies are ready, and exit 0 means that it works."""
 
 import json
+import threading
 from functools import partial
 
 import pytest
@@ -234,10 +235,13 @@ def test_a_timeout_names_all_that_is_outstanding(world):
         service("hook"),
     ]
     world.chart("web", *outstanding, deployment("crashing", fail="crash"))
-    world.course("web", timeout="12s", fail_fast=False)
+    world.helm_upgrade("web")  # The pods then have their faults before the time starts to run.
+    eventually(lambda: all(each in str(world.find("Pod")) for each in ("ImagePullBackOff", "CrashLoopBackOff")))
+    eventually(lambda: all(each["status"].get("replicas") for each in world.find("Deployment")))
+    world.course("web", timeout="3s", fail_fast=False)
     said = world.plot(code=1).said("web")
     for reason in (
-        "Not ready after 12s",
+        "Not ready after 3s",
         "data: is not bound",
         "front: has no address",
         "cannot pull the image",
@@ -261,17 +265,19 @@ def test_a_job_that_fails_and_is_removed_unwatched(one_world):
     world = one_world
     world.chart("bad", changed(job("bad", fail="exit", ready_after=600), {"spec": {"ttlSecondsAfterFinished": 0}}))
     world.course("bad")
-    looks = []
+    looks, in_turn = [], threading.Lock()  # A look that is held for long is sent again, and must wait too.
 
     def fail_between_two_looks(method, path, agent):
         if "watch=true" in path:
             return 403, status(403, "cannot watch", "Forbidden")
         if path.endswith("/jobs/bad") and agent.startswith("reckoner-ng"):
-            looks.append(path)
-            if len(looks) == 2:
-                [running] = eventually(lambda: world.find("Pod"))
-                world.patch("Pod", running["metadata"]["name"], {"metadata": {"annotations": behaviour(ready_after=0)}})
-                eventually(lambda: world.get("Job", "bad") is None)
+            with in_turn:
+                looks.append(path)
+                if len(looks) == 2:
+                    [running] = eventually(lambda: world.find("Pod"))
+                    world.let_pod_go_on(running["metadata"]["name"])
+                    eventually(lambda: world.get("Job", "bad") is None)
+                    eventually(lambda: "BackoffLimitExceeded" in [each["reason"] for each in world.find("Event")])
         return None
 
     with interfering(world, fail_between_two_looks):

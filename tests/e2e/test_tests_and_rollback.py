@@ -71,6 +71,7 @@ def test_rollback_returns_to_the_last_revision_seen_ready_and_still_fails(world)
 def test_rollback_of_a_half_applied_upgrade_of_another_tools_release(world):
     world.chart("web", deployment("web"), config_map("dropped"))
     world.helm_upgrade("web")
+    world.await_rollout("web")  # Only a revision that is ready is returned to.
     world.chart("web", deployment("web", image="app:2"), hook(pod("after", fail="exit"), "post-upgrade"))
     world.course("web", rollback=True)
     assert world.update(code=1)["web"]["outcome"] == "rolled-back"

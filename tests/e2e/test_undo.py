@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import signal
+import threading
 
 import pytest
 
@@ -104,12 +105,11 @@ def test_a_killed_run_is_undone_and_a_killed_undo_is_resumed(world):
     def kill_while(command, name, history):
         child = world.start(*command)
         eventually(lambda: world.history(name)[-len(history) :] == history and world.get("Pod", f"before-{command[0]}"))
-        child.send_signal(signal.SIGKILL)
-        world.finish(child)
+        world.kill(child)
         world.delete("Pod", f"before-{command[0]}")
-        eventually(lambda: not world.helm_processes() and not world.get("Pod", f"before-{command[0]}"))
+        eventually(lambda: not world.get("Pod", f"before-{command[0]}"))
 
-    world.chart("db", config_map("db", version="v1"), hook(pod("before-undo", ready_after=3), "pre-rollback"))
+    world.chart("db", config_map("db", version="v1"), hook(pod("before-undo", ready_after=600), "pre-rollback"))
     plain_charts(world, 1, "web")
     world.course("db", {"name": "web", "depends_on": ["db"]})
     world.update()
@@ -121,9 +121,11 @@ def test_a_killed_run_is_undone_and_a_killed_undo_is_resumed(world):
     assert (killed["ending"], killed["releases"][1]["to_status"]) == ("unfinished", "pending-upgrade")
 
     kill_while(["undo", "--yes"], "db", ["pending-rollback"])
-    result = undo(world)
-
-    assert result.outcomes == {"web": "unchanged", "db": "ready"}
+    resumed = world.start("undo", "--yes", "--json")
+    eventually(lambda: world.get("Pod", "before-undo"))
+    world.let_pod_go_on("before-undo")
+    result = world.finish(resumed)
+    assert (result.code, result.outcomes) == (0, {"web": "unchanged", "db": "ready"})
     assert versions(world, "db", "web") == ["v1", "v1"]
     assert world.history("web") == ["superseded", "failed", "deployed"]
     assert [(each["command"], each["ending"]) for each in runs(world)[:2]] == [
@@ -166,11 +168,12 @@ def test_a_change_that_comes_during_the_undo_is_seen_under_the_lease(one_world):
     plain_charts(world, 1, "db")
     world.course("db")
     world.update()
-    intruders = []
+    intruders, in_turn = [], threading.Lock()  # A request that is held for long is sent again, and must wait too.
 
     def upgrade_when_the_lease_is_taken(method, path, agent):
-        if method == "POST" and "/leases" in path and not intruders:
-            intruders.append(world.helm_upgrade("db"))
+        with in_turn:
+            if method == "POST" and "/leases" in path and not intruders:
+                intruders.append(world.helm_upgrade("db"))
 
     with interfering(world, upgrade_when_the_lease_is_taken):
         result = undo(world, code=1)

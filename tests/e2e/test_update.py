@@ -117,7 +117,8 @@ def test_another_tools_release_is_compared_by_rendering(world):
     revision = config_map("revision", number="{{ .Release.Revision }}")
     world.chart("web", COLOUR, RANDOM_PASSWORD, deployment("web"), revision)
     for _ in range(2):
-        world.helm_upgrade("web", "--set=colour=red", "--wait")
+        world.helm_upgrade("web", "--set=colour=red")
+    world.await_rollout("web")
     world.course({"name": "web", "values": {"colour": "blue"}})
     assert world.plan()["web"]["action"] == "upgrade"
 

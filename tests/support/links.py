@@ -57,8 +57,8 @@ class Link:
         with contextlib.suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
-                threading.Thread(target=self._relay, args=(client, self.accepted), daemon=True).start()
-                self.accepted += 1
+                self.accepted += 1  # A connection counts before it carries anything, or `freeze_open` could miss it.
+                threading.Thread(target=self._relay, args=(client, self.accepted - 1), daemon=True).start()
 
     def _relay(self, client, number):
         with contextlib.suppress(OSError), client, socket.create_connection(self._upstream) as server:

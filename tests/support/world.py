@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import json
 import os
 import secrets
@@ -23,7 +24,8 @@ from reckoner_ng.kube import credentials, kubeconfig
 from reckoner_ng.kube.client import Client
 from reckoner_ng.kube.cluster import Cluster
 from reckoner_ng.model.cancellation import Cancellation
-from reckoner_ng.model.objects import ObjectRef, kind_of
+from reckoner_ng.model.objects import ObjectRef, dig, kind_of
+from tests.support.objects import behaviour, changed, pod
 from tests.support.programs import helm_folder
 
 _REPORT = jsonschema.Draft202012Validator(
@@ -31,7 +33,7 @@ _REPORT = jsonschema.Draft202012Validator(
 )
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=120):
     """The limit only ends a test that would otherwise hang."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -84,10 +86,13 @@ class World:
         self.env = sandbox.environment(os.environ)
         self.env["PATH"] = os.pathsep.join([str(helm_folder(helm_major)), self.env["PATH"]])
         self.env["GOGC"] = "400"  # Helm then takes less CPU time, which is what bounds the suite.
+        # In a shared cache, another worker's Helm could replace a list of APIs with one that lacks this test's CRD.
+        self.env["KUBECACHEDIR"] += os.environ.get("PYTEST_XDIST_WORKER", "")
         self.env["RECKONER_NG_CACHE"] = str(self.folder / "cache")
         self.env |= {f"HELM_{each}_HOME": str(self.folder / "helm") for each in ("CACHE", "CONFIG", "DATA")}
         config = kubeconfig.read(self.env)
         client = Client("test", lambda: credentials.load(config, config.current), self.env, Cancellation())
+        client._session.silence = 60  # Otherwise a slow write would be sent again, and collide with itself.
         self.cluster = Cluster(config.current, client)
         self._children = []
 
@@ -118,7 +123,8 @@ class World:
     def course(self, *releases, **top):
         """A release may be just its name."""
         entries = [{"name": each} if isinstance(each, str) else each for each in releases]
-        course = {"schema": "v2", "namespace": self.namespace, "repository": "./charts", "timeout": "60s", **top}
+        # The garbage collector can take a minute to learn of a new kind.
+        course = {"schema": "v2", "namespace": self.namespace, "repository": "./charts", "timeout": "2m", **top}
         (self.folder / "course.yml").write_text(helm_yaml.dump({**course, "releases": entries}))
 
     def use_kubeconfig(self, contexts):
@@ -199,6 +205,12 @@ class World:
         listing = subprocess.run(["ps", "-eww", "-o", "args"], capture_output=True, text=True, check=True).stdout
         return [line for line in listing.splitlines() if f"--namespace={self.namespace}" in line]
 
+    def kill(self, run, number=signal.SIGKILL):
+        """The run's Helm dies a moment after it, and until then would still act on what the test does next."""
+        run.send_signal(number)
+        self.finish(run)
+        eventually(lambda: not self.helm_processes())
+
     def kubectl(self, *args):
         result = self.finish(self.spawn("kubectl", *args, "--namespace", self.namespace))
         assert result.code == 0, result
@@ -248,11 +260,29 @@ class World:
         self.create(body)
         eventually(lambda: body["metadata"]["name"] in self.cluster.rediscover().crd_names)
 
+    def await_rollout(self, name, kind="Deployment"):
+        """Bare Helm and kubectl return before the status is final. Even `helm --wait` may, as it reads ReplicaSets."""
+
+        def is_over():
+            body = self.get(kind, name)
+            counts = {dig(body, "status", each, default=0) for each in ("replicas", "updatedReplicas", "readyReplicas")}
+            is_observed = dig(body, "status", "observedGeneration") == body["metadata"]["generation"]
+            return is_observed and counts == {body["spec"]["replicas"]}
+
+        eventually(is_over)
+
+    def let_pod_go_on(self, name):
+        """Ends the `ready_after` of a pod."""
+        self.patch("Pod", name, {"metadata": {"annotations": behaviour(ready_after=0)}})
+
     def pod_events(self, since):
-        """Every change to a pod after that resourceVersion."""
-        query = {"watch": "true", "resourceVersion": since, "timeoutSeconds": "1"}
-        answer = self.cluster.client.request("GET", f"/api/v1/namespaces/{self.namespace}/pods", query=query)
-        return [json.loads(line) for line in answer.data.splitlines()]
+        """Every change to a pod after that resourceVersion. A pod of our own marks the end of them."""
+        self.create(changed(pod("marker"), {"spec": {"schedulingGates": [{"name": "never"}]}}))
+        self.delete("Pod", "marker")
+        path, query = f"/api/v1/namespaces/{self.namespace}/pods", {"watch": "true", "resourceVersion": since}
+        with contextlib.closing(self.cluster.client.request("GET", path, query=query, stream=True)) as answer:
+            events = map(json.loads, answer)
+            return list(itertools.takewhile(lambda event: event["object"]["metadata"]["name"] != "marker", events))
 
     def patch(self, kind, name, patch):
         self.cluster.patch(self.ref(kind, name), patch, manager="someone")
@@ -269,7 +299,8 @@ class World:
         return [labels["status"] for labels in sorted(records, key=lambda labels: int(labels["version"]))]
 
     def state(self):
-        """Equal before and after a command that changes nothing."""
+        """Equal before and after a command that changes nothing. The node changes a claim until it is bound."""
+        eventually(lambda: all(each["status"]["phase"] == "Bound" for each in self.find("PersistentVolumeClaim")))
         kinds = ("Secret", "ConfigMap", "Service", "PersistentVolumeClaim", "Deployment", "StatefulSet", "Job")
         return {
             (kind, each["metadata"]["name"]): (

@@ -49,8 +49,14 @@ def connect(link, tmp_path):
     return connect
 
 
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """On a busy machine a slow request would be sent again, and the tests count requests."""
+    monkeypatch.setattr(session, "SHORTEST_SILENCE", 60)
+
+
 @pytest.fixture
-def hasty(monkeypatch):
+def hasty(patient, monkeypatch):
     monkeypatch.setattr(session, "SHORTEST_SILENCE", 0.2)
     monkeypatch.setattr(client_module, "_WINDING_UP", 0.3)
     monkeypatch.setattr(client_module, "_LAST_CHANCE", 0.1)
@@ -132,7 +138,7 @@ def test_requests_side_by_side_keep_the_deadline(connect):
 @pytest.mark.usefixtures("hasty")
 def test_silence_on_one_connection_replaces_them_all_and_ends_the_watches(connect, server, link):
     client = connect()
-    server.answer = in_turn((200, {"Content-Length": 1000}, {}))
+    server.answer = lambda request: (200, {"Content-Length": 1000}, {}) if request["path"] == "/watch" else None
     watch = client.request("GET", "/watch", stream=True)
     client.json("GET", "/version")
     link.freeze_open()
