@@ -41,7 +41,7 @@ def template(output_dir: str | None, **given: Any) -> int:
       reckoner-ng template course.yml --output-dir manifests
     """
     from reckoner_ng.executor.commands import manifests as commands
-    from reckoner_ng.executor.commands.values_from import refuse_stand_ins
+    from reckoner_ng.executor.commands.values_from import refuse_unwritable_values
     from reckoner_ng.model.events import Topic
     from reckoner_ng.model.wording import count
     from reckoner_ng.output import gitops
@@ -49,7 +49,7 @@ def template(output_dir: str | None, **given: Any) -> int:
 
     def produce(run: "Run") -> str:
         if output_dir is not None:
-            refuse_stand_ins(run)
+            refuse_unwritable_values(run)
         manifests = commands.template(run, with_crds=output_dir is not None)
         if output_dir is None:
             return "".join(manifest.text for manifest in manifests)
@@ -58,9 +58,6 @@ def template(output_dir: str | None, **given: Any) -> int:
         enabled = [each for each in run.course.releases if each.enabled]
         for warning in gitops.warnings_about(Path(output_dir), enabled):
             run.events.warn(warning)
-        for release in (each for each in run.selected if each.values.secret_files):
-            folder = Path(output_dir, release.id.name)
-            run.events.warn(f"{folder} may hold the plain text of secret_files. Do not commit that.")
         run.events.say(Topic.NOTE, f"Wrote {count(len(files), 'file')} to {output_dir}")
         return ""
 

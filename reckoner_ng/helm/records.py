@@ -70,6 +70,10 @@ class Records:
         backups = self._cluster.find(self.kind, namespace, labels=BACKUP_OF, metadata_only=True)
         return {each["metadata"]["labels"][BACKUP_OF] for each in backups}
 
+    def exists(self, release: ReleaseId, revision: int) -> bool:
+        """This goes by the record's name, so it finds one that Helm cannot see."""
+        return self._cluster.get(self.ref(release, revision), metadata_only=True) is not None
+
     def read(self, release: ReleaseId, revision: int) -> Record:
         body, stored, content = self._open(release, revision)
         return record_of(body, RecordKey(release.name, revision), stored, content)

@@ -47,6 +47,9 @@ class SqlRecords:
     def releases_with_backups(self, namespace: str) -> set[str]:
         return set()
 
+    def exists(self, release: ReleaseId, revision: int) -> bool:
+        return any(head.revision == revision for head in self.heads(release))
+
     def read(self, release: ReleaseId, revision: int) -> Record:
         stored = self._ask(release, "status", f"--revision={revision}") or {}
         return Record(

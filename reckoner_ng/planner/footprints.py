@@ -1,13 +1,13 @@
 """A plan has to know what the earlier releases of a run will have done by the time that a later one starts."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from reckoner_ng.model.catalog import Catalog
 from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import Release, ReleaseId
 from reckoner_ng.model.names import Names
-from reckoner_ng.model.objects import CRD, NAMESPACE, Document, Json, Kind, ObjectRef, dig, ownership
+from reckoner_ng.model.objects import CRD, MANAGER, NAMESPACE, Document, Json, Kind, ObjectRef, dig, ownership
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.selection import ancestors
 from reckoner_ng.remediation.data.data_holders import holds_data
@@ -64,6 +64,12 @@ def kinds_defined(crds: Iterable[Document], among: Iterable[Kind]) -> list[Kind]
     candidates = [crd for crd in crds if crd.ref.name.partition(".")[2] in groups]
     defined = (Kind(dig(crd.body, "spec", "group"), dig(crd.body, "spec", "names", "kind")) for crd in candidates)
     return [kind for kind in defined if kind in wanted]
+
+
+def _as_created(namespace: ObjectRef) -> Json:
+    """The API server labels a namespace with its name, and puts that down to whoever created it."""
+    fields: Json = {"f:metadata": {"f:labels": {"f:kubernetes.io/metadata.name": {}}}}
+    return {"metadata": {"name": namespace.name, "managedFields": [{"manager": MANAGER, "fieldsV1": fields}]}}
 
 
 class Footprints:
@@ -130,6 +136,20 @@ class Footprints:
             elif ref in self._droppers and self._precedes(self._droppers[ref], release):
                 objects[ref] = None
         return EarlierChanges(self._namespaces, kinds, objects, tuple(warnings))
+
+    def with_created_namespaces(self, seen: Observation) -> Observation:
+        """The run creates a release's namespace before Helm starts, so a chart that holds it has to adopt it."""
+        release = seen.release.id
+        created = {
+            ref: _as_created(ref)
+            for ref in seen.wanted_objects
+            if ref.kind == NAMESPACE and ref not in seen.live
+            if any(each == release or self._precedes(each, release) for each in self._releases_in(ref.name))
+        }
+        return replace(seen, live={**seen.live, **created}) if created else seen
+
+    def _releases_in(self, namespace: str) -> list[ReleaseId]:
+        return [each for each in self._footprints if each.namespace == namespace]
 
     def _changing_dependencies(self, release: ReleaseId) -> list[Footprint]:
         depended_on = ancestors(self._course, [release])

@@ -65,14 +65,14 @@ def test_a_record_that_helm_cannot_see_and_one_on_which_it_crashes(world):
     assert world.history("db", "ConfigMap") == ["superseded", "superseded", "deployed"]
 
 
-def test_a_collision_that_no_list_shows_is_not_called_transient(one_world):
+def test_a_collision_that_no_list_shows_is_foretold_and_not_called_transient(one_world):
     world = one_world
     world.chart("db", config_map("db"))
     world.course({"name": "db", "retries": 0})
     world.plot()
     relabel(world, 1, owner=None, status="superseded")
-    assert world.update(code=1).codes("db") == ["damaged-record"]
-    assert world.update(*FORCE).repairs("db") == ["mend-record"]
+    assert world.update_as_planned(code=1).codes("db") == ["damaged-record"]
+    assert world.update_as_planned(*FORCE).repairs("db") == ["mend-record"]
     assert world.history("db") == ["superseded", "deployed"]
 
 

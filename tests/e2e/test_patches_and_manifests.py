@@ -55,6 +55,24 @@ def test_patches_are_deployed_skipped_and_refused(world):
     assert world.state() == before
 
 
+def test_a_patch_is_tried_before_any_write_with_the_apis_that_the_run_will_add(one_world):
+    world = one_world
+    world.chart("operator", crd(world.group))
+    guarded = f'{{{{ if .Capabilities.APIVersions.Has "{world.group}/v1" }}}}\n{helm_yaml.dump(config_map("extra"))}'
+    world.chart("web", config_map("web"), guarded + "{{ end }}")
+
+    def patch(name):
+        patches = [{"target": {"kind": "ConfigMap", "name": name}, "patch": {"data": {"a": "patched"}}}]
+        world.course("operator", {"name": "web", "depends_on": ["operator"], "patches": patches})
+
+    patch("typo")
+    assert "the patch matches no object" in world.update(code=1).said("web")
+    assert world.get("Namespace", world.namespace) is None
+    patch("extra")
+    world.update()
+    assert world.get("ConfigMap", "extra")["data"] == {"a": "patched"}
+
+
 def test_a_script_is_a_post_renderer_alone_and_after_patches(world):
     world.chart("web", config_map("site", a="chart"), hook(config_map("early", a="chart"), "pre-install"))
     write(world, "my script", '#!/bin/sh\n[ "$1" ] || { echo "no word" >&2; exit 3; }\nsed "s/a: /a: $1 /"', 0o755)

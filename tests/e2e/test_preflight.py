@@ -94,7 +94,7 @@ def test_hooks_that_will_not_run_neither_stand_in_the_way_nor_cure_anything(worl
 def test_a_chart_that_has_its_own_namespace(world):
     world.chart("web", {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": world.namespace}})
     world.course("web")
-    assert world.update().repairs("web") == ["adopt"]
+    assert world.update_as_planned().repairs("web") == ["adopt"]
 
 
 def test_an_object_with_no_kind(one_world):

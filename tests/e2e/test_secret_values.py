@@ -83,9 +83,10 @@ def test_an_encrypted_file_is_needed_only_where_it_is_used_and_is_never_shown(on
     records = json.dumps([each["metadata"] for each in world.find("Secret")])
     shown = first.stdout + first.stderr + diff.stdout + diff.stderr + records
     assert [each for each in ("hunter2", "48151623", "42424242") if each in shown] == []
+    assert "must not reach a disk" in world.run("template", "--output-dir", "out", code=1).stderr
+    world.run("template", "--output-dir", "out", "-o", "plain")
     assert [path for path in world.folder.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()] == []
-    assert "Do not commit" in world.run("template", "--output-dir", "out").stderr
-    assert "other-hunter2" in (world.folder / "out/web/configmap_web.yaml").read_text()
+    assert "other-hunter2" in world.run("template", "-o", "web").stdout
 
     world.env = without_sops
     world.run("lint")
@@ -130,8 +131,9 @@ def test_a_plan_waits_for_what_a_dependency_may_make_and_foresees_what_nothing_c
 
     world.delete("ConfigMap", "made")
     assert f"there is no ConfigMap {world.namespace}/made" in world.plan(code=1).said("web")
-    assert world.update(code=1).outcomes == {"db": "unchanged", "web": "failed"}
-    status = world.run("status", "--json")["web"]
+    world.course({"name": "other", "chart": "db"}, {"name": "db", "hooks": {"post_ready": make}}, web)
+    assert world.update(code=1).outcomes == {"other": "skipped", "db": "skipped", "web": "failed"}
+    status = world.run("status", "--json", "-o", "web")["web"]
     assert (status["health"], "there is no ConfigMap" in status["warnings"][0]) == ("ready", True)
     assert world.history("web") == ["deployed"]
 

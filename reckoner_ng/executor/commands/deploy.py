@@ -5,11 +5,10 @@ from functools import partial
 
 from reckoner_ng.executor.actions.hook_commands import failure_variables
 from reckoner_ng.executor.commands.check_plan import prepare_as_reviewed
+from reckoner_ng.executor.commands.foreseen_faults import foreseen_faults
 from reckoner_ng.executor.commands.history import hooks_due, journal_of
-from reckoner_ng.executor.commands.patch_trials import failing_patches
 from reckoner_ng.executor.commands.plan import plan_prepared
 from reckoner_ng.executor.commands.undo import undone_on_failure
-from reckoner_ng.executor.commands.values_from import unreadable_values
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.release import ReleaseContext
 from reckoner_ng.executor.context.run import Run
@@ -57,14 +56,14 @@ def _prepare_and_deploy(request: Request, name: str, run: Run, results: Results)
 
 def _deploy_all(run: Run, results: Results) -> None:
     announce_clusters(run, "Deploying to")
-    known_faults: dict[ReleaseId, ReckonerError] = {**unreadable_values(run), **unselected_faults(run)}
+    known_faults: dict[ReleaseId, ReckonerError] = dict(unselected_faults(run))
     known_faults |= {release: chart for release, chart in run.charts.items() if isinstance(chart, ReckonerError)}
-    known_faults |= failing_patches(run)
     keeps_going = run.options.continue_on_error
     if keeps_going or not known_faults:
         run_course_hook(run, "pre_install")
         if run.options.skips_unchanged:
             prepare.prefetch(run)
+        known_faults = foreseen_faults(run) | known_faults  # The hook may have made what they need.
     prune.list_orphans(run, results)
     after_failure = partial(_run_failure_hook_of_release, results)
     all_succeeded = change_each(run, results, _deploy_one, after_failure, known_faults)

@@ -99,7 +99,8 @@ def _diff_all(run: Run, results: Results) -> None:
 
 
 def _rendered_drafts(run: Run) -> list[Draft]:
-    return refine_with_values(run, start_drafts(run), steps.check_sync, steps.read_records_after_waiting, steps.render)
+    reading = (steps.check_sync, steps.read_records_after_waiting, steps.read_hidden_records)
+    return refine_with_values(run, start_drafts(run), *reading, steps.render)
 
 
 def _without_faults(draft: Draft) -> ReleasePlan:

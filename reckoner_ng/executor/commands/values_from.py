@@ -7,10 +7,10 @@ from functools import partial
 from reckoner_ng.executor.context.release import ReleaseContext
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.release.plan import Draft
-from reckoner_ng.executor.release.values_from import foresee_values, read_values
+from reckoner_ng.executor.release.values_from import foresee_values
 from reckoner_ng.executor.whole_run.for_each import refine_each
 from reckoner_ng.model.course import Release, ReleaseId
-from reckoner_ng.model.errors import CancelledError, CourseError, Problem, ReckonerError, TransientError
+from reckoner_ng.model.errors import CourseError, Problem
 from reckoner_ng.model.objects import Json, ObjectRef
 from reckoner_ng.model.report import Action
 from reckoner_ng.planner import values_from as rules
@@ -23,29 +23,13 @@ def refine_with_values(run: Run, drafts: Sequence[Draft], *steps: Callable[[Draf
     """Take the drafts through the steps. One with `values_from` goes after those that may change what it reads."""
     waiting = {each.plan.release.id: each for each in drafts}
     order = list(waiting)
-    earlier = {each: _earlier(run, each) for each in order if run.releases[each].values.sources}
+    earlier = {each: earlier_releases(run, each) for each in order if run.releases[each].values.sources}
     done: dict[ReleaseId, Draft] = {}
     while waiting:
         due = [each for each in waiting if waiting.keys().isdisjoint(earlier.get(each, ()))]
         refined = refine_each(run, [waiting.pop(each) for each in due], partial(_foresee, earlier, done), *steps)
         done |= zip(due, refined, strict=True)
     return [_with_doubts(done[each]) for each in order]
-
-
-def unreadable_values(run: Run) -> dict[ReleaseId, ReckonerError]:
-    """Find the releases that will fail to read their values, among those before which nothing runs."""
-    faults: dict[ReleaseId, ReckonerError] = {}
-    if run.course.hooks.pre_install and run.options.run_hooks:
-        return faults
-    for release in run.selected:
-        if release.values.sources and not _earlier(run, release.id):
-            try:
-                read_values(ReleaseContext(run, release))
-            except (CancelledError, TransientError):
-                raise
-            except ReckonerError as error:
-                faults[release.id] = error
-    return faults
 
 
 def with_stand_ins(run: Run, release: Release) -> Release:
@@ -57,21 +41,26 @@ def with_stand_ins(run: Run, release: Release) -> Release:
     return replace(release, values=rules.with_entries(release.values, entries))
 
 
-def refuse_stand_ins(run: Run) -> None:
-    """Argo CD would deploy a stand-in as if it were the value."""
-    cause = "is known at deploy time, so --output-dir cannot write"
+def refuse_unwritable_values(run: Run) -> None:
+    """Argo CD would deploy a stand-in as if it were the value, and what sops decrypts must never reach a disk."""
     fix = "Leave that release out, or give it the value in another way."
-    problems = [
-        Problem(source.location, f"values_from: the value of {source} {cause} {release.id}. {fix}")
-        for release in run.selected
-        for source in release.values.sources
-        if not source.optional
-    ]
+    problems = []
+    for release in run.selected:
+        cannot = f"so --output-dir cannot write {release.id}. {fix}"
+        problems += [
+            Problem(source.location, f"values_from: the value of {source} is known at deploy time, {cannot}")
+            for source in release.values.sources
+            if not source.optional
+        ]
+        problems += [
+            Problem(file.location, f"secret_files: decrypted values must not reach a disk, {cannot}")
+            for file in release.values.secret_files[:1]
+        ]
     if problems:
         raise CourseError(problems)
 
 
-def _earlier(run: Run, release: ReleaseId) -> dict[ReleaseId, bool]:
+def earlier_releases(run: Run, release: ReleaseId) -> dict[ReleaseId, bool]:
     """Return the selected releases that end before it starts, and whether it depends on each."""
     depended_on = ancestors(run.course.releases, [release])
     order = list(run.graph)

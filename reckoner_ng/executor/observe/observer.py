@@ -45,12 +45,12 @@ class Observer:
         self._holding = holding
         self._hook_seen_at = 0.0  # This is remembered, since Helm may delete a hook as soon as it ends.
 
-    def records(self, method: Method | None = None, *, later_by: float = 0) -> Observation:
+    def records(self, method: Method | None = None, *, later_by: float = 0, thorough: bool = False) -> Observation:
         """Read the release's history, and whether anyone is at work on it."""
-        history = self._history()
+        history = self._history(thorough)
         if not self._cluster.catalog.serves_all(history.stored):  # A stale catalog must not pass for a removed API.
             self._cluster.rediscover()
-            history = self._history()
+            history = self._history(thorough)
         for record in filter(None, (history.last, history.base)):
             self._redactor.learn_from(record.content.documents)
         now = self._cluster.client.now() + later_by
@@ -93,10 +93,10 @@ class Observer:
             replaces_objects=arguments.is_on(helm_args, "--force", "--force-replace"),
         )
 
-    def _history(self) -> History:
+    def _history(self, thorough: bool) -> History:
         """After a Helm of ours has failed, the cause may be a record that no list of Helm's shows."""
         has_failed = self._holding is not None and self._holding.own_revision is not None
-        thorough = has_failed or self._lists.is_suspect(self._release.id)
+        thorough = thorough or has_failed or self._lists.is_suspect(self._release.id)
         return read_history(self._records, self._release.id, thorough=thorough)
 
     def _with_lease(self, seen: Observation) -> Observation:

@@ -79,6 +79,14 @@ def read_records_after_waiting(draft: Draft) -> Draft:
     return replace(draft, seen=seen)
 
 
+def read_hidden_records(draft: Draft) -> Draft:
+    """A record that no list shows may have the next revision's name. A run learns of it when Helm fails."""
+    context, seen = draft.context, draft.seen
+    if seen and seen.history.writable and context.reader.records.exists(context.release.id, seen.history.next_revision):
+        return replace(draft, seen=_observer(context).records(thorough=True))
+    return draft
+
+
 def render(draft: Draft) -> Draft:
     if draft.seen is None:
         return draft
@@ -107,7 +115,7 @@ def decide_release(draft: Draft, footprints: Footprints, *, dry_runs: bool = Tru
     seen = replace(seen, crds=tuple(each for each in seen.crds if each.kind not in earlier.kinds))
     if dry_runs and not has_stand_ins:  # The API server would judge the stand-ins.
         seen = with_dry_runs(context.reader.cluster, seen, earlier)
-    plan = plan_from_observation(plan, seen)
+    plan = plan_from_observation(plan, footprints.with_created_namespaces(seen))
     plan = replace(plan, changes=list_changes(seen, plan.decision, with_diffs=diffs))
     return replace(draft, plan=plan, seen=seen)
 
