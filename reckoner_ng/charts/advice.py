@@ -29,7 +29,7 @@ _FIXES = {
     r"x509|certificate": "Trust its certificate, with --ca-file in `helm_args` or git's http.sslCAInfo.",
     r"provenance|keyring|openpgp|sha256 sum": "Check --keyring in `helm_args`, and that the chart is signed.",
     r"dial tcp|resolve host|connect to|timeout|timed out": (
-        "Check the address and the network. With --no-update-repos a chart that was fetched before needs neither."
+        "Check the address and the network. To use a chart that was fetched before, add --no-update-repos."
     ),
     r"index\.yaml|no API version|unmarshal|protocol handler|git repository": "Check the repository's URL.",
 }

@@ -92,7 +92,7 @@ def _objects_in(place: str, data: Any) -> Iterator[Found]:
 def _check(place: str, data: Any) -> None:
     fix = "Correct it, or move the file out of the manifests."
     if not isinstance(data, dict):
-        raise ReckonerError(f"{place}: this is no Kubernetes object, since it is not a map of keys. {fix}")
+        raise ReckonerError(f"{place}: this is not a Kubernetes object, since it is not a map of keys. {fix}")
     if dig(data, "sops", "mac"):
         raise ReckonerError(f"{place}: SOPS has encrypted this file, and manifests are not decrypted. Use a chart.")
     if str(data.get("apiVersion")).startswith("kustomize.config.k8s.io/"):
@@ -100,7 +100,7 @@ def _check(place: str, data: Any) -> None:
     for field in ("apiVersion", "kind", "metadata.name"):
         value = dig(data, *field.split("."))
         if value is None or value == "":
-            raise ReckonerError(f"{place}: this is no Kubernetes object, since it has no {field}. {fix}")
+            raise ReckonerError(f"{place}: this is not a Kubernetes object, since it has no {field}. {fix}")
         if not isinstance(value, str):
             raise ReckonerError(f"{place}: {field} is not text. Put quotes around it.")
 

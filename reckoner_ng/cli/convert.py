@@ -23,8 +23,10 @@ _FOR_A_HELMFILE = {"environment": "-e", "namespace": "-n", "context": "--context
     help="FILE is a helmfile: write its course here.",
 )
 @click.option("-e", "--environment", metavar="NAME", callback=flags.not_empty, help="The helmfile's environment.")
-@click.option("-n", "--namespace", metavar="NAME", callback=flags.not_empty, help="For releases that name none.")
-@click.option("--context", metavar="NAME", callback=flags.not_empty, help="For releases that name none.")
+@click.option(
+    "-n", "--namespace", metavar="NAME", callback=flags.not_empty, help="Namespace for releases that name none."
+)
+@click.option("--context", metavar="NAME", callback=flags.not_empty, help="Context for releases that name none.")
 @flags.json
 @flags.offline
 @flags.ignored_selection

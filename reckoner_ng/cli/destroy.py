@@ -12,7 +12,7 @@ from reckoner_ng.cli.confirmation import ask, require_a_way_to_confirm
 @click.command()
 @flags.on_a_cluster
 @flags.dry_run
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 def destroy(**given: Any) -> int:
     """Uninstall releases in reverse order, keeping data.
 

@@ -15,8 +15,8 @@ from reckoner_ng.cli import flags
 def doctor(**given: Any) -> int:
     """Examine Helm releases, whoever deployed them.
 
-    Lists the sick ones first, each fault with its cause and its cure. NAME is a release, or NAMESPACE/RELEASE.
-    Needs no course and no Helm, and only gets and lists. Exits 1 if a release is stuck or not ready.
+    Lists unhealthy releases first, with each fault's cause and fix. NAME is a release, or NAMESPACE/RELEASE.
+    Needs no course and no Helm, and changes nothing. Exits 1 if a release is stuck or not ready.
 
     \b
     Example:

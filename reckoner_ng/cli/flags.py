@@ -74,19 +74,23 @@ def _ignored(*names: str, is_flag: bool = True) -> Decorator:
 logging = _logging(hidden=False)
 course = click.argument("course", required=False, callback=not_empty, type=click.Path(readable=False))
 environment = click.option(
-    "-e", "--environment", metavar="NAME", callback=not_empty, help="Merge this environment over the course."
+    "-e", "--environment", metavar="NAME", callback=not_empty, help="Use this environment of the course."
 )
-context = click.option("--context", metavar="NAME", callback=not_empty, help="The kube context.")
+context = click.option("--context", metavar="NAME", callback=not_empty, help="Use this kubeconfig context.")
 concurrency = click.option(
-    "-j", "--concurrency", type=click.IntRange(1), metavar="N", help="Helm processes and hooks at once."
+    "-j", "--concurrency", type=click.IntRange(1), metavar="N", help="Run at most N Helm processes and hooks at once."
 )
-timeout = click.option("--timeout", type=Duration(may_be_zero=False), help="For each release's own work.")
+timeout = click.option(
+    "--timeout", type=Duration(may_be_zero=False), help="Time for each release to deploy and become ready, such as 10m."
+)
 stale_after = click.option(
-    "--stale-after", type=Duration(may_be_zero=True), help="When another's unfinished operation counts as dead."
+    "--stale-after",
+    type=Duration(may_be_zero=True),
+    help="Treat a pending Helm operation as abandoned after this long.",
 )
-drift = click.option("--drift", is_flag=True, help="Also compare with the live objects.")
+drift = click.option("--drift", is_flag=True, help="Also look for objects that were changed outside Helm.")
 prune = click.option("--prune", is_flag=True, help="Also uninstall the releases that have left the course.")
-dry_run = click.option("--dry-run", is_flag=True, help="Print the plan, and write nothing.")
+dry_run = click.option("--dry-run", is_flag=True, help="Print the plan, and change nothing.")
 detailed_exitcode = click.option("--detailed-exitcode", is_flag=True, help="Exit 2 if there are changes.")
 json = click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON document.")
 helm_args = click.option(
@@ -98,7 +102,7 @@ update_repos = click.option(
 remediation = click.option(
     "--remediation",
     type=click.Choice(["notify", "force", "purge"], case_sensitive=False),
-    help="What to do about a stuck release.",
+    help="For a stuck release: notify only explains, force repairs in place, purge may also reinstall.",
 )
 report = click.option(
     "--report",
@@ -111,7 +115,7 @@ report = click.option(
 undo_on_failure = click.option("--undo-on-failure", is_flag=True, help="If the run fails, undo all that it changed.")
 
 selection = combined(
-    click.option("-a", "--run-all", is_flag=True, help="Every enabled release."),
+    click.option("-a", "--run-all", is_flag=True, help="Select every enabled release."),
     click.option(
         "-o",
         "--only",
@@ -119,12 +123,12 @@ selection = combined(
         multiple=True,
         metavar="NAME",
         shell_complete=_release_names,
-        help="These releases. Repeatable; takes commas.",
+        help="Select these releases. Repeat it, or separate names with commas.",
     ),
     click.option(
-        "-l", "--selector", multiple=True, metavar="SELECTOR", help="By labels: a=b, a!=b, a in (b,c), a or !a."
+        "-l", "--selector", multiple=True, metavar="SELECTOR", help="Select by labels: a=b, a!=b, a in (b,c), a or !a."
     ),
-    click.option("--with-dependencies", is_flag=True, help="Also select what they depend on."),
+    click.option("--with-dependencies", is_flag=True, help="Also select the releases that those depend on."),
     environment,
 )
 
@@ -158,7 +162,9 @@ on_a_cluster = combined(
     timeout,
     stale_after,
     context,
-    click.option("--continue-on-error", is_flag=True, help="After a failure, go on with what does not depend on it."),
+    click.option(
+        "--continue-on-error", is_flag=True, help="After a failure, go on with the releases that do not depend on it."
+    ),
     click.option(
         "--create-namespace/--no-create-namespace",
         "--create-namespaces/--no-create-namespaces",
@@ -169,7 +175,7 @@ on_a_cluster = combined(
     helm_args,
     update_repos,
     click.option("--sandbox", is_flag=True, help="Run on a throwaway local control plane."),
-    click.option("--sandbox-hooks", is_flag=True, help="As --sandbox, but run hooks and send notifications."),
+    click.option("--sandbox-hooks", is_flag=True, help="Like --sandbox, but also run hooks and send notifications."),
     json,
     report,
     logging,

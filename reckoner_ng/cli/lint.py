@@ -12,7 +12,7 @@ from reckoner_ng.model.printable import printable
 @click.command()
 @flags.course
 @flags.environment
-@click.option("--strict", is_flag=True, help="Make warnings errors.")
+@click.option("--strict", is_flag=True, help="Treat warnings as errors.")
 @flags.json
 @flags.offline
 @flags.ignored_selection

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 def _narrowing(verb: str) -> flags.Decorator:
     return flags.combined(
-        click.option("-o", "--only", multiple=True, metavar="NAME", help=f"{verb} only these releases. Takes commas."),
+        click.option(
+            "-o", "--only", multiple=True, metavar="NAME", help=f"{verb} only these releases, separated by commas."
+        ),
         click.option(
             "-e", "--environment", metavar="NAME", callback=flags.not_empty, help=f"{verb} only this environment."
         ),
@@ -27,14 +29,14 @@ def _narrowing(verb: str) -> flags.Decorator:
 
 @click.command()
 @flags.course
-@click.option("--upgrade", is_flag=True, help="Move the pins to the newest that the course allows.")
+@click.option("--upgrade", is_flag=True, help="Pin the newest versions that the course allows.")
 @_narrowing("Upgrade")
 @flags.json
 @flags.logging
 def lock(upgrade: bool, **given: Any) -> int:
     """Pin every remote chart in the course's lock file.
 
-    Keeps the pins that still fit. Needs no cluster.
+    Keeps the pins that still match the course. Needs no cluster.
 
     \b
     Example:

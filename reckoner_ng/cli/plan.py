@@ -54,8 +54,9 @@ def diff(**given: Any) -> int:
     from reckoner_ng.cli.reporting import View, run_reading
     from reckoner_ng.executor.commands import plan as commands
     from reckoner_ng.output import plan as views
+    from reckoner_ng.output.report_kinds import ReportKind
 
-    view = View(views.diff, notes=views.notes_on_diff, has_changes=views.has_differences)
+    view = View(views.diff, notes=views.notes_on_diff, has_changes=views.has_differences, kind=ReportKind.DIFF)
     return run_reading("diff", commands.diff, view, given)
 
 
@@ -64,7 +65,7 @@ def diff(**given: Any) -> int:
 @flags.drift
 @flags.ignored_dry_run
 def status(**given: Any) -> int:
-    """Show each release's record, health and faults.
+    """Show each release's revision, health and faults.
 
     Writes nothing. Exits 1 unless all are deployed and ready.
 
@@ -75,5 +76,6 @@ def status(**given: Any) -> int:
     from reckoner_ng.cli.reporting import View, run_reading
     from reckoner_ng.executor.commands import status as commands
     from reckoner_ng.output import plan as views
+    from reckoner_ng.output.report_kinds import ReportKind
 
-    return run_reading("status", commands.status, View(views.status), given)
+    return run_reading("status", commands.status, View(views.status, kind=ReportKind.STATUS), given)

@@ -10,9 +10,11 @@ from reckoner_ng.cli import flags
 
 @click.command()
 @click.argument("names", nargs=-1, metavar="[NAME]...")
-@click.option("--all", "everything", is_flag=True, help="Every release in the namespaces.")
-@click.option("--rollback", is_flag=True, help="Then return to the last good revision, and wait until it is ready.")
-@click.option("--dry-run", is_flag=True, help="Show what it would do, and write nothing.")
+@click.option("--all", "everything", is_flag=True, help="Repair every release in the namespaces.")
+@click.option(
+    "--rollback", is_flag=True, help="After the repair, return to the last good revision, and wait until it is ready."
+)
+@click.option("--dry-run", is_flag=True, help="Show what it would do, and change nothing.")
 @flags.stale_after
 @flags.timeout
 @flags.in_a_scope

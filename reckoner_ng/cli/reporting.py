@@ -14,6 +14,7 @@ from reckoner_ng.model.report import Report
 from reckoner_ng.output import plan as plan_views
 from reckoner_ng.output.lines import Line
 from reckoner_ng.output.report_files import as_json, check_report_path, is_markdown, write_report
+from reckoner_ng.output.report_kinds import ReportKind
 from reckoner_ng.output.summary import summary
 
 Command = Callable[[Request], Report]
@@ -24,12 +25,13 @@ class View:
     lines: Callable[[Report, int | None], Iterable[Line]]  # It is given the report and the screen's width.
     notes: Callable[[Report], Iterable[str]] = lambda report: ()  # These go to stderr.
     has_changes: Callable[[Report], bool] = lambda report: report.has_changes
+    kind: ReportKind = ReportKind.PLAN  # The files of --report are laid out for this.
 
 
 def run_changing(name: str, command: Command, flags: settings.Flags, session: Session | None = None) -> int:
     """Run a command that changes a cluster, unless it is given --dry-run. Return the exit code."""
     writes = not flags["dry_run"]
-    view = View(summary if writes else plan_views.plan)
+    view = View(summary, kind=ReportKind.RUN) if writes else View(plan_views.plan, kind=ReportKind.DRY_RUN)
     return _run(name, command, view, flags, session or Session(flags, shows_results=writes), writes=writes)
 
 
@@ -66,16 +68,16 @@ def _run(name: str, command: Command, view: View, flags: settings.Flags, session
                 report = command(Request(file, options, env, session.events, session.cancellation))
     except ReckonerError as error:
         report = Report(command=name, dry_run=not writes, course=flags["course"] or "", errors=(str(error),))
-    unwritten = [path for path in paths if not _write(session, report, path)]
+    unwritten = [path for path in paths if not _write(session, report, view.kind, path)]
     _show(session, report, view, flags["as_json"])
     if not report.ok or unwritten:
         return session.exit_code(1)
     return session.exit_code(2 if flags.get("detailed_exitcode") and view.has_changes(report) else 0)
 
 
-def _write(session: Session, report: Report, path: Path) -> bool:
+def _write(session: Session, report: Report, kind: ReportKind, path: Path) -> bool:
     try:
-        write_report(report, path)
+        write_report(report, kind, path)
     except ReckonerError as error:
         session.err.say(str(error), "red")
         return False

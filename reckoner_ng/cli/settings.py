@@ -48,7 +48,7 @@ def scope(flags: Flags) -> Scope:
         raise click.UsageError("--namespace is empty. Give a name, or leave it out.")
     for name in namespaces:
         if not re.fullmatch("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
-            raise click.UsageError(f'--namespace "{name}" is no name of a namespace. Use a-z, 0-9 and "-".')
+            raise click.UsageError(f'--namespace "{name}" is not a valid namespace name. Use a-z, 0-9 and "-".')
     if namespaces and flags["all_namespaces"]:
         raise click.UsageError("-A looks in every namespace. Leave it out, or leave out --namespace.")
     return Scope(context=flags["context"] or "", namespaces=namespaces, all_namespaces=flags["all_namespaces"])

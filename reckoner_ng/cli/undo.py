@@ -38,10 +38,12 @@ def history(**given: Any) -> int:
 
 @click.command()
 @flags.course
-@click.option("--run", "run_id", metavar="ID", callback=flags.not_empty, help="This run from `history`, not the last.")
+@click.option(
+    "--run", "run_id", metavar="ID", callback=flags.not_empty, help="Undo this run from `history`, instead of the last."
+)
 @flags.environment
 @flags.dry_run
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 @flags.remediation
 @flags.concurrency
 @flags.timeout

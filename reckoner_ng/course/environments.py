@@ -78,7 +78,10 @@ class _Finder:
         if not releases:
             self._misses += 1
             guess = did_you_mean(key.text, self._releases) if self._misses <= MOST_SUGGESTIONS else ""
-            fix = guess or 'An environment adds none: put it in the course with "enabled: false", and enable it here.'
+            fix = (
+                guess
+                or 'An environment cannot add one: put it in the course with "enabled: false", and enable it here.'
+            )
             self._problems.error(key, f"{self._holder} has no release {quoted(key.text)} to change. {fix}")
         return releases
 

@@ -87,7 +87,7 @@ class Reader:
         elif len(above) > MAX_DEPTH:
             self._refuse(entry, f"includes nest more than {MAX_DEPTH} deep, which is the limit. Flatten them.")
         elif not os.path.isfile(real):
-            self._refuse(entry, f"{path} is missing, or is no regular file. Correct it, or leave it out.")
+            self._refuse(entry, f"{path} is missing, or is not a regular file. Correct it, or leave it out.")
         else:
             document = read_document(read_text(path), path, Path(real).parent, self._problems, self._size)
             document = replace(document, depth=len(above), from_course=os.path.relpath(real, above[0].folder))
@@ -124,4 +124,4 @@ def _advice(entry: Scalar) -> str:
         return 'Variables are not expanded in "include". Write the path itself.'
     if "://" in entry.text:
         return "Only local files can be included. Download it first."
-    return "Correct the path, which starts at this file's folder."
+    return "Correct the path, which is relative to this file's folder."

@@ -29,7 +29,7 @@ def refuse_run_wide(top: Map, course: str, problems: Problems) -> None:
     for place in (top, *map(environments.map, environments.entries)):
         for name in run_wide_keys() & place.keys.keys():
             fix = f"Move it to {course}, or into a release." if name == "hooks" else f"Move it to {course}."
-            cause = f"{quoted(name)} holds for the whole run, so an included file cannot set it"
+            cause = f"{quoted(name)} applies to the whole run, so an included file cannot set it"
             problems.error(place.keys[name], f"{cause}. {fix}")
         for variable in _variables(place):
             if _CLUSTER_VARIABLE.fullmatch(variable.text):

@@ -47,17 +47,17 @@ def read_tree(text: str, path: Path, problems: Problems, size: Size | None = Non
     try:
         size.text += len(text.encode(errors="surrogatepass"))
         if size.text > MAX_FILE_SIZE and not is_alone:
-            cause = f"with this file, the course passes the limit of {MAX_FILE_SIZE // 2**20} MiB for all its files"
-            raise YamlError(f"{cause}. Split it into courses that are run apart.")
+            cause = f"with this file, the course exceeds the limit of {MAX_FILE_SIZE // 2**20} MiB for all its files"
+            raise YamlError(f"{cause}. Split it into courses that are run separately.")
         refuse_false_indentation(text)
         root = compose(text, str(path), problems, size)
         if not isinstance(root, Map):
             found = "is empty" if root is None else "is not a map of keys"
-            raise YamlError(f'the file {found}, so it is no course. Give it a "namespace" and a list of "releases".')
+            raise YamlError(f'the file {found}, so it is not a course. Give it a "namespace" and a list of "releases".')
         size.releases += len(_releases_by_name(root).entries) + len(root.maps("releases"))
         if size.releases > MAX_RELEASES:
             cause = f"the course has {size.releases:,} releases, and the limit is {MAX_RELEASES:,}"
-            raise YamlError(f"{cause}. Split it into courses that are run apart.")
+            raise YamlError(f"{cause}. Split it into courses that are run separately.")
     except YamlError as error:
         raise _invalid(error, path) from None
     return root

@@ -192,4 +192,4 @@ def _release_in(completed: Completed) -> Json:
         if line.startswith('{"name":'):
             release: Json = json.loads(line)
             return release
-    raise HelmError("Helm ended well but did not print the release. If a plugin wraps it, it must pass on its output.")
+    raise HelmError("Helm succeeded but did not print the release. If a plugin wraps it, it must pass on its output.")

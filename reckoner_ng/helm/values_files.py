@@ -94,7 +94,7 @@ def explain(file: ValuesFile, error: OSError | YamlError) -> Problem:
     if isinstance(error, YamlError):
         place = Location(file.path, error.line, error.column)
         return Problem(file.location, f"in the values file {place}: {error.reason}")
-    fix = "Check the path, which starts at the folder of the file that names it."
+    fix = "Check the path, which is relative to the file that names it."
     if isinstance(error, _OpenPipeError):
         fix = 'Start its writer before the run, or in the "init" hook.'
     return Problem(file.location, f"cannot read the values file {file.path}: {error.strerror}. {fix}")

@@ -34,7 +34,7 @@ def too_deep(event: Any) -> YamlError:
 
 
 def too_large(event: Any, subject: str = "the file") -> YamlError:
-    reason = f"with its aliases written out, {subject} passes the limit of {MAX_NODES:,} nodes. Use fewer aliases."
+    reason = f"with its aliases written out, {subject} exceeds the limit of {MAX_NODES:,} nodes. Use fewer aliases."
     return YamlError.at(event, reason)
 
 

@@ -35,7 +35,7 @@ def chart(release: ReleaseDraft, name: str) -> None:
         release.note("chart: an archive's address became a repository. Check that an index.yaml lists it there.")
     elif "://" in name or "::" in name:
         release.is_left_out = True
-        release.note(f"chart: {shown(name)} is no repository, registry or git. The release is left out.")
+        release.note(f"chart: {shown(name)} is not a repository, registry or git URL. The release is left out.")
     elif os.path.exists(release.folder / name) or name.startswith((".", "/")) or not rest:
         _from_folder(release, name)
     elif repository_name in repositories:
@@ -82,7 +82,7 @@ def _from_manifests(release: ReleaseDraft, name: str) -> None:
         cause = "helmfile moved all objects of a kustomization into the release's namespace"
         release.note(f"chart: {cause}. Check that the kustomization names no other.")
     if any(folder.rglob("*.gotmpl")):
-        release.note(f"chart: the .gotmpl files in {name} are left out, since manifests are no templates.")
+        release.note(f"chart: the .gotmpl files in {name} are left out, since manifests are not templates.")
 
 
 def _from_git(release: ReleaseDraft, address: str) -> None:

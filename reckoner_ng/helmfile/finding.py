@@ -23,7 +23,9 @@ def find_helmfile(argument: str | None) -> Path:
             raise ReckonerError(f"{argument} is a course, and --output-dir is for a helmfile. Leave it out, or use -i.")
         return given.parent.resolve() / given.name
     if not given.is_dir():
-        raise ReckonerError(f"{argument} is no file or folder. Name a helmfile, or a folder such as helmfile.d.")
+        raise ReckonerError(
+            f"{argument} is neither a file nor a folder. Name a helmfile, or a folder such as helmfile.d."
+        )
     given = given.resolve()
     found = [name for name in _USUAL_NAMES if (given / name).exists()]
     if len(found) > 1 and given.name != "helmfile.d":

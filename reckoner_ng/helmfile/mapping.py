@@ -53,7 +53,7 @@ def _leave_out_repeats(releases: Sequence[ReleaseDraft]) -> None:
     for release in sorted(releases, key=lambda each: each.state.deploys(each.spec)):
         if earlier := last.get(release.id):
             earlier.is_left_out = True
-            earlier.notes = [f"It stands in {earlier.state.path.name} too. That of {release.state.path.name} is used."]
+            earlier.notes = [f"It is also in {earlier.state.path.name}. The one in {release.state.path.name} is used."]
         last[release.id] = release
 
 

@@ -91,7 +91,7 @@ def _warnings(imported: Imported) -> Iterator[str]:
     if choice.head.status != "deployed":
         yield f"{choice.trouble} It has `enabled: false`. Check its values, and remove that line to deploy it."
     elif choice.trouble:
-        yield f"{choice.trouble} `plan` shows it as a change, and `update` returns to that, which may restart pods."
+        yield f"{choice.trouble} `plan` shows it as a change, and `update` will return to that, which may restart pods."
     for trial in imported.trials:
         if trial is not chosen and isinstance(trial.entry.origin, Repository):
             yield trials.why_passed_over(trial.entry.origin, trial)

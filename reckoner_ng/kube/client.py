@@ -65,7 +65,7 @@ class Client:
         with contextlib.suppress(ValueError):
             if isinstance(answer := json.loads(data), dict):
                 return answer
-        raise ReckonerError(f"{self.server} does not answer as Kubernetes does. Check {self._session.name}.")
+        raise ReckonerError(f"{self.server} does not answer like a Kubernetes API server. Check {self._session.name}.")
 
     def request(
         self,

@@ -46,7 +46,7 @@ def load(
     try:
         tls = endpoints.tls_context(endpoint, kubeconfig.env)
     except (ssl.SSLError, ValueError):
-        raise cluster.error("its authority is not a certificate in PEM. Fetch the kubeconfig again.") from None
+        raise cluster.error("its certificate-authority is not valid PEM. Fetch the kubeconfig again.") from None
     headers = _impersonation(user)
     # Credentials are never sent in clear.
     login = _log_in(user, user_name, endpoint, request) if endpoint.is_https else Login()

@@ -40,7 +40,7 @@ def read(cluster: Entry, env: Mapping[str, str]) -> Endpoint:
         raise cluster.error("proxy-url is not an http://, https:// or socks5:// address. Correct it.")
     authority, is_insecure = _trust(cluster, env)
     if authority and is_insecure and server.startswith("https:"):
-        raise cluster.error("Helm refuses to skip the check of a certificate when it has an authority. Remove one.")
+        raise cluster.error("Helm refuses insecure-skip-tls-verify together with a certificate authority. Remove one.")
     server_name = env.get("HELM_KUBETLS_SERVER_NAME") or cluster.text("tls-server-name")
     details = {
         "server": cluster.text("server"),

@@ -68,4 +68,4 @@ class CancelledError(ReckonerError):
     """The run was told to stop."""
 
     def __init__(self) -> None:
-        super().__init__("Interrupted before it finished. Run the same command again to finish it.")
+        super().__init__("The run was interrupted. Run the same command again to finish it.")

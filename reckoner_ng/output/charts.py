@@ -40,19 +40,23 @@ def outdated(result: ChartReport) -> list[Line]:
         table.append(([title, row.requested or "-", row.current or "-", row.allowed, row.newest, row.chart], style))
     notes = []
     if movable := sum(row.current != row.allowed for row in rows):
-        notes.append(f"`reckoner-ng lock --upgrade` would move {count(movable, 'pin')}.")
+        notes.append(f"`reckoner-ng lock --upgrade` would pin a newer version of {count(movable, 'chart')}.")
     if held_back := sum(row.allowed != row.newest for row in rows):
-        notes.append(f"The wanted version holds back {count(held_back, 'chart')}.")
+        notes.append(f"For {count(held_back, 'chart')}, the newest version is outside what `version` allows.")
     notes = notes or ["Every chart is at its newest version."]
     if not result.lock_file:
-        notes.append("There is no lock file, so a run takes the newest that is allowed.")
+        notes.append("There is no lock file, so a run takes the newest version that is allowed.")
     return [*_aligned(table), [], [("\n".join(notes), "")]]
 
 
 def _version(row: LockRow) -> str:
     if row.change != "moved":
         return row.current or row.previous
-    return f"{row.current}, other contents" if row.current == row.previous else f"{row.previous} → {row.current}"
+    return (
+        f"{row.current}, republished with other contents"
+        if row.current == row.previous
+        else f"{row.previous} → {row.current}"
+    )
 
 
 def _titles(rows: Sequence[ChartRow]) -> list[str]:

@@ -1,7 +1,7 @@
 """This module shows a release's diagnoses, repairs and warnings, in the same way for every text view."""
 
 from reckoner_ng.model.report import Diagnosis, ReleaseReport
-from reckoner_ng.model.wording import listing
+from reckoner_ng.model.wording import listing, sentence
 from reckoner_ng.output.lines import Line, paragraph
 
 
@@ -9,16 +9,25 @@ def diagnosis_lines(diagnosis: Diagnosis, indent: int, width: int | None, *, wit
     lines = paragraph(diagnosis.message, indent, width)
     for line in diagnosis.evidence:
         lines += paragraph(line, indent + 2, width, "dim")
-    if diagnosis.force and not diagnosis.purge:  # There is no course, and so no flag to choose.
-        lines += paragraph(diagnosis.force, indent, width, label="repair  ")
-    elif diagnosis.force:
-        lines += paragraph(diagnosis.force, indent, width, label="force  ")
-        purge = "the same" if diagnosis.purge == diagnosis.force else diagnosis.purge
-        lines += paragraph(purge, indent, width, label="purge  ")
-    if diagnosis.fix and with_fix:
-        fix_width = None if diagnosis.command else width  # A command is not folded, so that it can be copied.
-        lines += paragraph(diagnosis.fix, indent, fix_width, "cyan")
+    for option in _options(diagnosis):
+        lines += paragraph(option, indent, width)
+    if diagnosis.command and with_fix:
+        lines += paragraph(diagnosis.fix, indent, None, "cyan")  # A command is not folded, so that it can be copied.
+    elif diagnosis.fix and with_fix:
+        lines += paragraph(diagnosis.fix, indent, width, "cyan", label="What to do: ")
     return lines
+
+
+def _options(diagnosis: Diagnosis) -> list[str]:
+    """Each is worded as a condition, so that nobody takes it for something that has happened."""
+    force, purge = sentence(diagnosis.force), sentence(diagnosis.purge)
+    if not force:
+        return []
+    if not purge:  # There is no course, and so no flag to choose.
+        return [f"If you run `repair`, it {force}"]
+    if force == purge:
+        return [f"With --remediation force or purge, a run {force}"]
+    return [f"With --remediation force, a run {force}", f"With --remediation purge, a run {purge}"]
 
 
 def failure_lines(release: ReleaseReport, indent: int, width: int | None, *, with_codes: bool = False) -> list[Line]:
@@ -57,4 +66,4 @@ def all_lines(release: ReleaseReport) -> list[Line]:
 
 
 def kept_lines(release: ReleaseReport, indent: int, width: int | None) -> list[Line]:
-    return paragraph(", ".join(release.kept), indent, width, label="kept  ") if release.kept else []
+    return paragraph(", ".join(release.kept), indent, width, label="kept in the cluster: ") if release.kept else []

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from reckoner_ng.model.report import Action, Outcome, ReleaseReport, Report
+from reckoner_ng.model.outcomes import what_was_done
+from reckoner_ng.model.report import Action, ReleaseReport, Report
 from reckoner_ng.model.wording import sentence
 from reckoner_ng.output import details, phrases
 from reckoner_ng.output.lines import Line, Style, paragraph
@@ -17,7 +18,7 @@ def doctor(report: Report, width: int | None) -> list[Line]:
     shown = healthy if not width or not notable else healthy[:_MOST_HEALTHY_ROWS]
     lines = _table(report, [*notable, *shown], width, lambda each: each.health or "unknown", "")
     if len(shown) < len(healthy):
-        lines.append([(f"  and {len(healthy) - len(shown)} more; a pipe lists them all", "dim")])
+        lines.append([(f"  and {len(healthy) - len(shown)} more; to see them all, pipe the output", "dim")])
     return lines + _totals(report, map(_condition, report.releases))
 
 
@@ -45,7 +46,7 @@ def _table(
             lines += paragraph(f"{diagnosis.code}: {diagnosis.message}", 2, width, "yellow")
         lines += details.repair_lines(release, 2, width, verb)
         if release.reason and release.status:
-            lines += paragraph(sentence(release.reason.capitalize()), 2, width)
+            lines += paragraph(sentence(release.reason[0].upper() + release.reason[1:]), 2, width)
         lines += details.failure_lines(release, 2, width, with_codes=True)
         lines += details.warning_lines(release, 2, width)
     return lines
@@ -73,7 +74,7 @@ def _condition(release: ReleaseReport) -> str:
 
 def _ending(release: ReleaseReport) -> str:
     if release.outcome:
-        return "rolled back" if release.outcome is Outcome.ROLLED_BACK else str(release.outcome)
+        return what_was_done(release)
     if not release.ok:
         return "would fail"
     if release.action is not Action.NONE:

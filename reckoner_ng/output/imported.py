@@ -34,8 +34,8 @@ def _closing(report: Report, width: int | None) -> list[Line]:
         return [[("No release could be imported, so nothing was written.", "red")]]
     written = [each for each in report.releases if each.outcome is not Outcome.SKIPPED]
     numbers = {
-        "left to fill in and not enabled": sum(not each.ok for each in written),
-        "broken": sum(each.ok and each.status != "deployed" for each in written),
+        "disabled until you complete the entry": sum(not each.ok for each in written),
+        "broken in the cluster": sum(each.ok and each.status != "deployed" for each in written),
         "left out": len(report.releases) - len(written),
     }
     rest = "".join(f"; {number} {label}" for label, number in numbers.items() if number)

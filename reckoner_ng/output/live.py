@@ -12,7 +12,7 @@ from reckoner_ng.model.durations import format_duration
 from reckoner_ng.model.events import Event, Finished, Message, Scheduled, Topic
 from reckoner_ng.model.printable import printable
 from reckoner_ng.output.lines import Screen
-from reckoner_ng.output.progress import Progress
+from reckoner_ng.output.progress import LEADS, Progress
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _FRAMES_A_SECOND = 8
@@ -125,5 +125,6 @@ def _fitted_title(title: str, room: int) -> str:
 
 def _fitted_wording(message: Message, room: int) -> str:
     """Return the longest wording that fits, or else the shortest."""
-    wordings = [printable(each).replace("\n", " ") for each in (message.text, *message.brief)]
+    lead, _ = LEADS.get(message.topic, ("", ""))
+    wordings = [printable(each).replace("\n", " ") for each in (lead + message.text, *message.brief)]
     return next((each for each in wordings if len(each) <= room), wordings[-1])

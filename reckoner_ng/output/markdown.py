@@ -13,6 +13,7 @@ from reckoner_ng.output.graph import as_mermaid
 from reckoner_ng.output.lines import plain
 from reckoner_ng.output.markdown_text import escaped, fenced, folded, size
 from reckoner_ng.output.orphans import orphan_lines
+from reckoner_ng.output.report_kinds import ReportKind
 
 _LARGEST_GRAPH = 100  # Beyond this many releases, Mermaid draws nothing useful.
 _BAR_WIDTH = 50
@@ -39,27 +40,23 @@ class _Part(NamedTuple):
     name: str = ""  # This says what is missing if the part is left out.
 
 
-def as_markdown(report: Report) -> str:
-    parts = _parts(report, None)
-    if not _is_plan(report) or size(_joined(parts)) <= _LARGEST_PLAN:
+def as_markdown(report: Report, kind: ReportKind) -> str:
+    parts = _parts(report, kind, None)
+    if not kind.is_plan or size(_joined(parts)) <= _LARGEST_PLAN:
         return _joined(parts)
-    return _joined(_fitted(parts, _parts(report, _LARGEST_PART)))
+    return _joined(_fitted(parts, _parts(report, kind, _LARGEST_PART)))
 
 
-def _is_plan(report: Report) -> bool:
-    return report.dry_run and report.command not in ("status", "diff")
-
-
-def _parts(report: Report, most: int | None) -> list[_Part]:
+def _parts(report: Report, kind: ReportKind, most: int | None) -> list[_Part]:
     """`most` limits the bytes of each. With any limit, the parts are the same in number and order."""
     titles = names.titles(release.id for release in report.releases)
-    unchanged = [each for each in report.releases if _is_plan(report) and _is_unchanged(each)]
-    others = [each for each in report.releases if not (_is_plan(report) and _is_unchanged(each))]
+    unchanged = [each for each in report.releases if kind.is_plan and _is_unchanged(each)]
+    others = [each for each in report.releases if not (kind.is_plan and _is_unchanged(each))]
     overview = [
-        f"## {escaped(_heading(report))}",
-        escaped(_totals(report)),
+        f"## {escaped(_heading(report, kind))}",
+        escaped(_totals(report, kind)),
         fenced([*report.errors, *(f"warning: {each}" for each in report.warnings)], most=most),
-        _table(report, others, titles, most),
+        _table(kind, others, titles, most),
         escaped(f"Unchanged: {listing((titles[each.id] for each in unchanged), 20)}.") if unchanged else "",
         fenced((plain(line) for line in orphan_lines(report, None) if line), most=most),
     ]
@@ -70,7 +67,7 @@ def _parts(report: Report, most: int | None) -> list[_Part]:
     parts.append(_Part(_Rank.GRAPH, "\n\n".join(_graph(report)), name="the graph"))
     if report.undo:
         parts.append(_Part(_Rank.OVERVIEW, escaped(phrases.undoing(report.undo))))
-        parts += _parts(report.undo, most)
+        parts += _parts(report.undo, kind, most)
     return [part for part in parts if part.text]
 
 
@@ -121,22 +118,24 @@ def _joined(parts: Iterable[_Part]) -> str:
     return "\n\n".join(part.text for part in parts) + "\n"
 
 
-def _heading(report: Report) -> str:
+def _heading(report: Report, kind: ReportKind) -> str:
     symbol = "✓" if report.ok else "✗"
-    flag = " --dry-run" if report.dry_run and report.command in ("plot", "update", "destroy", "undo") else ""
+    flag = " --dry-run" if kind is ReportKind.DRY_RUN else ""
     environment = f" ({report.environment})" if report.environment else ""
     return f"{symbol} reckoner-ng {report.command}{flag}: {report.course}{environment}"
 
 
-def _totals(report: Report) -> str:
+def _totals(report: Report, kind: ReportKind) -> str:
     where = f" Cluster: {phrases.clusters(report)}." if report.clusters else ""
-    return phrases.totals(report) + where
+    return phrases.totals(report, kind) + where
 
 
-def _table(report: Report, releases: Sequence[ReleaseReport], titles: Mapping[ReleaseId, str], most: int | None) -> str:
+def _table(
+    kind: ReportKind, releases: Sequence[ReleaseReport], titles: Mapping[ReleaseId, str], most: int | None
+) -> str:
     if not releases:
         return ""
-    last_heading, last_cell = _last_column(report)
+    last_heading, last_cell = _last_column(kind)
     rows = [_row(["Release", "Action", "Result", "Revision", last_heading]), _row(["---"] * 5)]
     used = 0
     for number, each in enumerate(releases):
@@ -153,10 +152,10 @@ def _row(cells: Iterable[str]) -> str:
     return f"| {' | '.join(map(escaped, cells))} |"
 
 
-def _last_column(report: Report) -> tuple[str, Callable[[ReleaseReport], str]]:
-    if report.command == "status":
+def _last_column(kind: ReportKind) -> tuple[str, Callable[[ReleaseReport], str]]:
+    if kind is ReportKind.STATUS:
         return "Health", lambda release: release.health or ""
-    if report.dry_run:
+    if kind is not ReportKind.RUN:
         return "Reason", lambda release: release.reason
     return "Time", phrases.duration
 

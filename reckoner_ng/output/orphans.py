@@ -17,5 +17,5 @@ def orphan_lines(report: Report, width: int | None) -> list[Line]:
     for each in left:
         lines.append([(f"? {titles[each.id]:{room}}", "yellow"), (f"  {each.status}, rev {each.revision}", "")])
         lines += details.warning_lines(each, 2, width)
-    advice = "To uninstall and keep the data, run `update -a --prune`, or `destroy -o NAME` for one."
+    advice = "To uninstall them, run `update -a --prune`, or `destroy -o NAME` for one. Both keep the data."
     return lines + paragraph(advice, 0, width, "cyan")

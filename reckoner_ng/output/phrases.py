@@ -1,11 +1,11 @@
 """These are the words and marks that all views share."""
 
-from collections import Counter
-
+from reckoner_ng.model import outcomes
 from reckoner_ng.model.durations import format_duration
 from reckoner_ng.model.report import Action, Change, Outcome, ReleaseReport, Report
-from reckoner_ng.model.wording import count, listing
+from reckoner_ng.model.wording import listing
 from reckoner_ng.output.lines import Style
+from reckoner_ng.output.report_kinds import ReportKind
 
 CHANGE_MARKS: dict[str, tuple[str, Style]] = {
     "add": ("+", "green"),
@@ -18,9 +18,9 @@ _IMPACTS = {
     "restarts-pods": "restarts pods",
     "recreated": "recreated",
     "data": "holds data",
-    "deleted-first": "deleted first",
+    "deleted-first": "deleted before the rest",
 }
-_NOTABLE_CHANGES = {"keep": "kept", "drift": "drifted"}
+_NOTABLE_CHANGES = {"keep": "kept", "drift": "changed outside Helm"}
 
 
 def mark(release: ReleaseReport) -> tuple[str, Style]:
@@ -42,7 +42,13 @@ def verdict(release: ReleaseReport) -> str:
     codes = ", ".join(dict.fromkeys(each.code for each in release.diagnoses if not each.resolved))
     if codes:
         return f"{codes}; {release.reason}" if release.outcome is Outcome.ROLLED_BACK else codes
-    return str(release.outcome or release.action)
+    return result(release) if release.outcome else str(release.action)
+
+
+def result(release: ReleaseReport) -> str:
+    """Say what was done and, if that was seen, that the release is ready."""
+    done = outcomes.what_was_done(release)
+    return f"{done}, ready" if release.outcome is Outcome.READY else done
 
 
 def intent(release: ReleaseReport) -> str:
@@ -79,33 +85,23 @@ def clusters(report: Report) -> str:
     return listing((f"{each} with id {ids[each]}" if ids.get(each) else each for each in report.clusters), 20)
 
 
-def totals(report: Report) -> str:
-    if report.command == "status":
-        counts = Counter(_health(release) for release in report.releases)
-    elif report.dry_run:
-        counts = Counter(_planned(release) for release in report.releases)
-    else:
-        counts = Counter(str(release.outcome) for release in report.releases)
-    text = ", ".join(f"{number} {what}" for what, number in counts.items()) or "No releases"
-    ending = ", but the run failed." if report.errors else "."
-    if report.dry_run:
-        return text + ending
-    repairs = sum(len(release.repairs) for release in report.releases)
-    after = f", after {count(repairs, 'repair')}," if repairs else ""
-    return f"{text}{after} in {format_duration(report.seconds)}{ending}"
+def totals(report: Report, kind: ReportKind) -> str:
+    if kind is ReportKind.RUN:
+        return outcomes.totals_of_run(report)
+    return outcomes.closed(outcomes.tally(report, _health if kind is ReportKind.STATUS else _planned), report)
 
 
 def undoing(undo: Report) -> str:
     """Say how --undo-on-failure went."""
     if undo.ok:
-        return "The run failed, and was undone."
-    return "The run failed, and so did undoing it. Correct the cause, and run `undo` to finish that."
+        return "The run failed, and its changes were undone."
+    return "The run failed, and so did undoing it. Correct the cause, and run `reckoner-ng undo` to finish the undo."
 
 
 def _health(release: ReleaseReport) -> str:
     if release.ok:
         return "healthy"
-    return "absent" if release.health == "absent" else "unhealthy"
+    return "not installed" if release.health == "absent" else "unhealthy"
 
 
 def _planned(release: ReleaseReport) -> str:

@@ -5,6 +5,7 @@ from reckoner_ng.model.report import Action, Change, ReleaseReport, Report
 from reckoner_ng.output import details, phrases
 from reckoner_ng.output.lines import Line, Style, paragraph, plain
 from reckoner_ng.output.orphans import orphan_lines
+from reckoner_ng.output.report_kinds import ReportKind
 
 _ACTION_MARKS: dict[Action, tuple[str, Style]] = {
     Action.INSTALL: ("+", "green"),
@@ -35,13 +36,13 @@ def plan(report: Report, width: int | None) -> list[Line]:
             lines.append([*heading, (f": {release.reason}" if release.reason else "", "")])
         lines += plan_details(release, digits + 4, width)
     lines += orphan_lines(report, width)
-    return [*lines, [], [(f"Plan: {phrases.totals(report)}", "bold" if report.ok else "red")]]
+    return [*lines, [], [(f"Plan: {phrases.totals(report, ReportKind.PLAN)}", "bold" if report.ok else "red")]]
 
 
 def plan_details(release: ReleaseReport, indent: int, width: int | None) -> list[Line]:
     lines = [_change(release, change, indent) for change in release.changes]
     for reason in dict.fromkeys(change.deferred for change in release.changes if change.deferred):
-        lines += paragraph(f"* checked at deploy time: {reason}", indent, width, "dim")
+        lines += paragraph(f"* can be checked only at deploy time: {reason}", indent, width, "dim")
     for diagnosis in (each for each in release.diagnoses if each.resolved):
         lines += paragraph(f"{diagnosis.code}: {diagnosis.message}", indent, width, "yellow")
     lines += details.repair_lines(release, indent, width, "will repair")
@@ -60,7 +61,8 @@ def diff(report: Report, width: int | None) -> list[Line]:
             lines += ([(row, _DIFF_STYLES.get(row[:1], ""))] for row in change.diff.splitlines())
             lines.append([])
         lines += details.failure_lines(release, 0, width, with_codes=True)
-        lines += details.warning_lines(release, 0, width)
+        for warning in release.warnings:  # A release without changes has no heading, and a diff can be long.
+            lines += paragraph(f"warning: {titles[release.id]}: {warning}", 0, width, "yellow")
     return lines
 
 
@@ -91,12 +93,12 @@ def status(report: Report, width: int | None) -> list[Line]:
         columns = "  ".join(text.ljust(room) for text, room in zip(others, widths[1:], strict=True))
         lines.append([(f"{symbol} {title:{widths[0]}}", style), (f"  {columns}", "")])
         if release.action is not Action.NONE and release.ok:
-            lines += paragraph(f"update would {release.action} it: {release.reason}", 2, width, "dim")
+            lines += paragraph(f"`update` would {release.action} it: {release.reason}", 2, width, "dim")
         lines += [_change(release, change, 2) for change in release.changes if change.change == "drift"]
         lines += details.failure_lines(release, 2, width, with_codes=True)
         lines += details.warning_lines(release, 2, width)
     lines += orphan_lines(report, width)
-    return [*lines, [], [(phrases.totals(report), "green" if report.ok else "red")]]
+    return [*lines, [], [(phrases.totals(report, ReportKind.STATUS), "green" if report.ok else "red")]]
 
 
 def _clusters(report: Report, width: int | None) -> list[Line]:

@@ -8,7 +8,7 @@ from reckoner_ng.model.events import Event, Finished, Message, Scheduled, Topic
 from reckoner_ng.output import phrases
 from reckoner_ng.output.lines import Line, Screen, Style
 
-_LEADS: dict[Topic, tuple[str, Style]] = {
+LEADS: dict[Topic, tuple[str, Style]] = {
     Topic.WAITING: ("waiting for ", "dim"),
     Topic.OUTPUT: ("| ", "dim"),
     Topic.WARNING: ("warning: ", "yellow"),
@@ -44,7 +44,7 @@ class Progress:
         if self._quiet and event.topic not in (Topic.WARNING, Topic.REPAIR):
             return []
         subject = f"  {self._title(event.release)}  " if event.release else ""
-        return [(subject, "bold"), _LEADS.get(event.topic, ("", "")), (event.text, "")]
+        return [(subject, "bold"), LEADS.get(event.topic, ("", "")), (event.text, "")]
 
     def _title(self, release: ReleaseId) -> str:
         return self._titles.get(release) or str(release)

@@ -2,19 +2,26 @@
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.report import Report
 from reckoner_ng.output.junit import as_junit
 from reckoner_ng.output.markdown import as_markdown
+from reckoner_ng.output.report_kinds import ReportKind
 
 
 def as_json(report: Report) -> str:
     return json.dumps(report.to_dict(), indent=2) + "\n"
 
 
-_FORMATS = {".json": as_json, ".xml": as_junit, ".md": as_markdown, ".markdown": as_markdown}
+_FORMATS: dict[str, Callable[[Report, ReportKind], str]] = {
+    ".json": lambda report, _: as_json(report),
+    ".xml": as_junit,
+    ".md": as_markdown,
+    ".markdown": as_markdown,
+}
 
 
 def is_markdown(path: Path) -> bool:
@@ -31,10 +38,10 @@ def check_report_path(path: Path) -> None:
         raise ReckonerError(f"--report {path}: cannot write there. Name a file in a folder of yours.")
 
 
-def write_report(report: Report, path: Path) -> None:
+def write_report(report: Report, kind: ReportKind, path: Path) -> None:
     render = _FORMATS[path.suffix.lower()]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(render(report), encoding="utf-8")
+        path.write_text(render(report, kind), encoding="utf-8")
     except OSError as error:
         raise ReckonerError(f"--report {path}: {error.strerror}. Name another file.") from None

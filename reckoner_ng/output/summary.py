@@ -8,6 +8,7 @@ from reckoner_ng.model.report import Outcome, ReleaseReport, Report
 from reckoner_ng.output import details, phrases, timeline
 from reckoner_ng.output.lines import Line, paragraph
 from reckoner_ng.output.orphans import orphan_lines
+from reckoner_ng.output.report_kinds import ReportKind
 from reckoner_ng.planner.timeline import critical_path
 
 _MOST_ROWS = 30  # A pipe gets them all.
@@ -25,7 +26,7 @@ def summary(report: Report, width: int | None) -> list[Line]:
         lines += _remarks(release, titles, width)
     lines += _unstarted(report.releases, titles, width)
     lines += orphan_lines(report, width)
-    lines += [[], [(phrases.totals(report), "green" if report.ok else "red")]]
+    lines += [[], [(phrases.totals(report, ReportKind.RUN), "green" if report.ok else "red")]]
     return [*lines, *_undoing(report.undo, width)] if report.undo else lines
 
 
@@ -43,7 +44,7 @@ def _remarks(release: ReleaseReport, titles: Mapping[ReleaseId, str], width: int
         *details.kept_lines(release, 2, width),
     ]
     if release.ok and remarks:
-        return [[], [(f"✓ {titles[release.id]}", "green")], *remarks]
+        return [[], _heading(release, titles), *remarks]
     if not release.ok and release.diagnoses:
         return [[], _heading(release, titles), *details.failure_lines(release, 2, width), *remarks]
     return []
@@ -60,7 +61,7 @@ def _heading(release: ReleaseReport, titles: Mapping[ReleaseId, str]) -> Line:
     symbol, style = phrases.mark(release)
     return [
         (f"{symbol} {titles[release.id]}", style),
-        (f"  {phrases.verdict(release)}", "bold" if release.diagnoses else ""),
+        (f"  {phrases.verdict(release)}", "bold" if release.diagnoses and not release.ok else ""),
     ]
 
 
@@ -68,7 +69,7 @@ def _table(releases: Sequence[ReleaseReport], titles: Mapping[ReleaseId, str], w
     ran = [release for release in releases if release.timing]
     shown = _most_important(ran) if width and len(ran) > _MOST_ROWS else ran
     cells = [
-        (titles[each.id], str(each.outcome), f"rev {each.revision}" if each.revision else "", phrases.duration(each))
+        (titles[each.id], phrases.result(each), f"rev {each.revision}" if each.revision else "", phrases.duration(each))
         for each in shown
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -87,7 +88,7 @@ def _table(releases: Sequence[ReleaseReport], titles: Mapping[ReleaseId, str], w
             ]
         )
     if len(shown) < len(ran):
-        lines.append([(f"  and {len(ran) - len(shown)} more; a pipe or --report lists them all", "dim")])
+        lines.append([(f"  and {len(ran) - len(shown)} more; to see them all, pipe the output or add --report", "dim")])
     if bars:
         lines.append([(f"  {timeline.LEGEND}", "dim")])
     return lines

@@ -37,7 +37,7 @@ def critical_path_text(releases: Sequence[ReleaseReport], titles: Mapping[Releas
     free_at = min((each.started for each in timings.values()), default=0)
     for each in path:
         if (queued := timings[each.id].started - free_at) > _NOTICEABLE_SECONDS:
-            steps.append(f"queued {format_duration(queued)}")
+            steps.append(f"queued for {format_duration(queued)}")
         steps.append(f"{titles[each.id]} {phrases.duration(each)}")
         free_at = timings[each.id].finished
     if len(steps) > _LONGEST_PATH:

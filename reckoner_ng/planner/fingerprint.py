@@ -112,7 +112,7 @@ def _unmarked(head: RecordHead) -> tuple[Match, str]:
     if head.was_seen_ready:  # A manual `helm test` drops our annotation.
         return Match.RENDER_TO_TELL, "it renders differently"
     if head.started:
-        return Match.DIFFERENT, f"revision {head.revision} was never finished"
+        return Match.DIFFERENT, f"the run that made revision {head.revision} never finished"
     if STARTED_LABEL in head.labels or READY_LABEL in head.labels:
-        return Match.DIFFERENT, f"revision {head.revision} was made by hand"
+        return Match.DIFFERENT, f"revision {head.revision} was made outside reckoner-ng"
     return Match.RENDER_TO_TELL, "it differs from what another tool deployed"

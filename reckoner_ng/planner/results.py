@@ -44,7 +44,7 @@ def expected_result(plan: ReleasePlan) -> ReleaseResult:
     repairs = [Repaired(each.finding, each.step, each.text) for each in decision.repairs]
     reason = plan.reason or ("its tests have not run" if plan.tests_due else "")
     if not reason and plan.is_skipped and not plan.failures:
-        reason = "it is in place"
+        reason = "it is up to date"
     return ReleaseResult(
         plan,
         ok=plan.will_succeed,

@@ -45,7 +45,7 @@ class SyncState:
 def judge_mark(head: RecordHead | None, inputs: Inputs, *, can_mark: bool) -> SyncState:
     mark = read_mark(head) if head else None
     if head and not can_mark:
-        return SyncState(head, reason="records in the sql driver cannot be marked as finished")
+        return SyncState(head, reason="with Helm's sql driver, reckoner-ng cannot tell whether it is up to date")
     verdict, reason = match(head, mark, inputs)
     state = SyncState(head, verdict, verdict is Match.SAME, reason)
     if mark is None:
@@ -79,7 +79,7 @@ def judge_objects(
     """`own` holds the live objects of the release, and `unready` may also name those of its `ready_when`."""
     for ref, verdict in unready.items():
         if release.wait or (verdict == MISSING and ref in own):
-            return replace(state, is_in_place=False, has_faulty_object=True, reason=f"{ref}: {verdict.reason}")
+            return replace(state, is_in_place=False, has_faulty_object=True, reason=f"{ref} {verdict.reason}")
     for ref, body in own.items():
         if owner := other_owner(body or {}, release.id):
             return replace(state, is_in_place=False, reason=f"{ref} belongs to {owner}")
@@ -100,10 +100,10 @@ def judge_damage(state: SyncState, release: Release, damaged: tuple[Damage, ...]
 
 def judge_crds(state: SyncState, seen: Observation) -> SyncState:
     if due := due_crds(seen):
-        reason = f"{due[0].ref} {'is missing' if due[0].is_missing else 'differs'}"
+        reason = f"{due[0].ref} {'is missing' if due[0].is_missing else 'differs from the one in the chart'}"
         return replace(state, is_in_place=False, reason=reason)
     if fault := next(crd_faults(seen), None):
-        return replace(state, is_in_place=False, reason=f"{fault.ref} is not as the chart has it")
+        return replace(state, is_in_place=False, reason=f"{fault.ref} differs from the one in the chart")
     return replace(state, needs_mark=True, warnings=(*state.warnings, *crd_warnings(seen)))
 
 

@@ -43,5 +43,5 @@ def _by_replicas(body: Json, status: Json) -> Verdict:
     wanted = 1 if replicas is None else replicas
     for name, adjective in (("updatedReplicas", "updated"), ("availableReplicas", "ready")):
         if (have := count(status, name) or 0) < wanted:
-            return waiting(f"{have} of {wanted} replicas are {adjective}")
+            return waiting(f"has {have} of {wanted} replicas {adjective}")
     return REPORTS_READY if _is_promoted(status) else waiting("has not been promoted")

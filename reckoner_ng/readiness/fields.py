@@ -47,10 +47,10 @@ def of_replicas(body: Json) -> list[Verdict]:
     if wanted is None or ready is None:
         return []
     if ready < wanted:
-        return [waiting(f"{ready} of {wanted} replicas are ready")]
+        return [waiting(f"has {ready} of {wanted} replicas ready")]
     updated = count(status, "updatedReplicas")
     if updated is not None and updated < wanted and not _updates_only_some(body):
-        return [waiting(f"{updated} of {wanted} replicas are updated")]
+        return [waiting(f"has {updated} of {wanted} replicas updated")]
     return [REPORTS_READY]
 
 

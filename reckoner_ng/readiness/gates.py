@@ -42,7 +42,7 @@ def _field(gate: ReadyGate, value: object) -> Verdict:
     if gate.equals is None:
         return READY
     if gate.kind == SECRET.name:
-        return waiting(f"has another value in {path}")
+        return waiting(f"has a value in {path} that ready_when does not expect")
     return waiting(f'has {path} "{_as_text(value)}", not "{gate.equals}"')
 
 

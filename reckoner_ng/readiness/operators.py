@@ -71,7 +71,7 @@ def _cloud_native_pg(body: Json) -> Verdict:
         return waiting(fields.has_value(body, "phase", status.get("phase", "")))
     wanted, ready = count(body, "spec", "instances") or 0, count(status, "readyInstances")
     if ready is not None and ready < wanted:
-        return waiting(f"{ready} of {wanted} instances are ready")
+        return waiting(f"has {ready} of {wanted} instances ready")
     return must_be_true("Ready", found["Ready"]) if "Ready" in found else REPORTS_READY
 
 
@@ -115,7 +115,7 @@ def _by_last_condition(body: Json) -> Verdict:
 
 def _machine_health_check(body: Json) -> Verdict:
     healthy, expected = (count(body, "status", name) or 0 for name in ("currentHealthy", "expectedMachines"))
-    return REPORTS_READY if healthy >= expected else waiting(f"{healthy} of {expected} machines are healthy")
+    return REPORTS_READY if healthy >= expected else waiting(f"has {healthy} of {expected} machines healthy")
 
 
 def _cluster_api(body: Json) -> Verdict:

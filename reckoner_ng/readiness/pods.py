@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from reckoner_ng.model import objects
 from reckoner_ng.model.objects import Json, Kind, annotation, condition, controller_uid, dig, is_terminating, timestamp
+from reckoner_ng.model.wording import count
+from reckoner_ng.readiness.starting import delay_of
 from reckoner_ng.readiness.verdict import explain
 
 RESTART_LIMIT = 4
@@ -19,6 +21,11 @@ class Trouble(NamedTuple):
     is_fatal: bool = False
     container: str = ""  # This container's log explains it.
     has_restarted: bool = False
+    is_fault: bool = True  # Without this, the pod may only be slow to start.
+
+    @property
+    def severity(self) -> int:
+        return self.is_fault + self.is_fatal
 
 
 def selector_of(kind: Kind, body: Json) -> str:
@@ -50,7 +57,7 @@ def current_pods(kind: Kind, body: Json, pods: Iterable[Json], replica_sets: Ite
 
 def worst_trouble(pods: Iterable[Json], now: float) -> Trouble | None:
     troubles = [trouble for pod in pods for trouble in _troubles(pod, now)]
-    return max(troubles, key=lambda trouble: trouble.is_fatal, default=None)
+    return max(troubles, key=lambda trouble: trouble.severity, default=None)
 
 
 def _troubles(pod: Json, now: float) -> list[Trouble]:
@@ -61,7 +68,12 @@ def _troubles(pod: Json, now: float) -> list[Trouble]:
         each for key in ("initContainerStatuses", "containerStatuses") for each in dig(pod, "status", key) or ()
     ]
     troubles = (_container_trouble(pod, status, now) for status in statuses if not status.get("ready"))
-    return list(filter(None, troubles))
+    return list(filter(None, troubles)) or _delays(pod)
+
+
+def _delays(pod: Json) -> list[Trouble]:
+    delay = delay_of(pod)
+    return [Trouble(pod, delay.reason, container=delay.container, is_fault=False)] if delay else []
 
 
 def _pulling_since(pod: Json) -> float:
@@ -79,13 +91,15 @@ def _container_trouble(pod: Json, status: Json, now: float) -> Trouble | None:
         return Trouble(pod, f"cannot pull the image {status.get('image')}{explain(held)}", is_fatal)
     if held.get("reason") == "CrashLoopBackOff" or (restarts and ended.get("exitCode")):
         last = ended or dig(status, "lastState", "terminated", default={})
-        reason = f"is in CrashLoopBackOff: container {name} has restarted {restarts} times, last with exit code "
+        reason = (
+            f"is in CrashLoopBackOff: container {name} has restarted {count(restarts, 'time')}, last with exit code "
+        )
         return Trouble(
             pod, f"{reason}{last.get('exitCode')}{explain(last)}", restarts >= RESTART_LIMIT, name, not ended
         )
     if ended.get("exitCode"):
         return Trouble(
-            pod, f"ended: container {name} exited with code {ended['exitCode']}{explain(ended)}", False, name
+            pod, f"has stopped: container {name} exited with code {ended['exitCode']}{explain(ended)}", False, name
         )
     if held and held.get("reason") not in _ROUTINE:
         return Trouble(pod, f"cannot start container {name}{explain(held)}")

@@ -75,7 +75,11 @@ def _service(body: Json) -> Verdict:
     if dig(body, "spec", "type") != "LoadBalancer":
         return READY
     addresses = dig(body, "status", "loadBalancer", "ingress", default=[])
-    return READY if any(each.get("ip") or each.get("hostname") for each in addresses) else waiting("has no address")
+    return (
+        READY
+        if any(each.get("ip") or each.get("hostname") for each in addresses)
+        else waiting("has no address from its load balancer")
+    )
 
 
 def _claim(body: Json, surroundings: Surroundings) -> Verdict:
@@ -88,14 +92,16 @@ def _claim(body: Json, surroundings: Surroundings) -> Verdict:
         return unverified("is not bound, and its StorageClass cannot be read")
     has_consumer = objects.annotation(body, "volume.kubernetes.io/selected-node")
     return (
-        READY if surroundings.binding_mode == "WaitForFirstConsumer" and not has_consumer else waiting("is not bound")
+        READY
+        if surroundings.binding_mode == "WaitForFirstConsumer" and not has_consumer
+        else waiting("is not bound to a volume")
     )
 
 
 def _webhooks(body: Json, surroundings: Surroundings) -> Verdict:
     for service in webhook_services(body):
         if surroundings.endpoints_ready.get(service) is False:
-            return waiting(f"its Service {service.namespace}/{service.name} has no ready endpoint")
+            return waiting(f"calls Service {service.namespace}/{service.name}, and that has no ready endpoint")
     if any(service not in surroundings.endpoints_ready for service in webhook_services(body)):
         return unverified("has a Service whose endpoints cannot be read")
     return READY

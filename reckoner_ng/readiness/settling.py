@@ -34,7 +34,9 @@ class Settling:
         for ref, verdict in self._verdicts.items():
             if not verdict.passes or self._due(ref) > now:
                 steadying = (
-                    "has been ready and unready by turns" if ref in self._flickered else "has only just become ready"
+                    "has been switching between ready and not ready"
+                    if ref in self._flickered
+                    else "has only just become ready"
                 )
                 reasons[ref] = verdict.reason or steadying
         return reasons

@@ -26,7 +26,7 @@ def idle_entries(release: Release, refs: Iterable[ObjectRef]) -> list[str]:
     """Return a warning for each entry that names none of the objects, since it is likely a slip."""
     own = list(refs)
     return [
-        f'skip_wait_for has "{entry}", which names no object of this release.'
+        f'skip_wait_for has "{entry}", which names no object of this release. Correct or remove it.'
         for entry in release.skip_wait_for
         if not any(_names(entry, ref) for ref in own)
     ]

@@ -17,7 +17,7 @@ class State(Enum):
 
 class Verdict(NamedTuple):
     state: State
-    reason: str = ""
+    reason: str = ""  # It follows the name of the object, as in "is paused".
     may_flicker: bool = False  # It is the word of a controller that we know nothing about.
 
     @property
@@ -28,7 +28,7 @@ class Verdict(NamedTuple):
 READY = Verdict(State.READY)
 REPORTS_READY = Verdict(State.READY, may_flicker=True)
 SILENT = Verdict(State.UNREPORTED, "has not reported whether it is ready")
-NOT_OBSERVED = Verdict(State.WAITING, "its controller has not seen the change yet")
+NOT_OBSERVED = Verdict(State.WAITING, "has a change that its controller has not seen yet")
 
 
 def waiting(reason: str) -> Verdict:

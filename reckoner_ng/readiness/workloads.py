@@ -1,6 +1,7 @@
 """Readiness of what runs pods."""
 
 from reckoner_ng.model.objects import Json, condition, dig
+from reckoner_ng.model.wording import count
 from reckoner_ng.readiness.verdict import NOT_OBSERVED, READY, Verdict, explain, failed, waiting
 
 PAUSED = waiting("is paused, so its new pods are not rolled out")
@@ -20,10 +21,13 @@ def deployment(body: Json, *, is_paused_by_chart: bool = False) -> Verdict:
     if is_paused:  # One that its chart installs paused gets no pods at all.
         return _enough(available, min(wanted, _count(body, "replicas")) if is_paused_by_chart else wanted, "ready")
     if updated < wanted:
-        return waiting(f"{updated} of {wanted} replicas are updated{explain(condition(body, 'ReplicaFailure'))}")
+        return _creation_failure(body) or _enough(updated, wanted, "updated")
     if (old := _count(body, "replicas") - updated) > 0:
-        return waiting(f"{old} of the old replicas still run")
-    return _enough(available, wanted, "ready")
+        # Old replicas stay until the new ones are available, so they are the cause only after that.
+        if available < _count(body, "replicas"):
+            return waiting("has new replicas that are not ready")
+        return waiting(f"has {count(old, 'old replica')} left to stop")
+    return _enough_available(body, available, _count(body, "readyReplicas"), wanted)
 
 
 def has_rollout_pending(body: Json) -> bool:
@@ -41,9 +45,10 @@ def stateful_set(body: Json) -> Verdict:
     if (updated := _count(body, "updatedReplicas")) < to_update:
         return _enough(updated, to_update, "updated")
     if (extra := _count(body, "replicas") - wanted) > 0:
-        return waiting(f"{extra} of the replicas are still to be removed")
-    has_to_last = dig(body, "spec", "minReadySeconds")
-    return _enough(_count(body, "availableReplicas" if has_to_last else "readyReplicas"), wanted, "ready")
+        return waiting(f"has {count(extra, 'replica')} left to remove")
+    ready = _count(body, "readyReplicas")
+    available = _count(body, "availableReplicas") if dig(body, "spec", "minReadySeconds") else ready
+    return _enough_available(body, available, ready, wanted)
 
 
 def daemon_set(body: Json) -> Verdict:
@@ -52,13 +57,14 @@ def daemon_set(body: Json) -> Verdict:
     wanted, updated = _count(body, "desiredNumberScheduled"), _count(body, "updatedNumberScheduled")
     if updated < wanted and dig(body, "spec", "updateStrategy", "type") != "OnDelete":
         return _enough(updated, wanted, "updated")
-    return _enough(_count(body, "numberAvailable"), wanted, "ready")
+    return _enough_available(body, _count(body, "numberAvailable"), _count(body, "numberReady"), wanted)
 
 
 def replica_set(body: Json) -> Verdict:
     if not is_observed(body):
         return NOT_OBSERVED
-    return _enough(_count(body, "availableReplicas"), dig(body, "spec", "replicas", default=1), "ready")
+    wanted = dig(body, "spec", "replicas", default=1)
+    return _enough_available(body, _count(body, "availableReplicas"), _count(body, "readyReplicas"), wanted)
 
 
 def job(body: Json) -> Verdict:
@@ -88,4 +94,19 @@ def _count(body: Json, name: str) -> int:
 
 
 def _enough(have: int, wanted: int, adjective: str) -> Verdict:
-    return READY if have >= wanted else waiting(f"{have} of {wanted} replicas are {adjective}")
+    return READY if have >= wanted else waiting(f"has {have} of {wanted} replicas {adjective}")
+
+
+def _enough_available(body: Json, available: int, ready: int, wanted: int) -> Verdict:
+    if available >= wanted:
+        return READY
+    if ready >= wanted and (seconds := dig(body, "spec", "minReadySeconds")):
+        return waiting(f"has replicas that have not yet been ready for its minReadySeconds of {seconds}")
+    return _creation_failure(body) or _enough(available, wanted, "ready")
+
+
+def _creation_failure(body: Json) -> Verdict | None:
+    """A quota or an admission policy leaves no pod to look at."""
+    found = condition(body, "ReplicaFailure")
+    has_failed = found.get("status") == "True" and found.get("reason") != "FailedDelete"
+    return waiting(f"cannot create its pods{explain(found)}") if has_failed else None

@@ -39,6 +39,7 @@ class DueRepair(NamedTuple):
     finding: Finding
     step: Step
     text: str
+    done: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +68,7 @@ class Decision:
         if self.obstacles:
             return []
         remedies = ((finding, finding.remedy(self.flag)) for finding in self.findings)
-        return [DueRepair(finding, remedy.step, remedy.text) for finding, remedy in remedies if remedy.step]
+        return [DueRepair(finding, each.step, each.text, each.done) for finding, each in remedies if each.step]
 
     @property
     def kept(self) -> tuple[ObjectRef, ...]:
@@ -136,7 +137,7 @@ def _oddities(seen: Observation) -> Iterator[str]:
             yield f"The chart renders {seen.name_of(ref)} {times} times, which Helm may refuse."
         if is_terminating(seen.live.get(ref, {})) and holds_data(seen, ref):
             name = seen.name_of(ref)
-            yield f"{name} is being deleted. The run waits until it is gone, and fails if something holds it."
+            yield f"{name} is being deleted. A run will wait until it is gone, and will fail if it stays."
     if seen.method is Method.UPGRADE and (skipped := unfinished_install_hooks(seen)):
         hooks = listing(hook.document.ref for hook in skipped)
-        yield f"Its first install never ended. To keep what its hooks made it is upgraded, so {hooks} will not run."
+        yield f"Its first install never ended. {hooks} will not run, because only an upgrade keeps what its hooks made."

@@ -18,7 +18,8 @@ class Remedy:
     """With no step, the text says why the flag refuses."""
 
     step: Step | None = None
-    text: str = ""
+    text: str = ""  # This says what a run does, and follows the words "a run".
+    done: str = ""  # This says it in the past, and is shown right after the step. Helm has then yet to run.
 
 
 def refusal(reason: str) -> Remedy:
@@ -71,7 +72,9 @@ class Finding:
 
     def as_relapse(self) -> "Finding":
         finding = self.followed_by("It was repaired once in this run, and has come back.")
-        return replace(finding, advice="Find what causes it.", has_outlasted_flags=True)
+        return replace(
+            finding, advice="Find out what keeps causing it, stop that, and run again.", has_outlasted_flags=True
+        )
 
     def followed_by(self, ending: str) -> "Finding":
         return replace(self, message=f"{sentence(self.message)} {ending}")

@@ -25,11 +25,11 @@ def is_collision(helm_error: str) -> bool:
 
 def outlasting(error: str, attempts: int) -> Finding:
     """Describe a fault that has outlasted the retries."""
-    message = f"{sentence(error)} It did not pass in {count(attempts, 'attempt')}."
+    message = f"{sentence(error)} The error was still there after {count(attempts, 'attempt')}."
     if is_misconfiguration(error):
         advice = "Correct or delete that webhook or API. If a release of the course serves it, list that in depends_on."
         return Finding(Code.REJECTED, message, advice=advice)
-    return Finding(Code.TRANSIENT, message, advice="Run again once the cluster is well, or raise `retries`.")
+    return Finding(Code.TRANSIENT, message, advice="Run again once the cluster is healthy, or raise `retries`.")
 
 
 def unexplained(helm_error: str, evidence: tuple[str, ...]) -> Finding:

@@ -58,10 +58,11 @@ def assess(seen: Observation, context: str) -> Assessment:
 def in_words_of_repair(finding: Finding) -> Finding:
     """The rules speak of a course's flags, and of the upgrade that follows there."""
     if isinstance(step := finding.force.step, steps.MarkFailed):
-        remedy = Remedy(step, f"marks revision {step.record.head.revision} failed; nothing restarts")
+        what = f"revision {step.record.head.revision} failed"
+        remedy = Remedy(step, f"marks {what}; nothing restarts", f"marked {what}; nothing was restarted")
         return replace(finding, force=remedy, purge=None)
     if finding.wait and finding.wait.brief and not finding.wait.ref:
-        return replace(finding, advice="If you know that it is dead, run `repair` with --stale-after 0s.")
+        return replace(finding, advice="If you know that no Helm is working on it, run `repair` with --stale-after 0s.")
     return finding
 
 
@@ -130,7 +131,7 @@ def _hook_to_keep(seen: Observation, finding: Finding) -> list[Finding]:
     hooks = seen.wanted.hooks_for(*Method.UPGRADE.hook_events)
     if any(each.document.ref == finding.ref and each.is_replaced_by_helm for each in hooks):
         return []  # Bare Helm gets past it, as the chart means it to.
-    advice = f"Helm 3 fails on that. The release may need {finding.ref}, so delete it yourself just before you deploy."
+    advice = f"Delete {finding.ref} just before you deploy, or Helm 3 will fail. Until then the release may need it."
     return [Finding(finding.code, finding.message, finding.ref, advice=advice)]
 
 
@@ -166,7 +167,7 @@ def _nearly_full(record: Record | None) -> list[Finding]:
         return []
     message = (
         f"The record of revision {record.head.revision} takes {record.size // 1024} KiB, and Kubernetes allows "
-        f"{RECORD_LIMIT // 1024}. An upgrade that passes that will fail."
+        f"{RECORD_LIMIT // 1024} KiB. An upgrade that exceeds this limit will fail."
     )
     advice = "List the files that the chart does not need in .helmignore, or split the chart."
     return [Finding(Code.RECORD_TOO_LARGE, message, advice=advice)]

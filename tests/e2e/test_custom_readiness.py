@@ -10,7 +10,7 @@ def test_a_failed_phase_is_not_ready_and_silence_is_unverified(one_world):
     world.course("db")
     world.helm_upgrade("db")
     world.set_status("Widget", "db", {"observedGeneration": 1})
-    assert "passes unverified" in world.run("status", "--json")["db"]["warnings"][0]
+    assert "ready without proof" in world.run("status", "--json")["db"]["warnings"][0]
     world.set_status("Widget", "db", {"phase": "Failed", "message": "no disk"})
     assert 'Widget db: has phase "Failed" (no disk)' in world.run("status", "--json", code=1).said("db")
     world.set_status("Widget", "db", {"phase": "Running"})
@@ -40,4 +40,4 @@ def test_skip_wait_for_holds_wherever_readiness_is_judged(one_world):
     world.chart("db", deployment("db"), *broken)
     world.update("-o", "db")
     world.delete("Deployment", "worker")
-    assert "Deployment worker: does not exist" in world.run("status", "--json", code=1).said("db")
+    assert "Deployment worker does not exist" in world.run("status", "--json", code=1).said("db")

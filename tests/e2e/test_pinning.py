@@ -122,7 +122,7 @@ def test_a_republished_chart_or_dependency_is_never_used_until_it_is_accepted(on
     world.course("own", {"name": "web", "repository": site.url, "version": "^2"})
     refused = world.plan(code=1)
     for release in ("own", "web"):
-        assert "course.lock no longer fits the course. Run `reckoner-ng lock course.yml" in refused.said(release)
+        assert "course.lock no longer matches the course. Run `reckoner-ng lock course.yml" in refused.said(release)
 
 
 def test_lock_fetches_only_the_secrets_of_a_source_and_stores_none(one_world, tmp_path):

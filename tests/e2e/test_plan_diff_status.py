@@ -31,7 +31,7 @@ def test_a_plan_on_an_empty_cluster(world):
     assert "outcome" not in plan["web"]
     assert (plan["web"]["warnings"], plan["bundled"]["changes"][0]["deferred"]) == ([], "its CRD comes from the chart")
     assert plan["careless"]["warnings"][0].endswith("Add `depends_on: [crds]`.")
-    assert "checked at deploy time" in world.run("plan").stdout
+    assert "checked only at deploy time" in world.run("plan").stdout
     assert world.update_as_planned("-o", "web,bundled", "--with-dependencies").code == 0
     world.delete("CustomResourceDefinition", f"widgets.{own}")
 

@@ -58,9 +58,9 @@ def test_notify_explains_and_changes_nothing_and_force_repairs_in_place(world):
     assert re.search(
         rf"✗ {world.namespace}/db  no-deployed-releases\n"
         r'  Revision 1 has been "uninstalling" for \S+, so Helm refuses to upgrade it. Nothing was changed.\n'
-        r"  force  marks revision 1 failed and upgrades in place; the pods keep running\n"
-        r"  purge  uninstalls and reinstalls; 1 workload restarts; "
-        r"Secret db and PersistentVolumeClaim db-data are kept\n"
+        r"  With --remediation force, a run marks revision 1 failed and upgrades in place; the pods keep running.\n"
+        r"  With --remediation purge, a run uninstalls and reinstalls; 1 workload restarts; "
+        r"Secret db and PersistentVolumeClaim db-data are kept.\n"
         r"  Run: reckoner-ng plot course.yml -o db --stale-after 0s --remediation force\n",
         refused.stderr,
     ), refused
@@ -71,7 +71,7 @@ def test_notify_explains_and_changes_nothing_and_force_repairs_in_place(world):
     assert uids(world) == before
     assert world.history("db")[-1] == "deployed"
     assert [event["message"] for event in world.find("Event") if event["reason"] == "Repaired"] == [
-        "Release db: no-deployed-releases: marks revision 1 failed and upgrades in place; the pods keep running. "
+        "Release db: no-deployed-releases: marked revision 1 failed, so that Helm can upgrade in place. "
         f"Backup: {repaired['db']['repairs'][0]['backups'][0]}"
     ]
 
@@ -191,7 +191,7 @@ def test_a_living_operation_is_waited_for_even_if_old(world):
     assert "its hook Pod slow is still running" in next(news)
     helm.send_signal(signal.SIGSTOP)
     world.patch("Pod", "slow", {"metadata": {"annotations": {"sandbox.reckoner-ng/ready-after": "0"}}})
-    assert "Whoever started it may be alive" in next(news)
+    assert "Another Helm may still be working on it" in next(news)
     helm.send_signal(signal.SIGCONT)
 
     assert world.finish(helm).code == 0

@@ -61,7 +61,7 @@ def _relock(course: Path, *flags: str) -> str:
 
 
 def if_misfit(file: CourseFile) -> str:
-    return f"{lock_path(file.path)} no longer fits the course. {_relock(file.path)}"
+    return f"{lock_path(file.path)} no longer matches the course. {_relock(file.path)}"
 
 
 def if_changed(file: CourseFile, wanted: Wanted) -> str:

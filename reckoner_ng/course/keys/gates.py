@@ -19,9 +19,9 @@ def read_gate(gate: Map, namespace: str, scope: Scope) -> ReadyGate:
     if condition and field:
         scope.problems.error(field.node, 'a gate has "condition" or "field", not both. Make two gates of it.')
     if status and "condition" not in gate.entries:
-        scope.problems.error(status, '"status" is that of a condition. Add "condition", or use "field" and "equals".')
+        scope.problems.error(status, '"status" needs a condition. Add "condition", or use "field" and "equals".')
     if equals and not field:
-        scope.problems.error(equals, '"equals" is the value of a field. Add "field", or use "condition" and "status".')
+        scope.problems.error(equals, '"equals" needs a field. Add "field", or use "condition" and "status".')
     wanted = status or equals
     return ReadyGate(
         kind=scope.string("kind", gate),

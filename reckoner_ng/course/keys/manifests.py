@@ -18,7 +18,7 @@ def read_manifests(release: Map, scope: Scope) -> ManifestsSource | None:
     paths = []
     for text in map(scope.needed, release.scalars("manifests")):
         if "://" in text.value:
-            scope.problems.error(text.node, '"manifests" takes no address. Download it, or name it in a kustomization.')
+            scope.problems.error(text.node, '"manifests" cannot be a URL. Download it, or name it in a kustomization.')
         if text.value:
             paths.append(Path(scope.path(text)))
     if not paths:
@@ -27,6 +27,6 @@ def read_manifests(release: Map, scope: Scope) -> ManifestsSource | None:
         scope.problems.error(release.keys["manifests"], '"manifests" is empty. Name a file or a folder.')
     for key in (*_CHART_KEYS, *_VALUES_KEYS):
         if key in release.entries and not release.entries[key].is_empty:
-            fix = "Make two releases of it." if key in _CHART_KEYS else 'They are no templates: use "patches".'
+            fix = "Make two releases of it." if key in _CHART_KEYS else 'Manifests are not templates: use "patches".'
             scope.problems.error(release.keys[key], f'a release with "manifests" cannot have {quoted(key)}. {fix}')
     return ManifestsSource(paths[0] if paths else Path(), tuple(paths))

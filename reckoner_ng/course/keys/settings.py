@@ -107,7 +107,7 @@ def _read_timeout(name: str, places: list[Map], scope: Scope) -> float | None:
         return None
     seconds = parse_duration(text.value)
     if seconds == 0:
-        scope.problems.error(text.node, '"timeout" cannot be zero. Give it time or, not to wait, set "wait: false".')
+        scope.problems.error(text.node, '"timeout" cannot be zero. Raise it, or set "wait: false" to skip the wait.')
     return seconds
 
 

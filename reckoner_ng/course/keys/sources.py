@@ -73,7 +73,7 @@ class SourceReader:
             self._scope.problems.warn(name.node, f"the course declares no repository {name.shown}. {guess}")
         elif is_left_to_helm and " " in name.value:
             fix = "Declare it, or start it with https://, oci:// or, for a folder, ./"
-            self._scope.problems.warn(name.node, f"the repository is no address, so it is taken for a name. {fix}")
+            self._scope.problems.warn(name.node, f"the repository is not an address, so it is taken for a name. {fix}")
         return source
 
     def _from_map(self, repository: Map, *, follow_name: bool) -> ChartSource:
@@ -92,7 +92,9 @@ class SourceReader:
                 return self._from_git(git, path)
             return self.from_name(name) if follow_name else self._from_text(name)
         if not path:
-            self._scope.problems.error(repository, 'this repository says no place. Set "url", "git", "path" or "name".')
+            self._scope.problems.error(
+                repository, 'this repository has no location. Set "url", "git", "path" or "name".'
+            )
         return self._local(path)
 
     def _from_text(self, repository: Text) -> ChartSource:
@@ -109,7 +111,7 @@ class SourceReader:
         is_oci = place.startswith("oci://")
         fix = 'Write its name alone or, for a folder, make "repository" a folder too.'
         self._require(
-            self._chart, _OCI_CHART if is_oci else _CHART_NAME, f"{self._chart.shown} is no chart name. {fix}"
+            self._chart, _OCI_CHART if is_oci else _CHART_NAME, f"{self._chart.shown} is not a chart name. {fix}"
         )
         if "://" not in place:
             return NamedSource(place, self._chart.value, self._version_text)
@@ -141,7 +143,7 @@ class SourceReader:
             message = '"git" is not an https, http, ssh, git or file address, nor USER@HOST:PATH. Write one of them.'
             self._require(git, _GIT_ADDRESS, message)
         if self._version:
-            message = f"{self._version.shown} is no branch, tag or commit. A chart from git takes no version range."
+            message = f"{self._version.shown} is not a branch, tag or commit. A chart from git takes no version range."
             self._require(self._version, _GIT_REF, message)
         is_relative = url != git.value and not git.value.startswith(("/", "~"))
         folder = self._inside(path) if path else ""

@@ -42,7 +42,7 @@ def patch_as_helm(writer: Writer, ref: ObjectRef, seen: Json, patch: Json, *, se
 
     def patch_for(live: Json) -> Json:
         if any(live.get(name) != seen.get(name) for name in patch.keys() - {"apiVersion", "metadata"}):
-            raise TransientError(f"{ref} was changed while it was being set right.")
+            raise TransientError(f"{ref} was changed by someone else during its repair.")
         return patch
 
     patched = _patch_latest(writer, ref, seen, patch_for, managers.HELM)
@@ -67,4 +67,4 @@ def _patch_latest(writer: Writer, ref: ObjectRef, live: Json, patch_for: Callabl
         with contextlib.suppress(ConflictError):
             return writer.cluster.patch(ref, {**patch, "metadata": metadata}, manager=manager)
         live = writer.cluster.get(ref, patch.get("apiVersion", "")) or live
-    raise TransientError(f"{ref} changes too often to be set right.")
+    raise TransientError(f"{ref} changes too often to be repaired.")

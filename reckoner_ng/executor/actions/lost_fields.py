@@ -82,7 +82,7 @@ def _put_back(writer: Writer, ref: ObjectRef, update: Update, live: Json | None)
         raise ReleaseError(finding)
     else:
         fields.patch_as_helm(writer, ref, live, loss.patch, server_side=update.server_side)
-        repairs.announce(writer, Repaired(finding, PutBack(), finding.notify.text))
+        repairs.announce(writer, Repaired(finding, PutBack(), finding.notify.done))
         writer.recorder.fault(finding, is_resolved=True)
 
 

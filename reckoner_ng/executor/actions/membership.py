@@ -18,4 +18,6 @@ def label_with_course(writer: Writer, membership: Membership, heads: Sequence[Re
             with contextlib.suppress(NotFoundError):  # Helm may have dropped it from the history.
                 writer.records.mark(writer.release.id, revision, changes, {})
     except ForbiddenError as error:
-        writer.recorder.warn(f"The labels that name its course could not be changed, so --prune may misjudge. {error}")
+        writer.recorder.warn(
+            f"The labels that name its course could not be changed, so --prune may be wrong about it. {error}"
+        )

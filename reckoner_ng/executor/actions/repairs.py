@@ -25,7 +25,7 @@ from reckoner_ng.remediation.patches import as_helm_sends
 
 def repair(writer: Writer, seen: Observation, due: DueRepair) -> None:
     backups = _carry_out(writer, seen, due.step)
-    announce(writer, Repaired(*due, tuple(backups)))
+    announce(writer, Repaired(due.finding, due.step, due.done, tuple(backups)))
 
 
 def _carry_out(writer: Writer, seen: Observation, step: steps.Step) -> list[str]:  # noqa: C901
@@ -79,7 +79,7 @@ def close_own_record(writer: Writer) -> None:
         return
     finding = left_by_our_helm(record)
     backup = records.mark_failed(writer, record)
-    announce(writer, Repaired(finding, steps.MarkFailed(record), finding.notify.text, (backup,)))
+    announce(writer, Repaired(finding, steps.MarkFailed(record), finding.notify.done, (backup,)))
 
 
 def announce(writer: Writer, done: Repaired) -> None:

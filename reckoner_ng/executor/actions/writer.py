@@ -44,7 +44,7 @@ class Writer:
         """Return the records, for a change that cannot be done without."""
         if not isinstance(self.storage, Records):
             raise ReckonerError(
-                "This needs a change to a record, which the sql driver does not allow. Change it yourself."
+                "Helm's record must change, which reckoner-ng cannot do with the sql driver. Edit it yourself."
             )
         return self.storage
 
@@ -74,7 +74,7 @@ class Writer:
         if head and head.revision > revision and (finding := find_overtaking(RecordHead(revision, "deployed"), head)):
             raise OvertakenError(finding)
         if head is None or (head.revision, head.status) != (revision, "deployed"):
-            raise TransientError(f"Helm ended well, but revision {revision} is not recorded as deployed.")
+            raise TransientError(f"Helm reported success, but revision {revision} is not recorded as deployed.")
         for earlier in heads[:-1]:
             if earlier.status == "deployed" and self.storage.writable:
                 self._supersede(earlier.revision)
@@ -100,7 +100,9 @@ class Writer:
         with contextlib.suppress(DamagedRecordError):
             record = self.storage.read(self.release.id, revision)
             backup = self.records.rewrite(self.release.id, record, status="superseded", description=record.description)
-            self.recorder.warn(f"Helm left revision {revision} deployed too, so it was superseded. Backup: {backup}")
+            self.recorder.warn(
+                f"Helm left revision {revision} deployed too, so it was marked superseded. Backup: {backup}"
+            )
 
     def _has_damaged_record(self) -> bool:
         return any(each.is_in_the_way for each in read_history(self.storage, self.release.id, thorough=True).damaged)

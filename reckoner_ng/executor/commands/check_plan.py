@@ -106,4 +106,4 @@ def _about(subject: object, phrases: Iterable[str]) -> list[str]:
 def _refuse(run: Run, saved: SavedPlan, moved: Iterable[str]) -> None:
     if lines := [f"  {each}" for each in dict.fromkeys(moved)]:
         run.options = replace(run.options, run_hooks=False)  # The `on_failure` hook may be among what has moved.
-        raise ReckonerError("\n".join([f"{saved.path} no longer fits, so nothing was changed:", *lines, CURE]))
+        raise ReckonerError("\n".join([f"{saved.path} is out of date, so nothing was changed:", *lines, CURE]))

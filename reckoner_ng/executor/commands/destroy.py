@@ -51,7 +51,7 @@ def _destroy_all(confirm: Confirm | None, run: Run, results: Results) -> None:
         preview = Results(run, tears_down=True)
         preview.by_release = {each.plan.release.id: each for each in _expected_results(run, results)}
         confirm(run.events.redactor.scrub(preview.filled_into(Report(command="destroy", dry_run=True))))
-    announce_clusters(run, "Destroying in")
+    announce_clusters(run, "Uninstalling from")
     with journal_of("destroy", run, results):
         change_each(run, results, one_release.destroy)
 

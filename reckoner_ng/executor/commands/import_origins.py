@@ -64,7 +64,7 @@ class Origins:
             return Repository(repository)
         if not os.path.exists(path):
             raise ReckonerError(
-                f'--repository "{shown(repository)}" is no folder, and no repository that Helm knows. '
+                f'--repository "{shown(repository)}" is neither a folder nor a repository that Helm knows. '
                 "Give one of them, or an address that starts with https:// or oci://"
             )
         relative = os.path.relpath(os.path.realpath(path), os.path.realpath(folder))

@@ -24,7 +24,9 @@ def lock(request: Request, *, upgrade: bool = False) -> ChartReport:
 def _lock(request: Request, charts: Sequence[CourseChart], faults: Faults, *, upgrade: bool) -> ChartReport:
     path = lock_path(request.file.path)
     if path is None:
-        raise ReckonerError(f"{request.file.path}: a lock file stands beside its course. Save this one as course.yml.")
+        raise ReckonerError(
+            f"{request.file.path}: a lock file needs a course file beside it. Save the course to a file."
+        )
     before = read_lock(path)
     old = before or {}
     places = {chart.wanted.place for chart in charts}

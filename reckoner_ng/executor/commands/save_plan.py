@@ -79,7 +79,7 @@ def _plan_and_save(request: Request, path: Path, run: Run, results: Results) -> 
         prunes={each.release.id: last for each in pruned if (last := SavedRecord.of(each.head))},
     )
     write_plan(saved)
-    run.events.say(Topic.NOTE, f"The plan is saved in {path}. `reckoner-ng update --plan` deploys it.")
+    run.events.say(Topic.NOTE, f"The plan is saved in {path}. To deploy it, use `reckoner-ng update --plan`.")
 
 
 def _record_and_inputs(context: ReleaseContext, salt: str) -> tuple[SavedRecord | None, dict[str, str]] | ReckonerError:

@@ -57,7 +57,7 @@ def _status_of_all(run: Run, results: Results) -> None:
 
 def _look(draft: Draft) -> Draft:
     if obstacle := _read_chart_and_values(draft):
-        plan = draft.plan.warned(f"Only its records and objects were looked at. {obstacle}")
+        plan = draft.plan.warned(f"It was not compared with its chart. {obstacle}")
         return steps.read_records(replace(draft, plan=plan))
     draft = steps.check_sync(draft)
     if draft.plan.action is Action.NONE:

@@ -97,7 +97,7 @@ class Budget:
         if self._retries >= self._most_retries or pause > self.time_left:
             raise ReleaseError(*otherwise)
         self._retries += 1
-        self.say_waiting(f"retry {self._retries} of {self._most_retries}, in {format_duration(pause)}: {cause}")
+        self.say_waiting(f"{format_duration(pause)} before retry {self._retries} of {self._most_retries}: {cause}")
         self.slot.release()
         self.cancellation.sleep(pause)
 

@@ -31,7 +31,7 @@ def read_plan(path: Path) -> SavedPlan:
 
     document = read_document(path, _KIND, _FORMAT, CURE)
     if document.get("kind") != _KIND:
-        raise ReckonerError(f"{path} is no saved plan. Name the file that `reckoner-ng plan --out` wrote.")
+        raise ReckonerError(f"{path} is not a saved plan. Name the file that `reckoner-ng plan --out` wrote.")
     schema = json.loads(resources.files("reckoner_ng.schemas").joinpath("plan.schema.json").read_bytes())
     if fault := best_match(Draft202012Validator(schema).iter_errors(document)):
         raise damaged(path, _KIND, f"{fault.json_path} is not valid ({fault.message[:200]})", CURE)
@@ -65,11 +65,11 @@ def write_plan(plan: SavedPlan) -> None:
 def discard_old_plan(path: Path) -> None:
     """An earlier plan must not outlive a failure to make the new one. Any other file is left alone."""
     if descriptor_of(path) is not None or (os.path.exists(path) and not os.path.isfile(path)):
-        raise ReckonerError(f"--out {path}: this is no regular file. Name one, such as plan.json.")
+        raise ReckonerError(f"--out {path}: this is not a regular file. Name one, such as plan.json.")
     if not os.path.exists(path):
         return
     if path.stat().st_size and not _holds_a_plan(path):
-        raise ReckonerError(f"--out {path}: the file exists, and is no saved plan. Name another, or delete it.")
+        raise ReckonerError(f"--out {path}: the file exists, and is not a saved plan. Name another, or delete it.")
     path.resolve().unlink()
 
 

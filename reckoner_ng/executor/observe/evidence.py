@@ -9,6 +9,7 @@ from reckoner_ng.model import objects
 from reckoner_ng.model.objects import Json, ObjectRef
 from reckoner_ng.model.records import Record
 from reckoner_ng.model.report import Code
+from reckoner_ng.readiness.explaining import describe
 from reckoner_ng.readiness.pods import Trouble, current_pods, selector_of, worst_trouble
 from reckoner_ng.remediation.findings import Finding
 
@@ -40,12 +41,6 @@ def hopeless(reasons: Mapping[ObjectRef, str], troubles: Mapping[ObjectRef, Trou
     return {ref: reasons[ref] for ref, trouble in troubles.items() if trouble and trouble.is_fatal}
 
 
-def describe(ref: ObjectRef, reason: str, trouble: Trouble | None) -> str:
-    if trouble is None:
-        return f"{ref}: {reason}"
-    return f"{ref}: {reason}; pod {trouble.pod['metadata']['name']} {trouble.reason}"
-
-
 def not_ready(
     cluster: ClusterReader, bodies: Mapping[ObjectRef, Json | None], reasons: Mapping[ObjectRef, str], advice: str
 ) -> list[Finding]:
@@ -66,7 +61,7 @@ def of_failed_hooks(cluster: ClusterReader, record: Record | None) -> tuple[str,
         if hook.phase in ("Failed", "Running", "Unknown") and ref.kind in (objects.JOB, objects.POD):
             body = cluster.get(ref)
             trouble = trouble_of(cluster, ref, body)
-            reason = "did not succeed" if body else "its delete policy has removed it, and its log with it"
+            reason = "did not succeed" if body else "did not succeed, and its delete policy removed it and its log"
             lines.append(describe(ref, reason, trouble))
             lines += _events_and_log(cluster, ref, body, trouble)
     return tuple(lines)

@@ -37,7 +37,7 @@ def find_hopeless(
     probe.read(from_lists=True)
     reasons = {ref: reason for ref, reason in probe.reasons().items() if ref not in apart_from}
     troubles = {ref: evidence.trouble_of(reader.cluster, ref, probe.bodies[ref]) for ref in reasons}
-    advice = "Nothing in the course changes that. Correct the cause."
+    advice = "Correct the cause first. The course has not changed, so deploying it again would fail in the same way."
     return evidence.not_ready(reader.cluster, probe.bodies, evidence.hopeless(reasons, troubles), advice)
 
 

@@ -70,8 +70,8 @@ def reasons_to_deploy(reader: Reader, imported: Imported) -> Iterator[str]:
         yield f"Its objects were not looked at. {error}"
         return
     if unready := probe.unready():
-        faults = listing((f"{ref} ({verdict.reason})" for ref, verdict in unready.items()), 3)
-        yield f"`update` will deploy it again unless these become ready: {faults}."
+        faults = listing((f"{ref} {verdict.reason}" for ref, verdict in unready.items()), 3)
+        yield f"`update` will deploy it again unless it becomes ready: {faults}."
 
 
 def _bundled(imported: Imported, catalog: Catalog) -> Iterator[ObjectRef]:

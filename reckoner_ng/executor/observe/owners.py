@@ -62,7 +62,7 @@ def find_owned_data(cluster: ClusterReader, live: Mapping[ObjectRef, Json]) -> d
             stores = [(kind, each) for kind in _STORES for each in cluster.find(kind, namespace, metadata_only=True)]
         except ForbiddenError:
             unknown = [ref for ref in custom.values() if ref.namespace == namespace and not is_configuration(ref.kind)]
-            owned |= dict.fromkeys(unknown, "claims, for all that this user may see")
+            owned |= dict.fromkeys(unknown, "unknown objects: this user may not list its claims")
             continue
         for kind, body in stores:
             store = ref_of(kind, body)

@@ -49,7 +49,7 @@ class Probe:
         verdicts = {ref: self._verdict(tracked) for ref, tracked in self.tracked.items()}
         for ref, gates in self.gates.items():
             if self._cluster.catalog.find(ref.kind) is None:
-                verdicts[ref] = waiting(f"the cluster serves no kind {ref.kind.name}")
+                verdicts[ref] = waiting("is of a kind that the cluster does not serve")
                 continue
             own = verdicts.get(ref, READY)
             candidates = [judge_gate(gate, self.bodies[ref]) for gate in gates]
@@ -65,7 +65,8 @@ class Probe:
 
     def warnings(self) -> list[str]:
         return [
-            f"{ref} {verdict.reason}, so it passes unverified. Name it in ready_when, or in skip_wait_for."
+            f"{ref} {verdict.reason}, so it counts as ready without proof. "
+            "To check it, name it in ready_when. To silence this warning, name it in skip_wait_for."
             for ref, verdict in self.verdicts().items()
             if verdict.state is State.UNREPORTED
         ]

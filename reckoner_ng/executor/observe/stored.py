@@ -44,7 +44,7 @@ def find_unready(reader: Reader, seen: Observation, refusals: Refusals) -> tuple
     probe = Probe(reader, seen.release, (each for each in _expected(seen) if each.ref not in refusals.objects))
     probe.read(from_lists=True)
     silent = {ref: each for ref, each in probe.verdicts().items() if each.state is State.UNREPORTED}
-    warnings = [f"{ref} {verdict.reason}, so it passes unverified." for ref, verdict in silent.items()]
+    warnings = [f"{ref} {verdict.reason}, so it counts as ready without proof." for ref, verdict in silent.items()]
     advice = "Correct the cause, and deploy the release again."
     return evidence.not_ready(reader.cluster, probe.bodies, probe.reasons(), advice), warnings
 

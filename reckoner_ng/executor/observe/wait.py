@@ -15,6 +15,7 @@ from reckoner_ng.model import objects
 from reckoner_ng.model.course import Release
 from reckoner_ng.model.durations import format_duration
 from reckoner_ng.model.objects import Json, ObjectRef
+from reckoner_ng.readiness.explaining import describe_wait
 from reckoner_ng.readiness.pods import Trouble
 from reckoner_ng.readiness.settling import Settling
 from reckoner_ng.readiness.skipping import can_be_unready
@@ -43,15 +44,18 @@ class Wait:
         *,
         confirm: Callable[[], None] = lambda: None,
         repair: Repair = lambda _unready, _has_timed_out: [],
-        is_dependency: bool = False,
+        dependency: str = "",
     ) -> None:
-        """`confirm` raises if the objects are no longer those of the revision that is waited for."""
+        """`confirm` raises if the objects are no longer those of the revision that is waited for.
+
+        `dependency` is the release's title, if it is another release that waits for it.
+        """
         self._reader = reader
         self._release = release
         self._budget = budget
         self._confirm = confirm
         self._repair = repair
-        self._whose = f"dependency {release.id}, " if is_dependency else ""
+        self._dependency = dependency
         self._probe = probe_of(reader, release, tracked)
         self._changes: queue.SimpleQueue[tuple[ObjectRef, Json | None]] = queue.SimpleQueue()
         self._troubles: dict[ObjectRef, Trouble | None] = {}
@@ -91,8 +95,12 @@ class Wait:
             self._budget.cancellation.check()
             if self._budget.time_left <= 0:
                 self._repair_or_fail(has_timed_out=True)
-                opening = f"Not ready after {format_duration(self._budget.timeout)}."
-                self._fail(outstanding, opening, "If it only needs longer, raise `timeout`.")
+                opening = f"It was not ready after {format_duration(self._budget.timeout)}."
+                self._fail(
+                    outstanding,
+                    opening,
+                    "Correct the cause, and run again. If it only needs more time, raise `timeout`.",
+                )
             if time.monotonic() >= self._next_poll:
                 self._poll(outstanding)
             self._announce(outstanding)
@@ -138,13 +146,13 @@ class Wait:
             self._raise(findings)
 
     def _announce(self, outstanding: Mapping[ObjectRef, str]) -> None:
-        ref = next((ref for ref in outstanding if self._troubles.get(ref)), next(iter(outstanding)))
-        reason, trouble = outstanding[ref], self._troubles.get(ref)
-        if reason == NOT_OBSERVED.reason and not self._troubles:
+        if next(iter(outstanding.values())) == NOT_OBSERVED.reason and not self._troubles:
             return  # That is true of everything for an instant.
-        more = f" (and {len(outstanding) - 1} more)" if len(outstanding) > 1 else ""
-        brief = f"a pod {trouble.reason}" if trouble else f"{ref.kind.name}: {reason}"
-        self._budget.say_waiting(self._whose + evidence.describe(ref, reason, trouble) + more, brief + more)
+        text, brief = describe_wait(outstanding, self._troubles)
+        if self._dependency:
+            text = f"its dependency {self._dependency} to be ready again: {text}"
+            brief = f"dependency {self._dependency}: {brief}"
+        self._budget.say_waiting(text, brief)
 
     def _check_vanished_jobs(self, applied_at: float) -> None:
         """With a short TTL, a Job can fail and be removed between two of our looks."""

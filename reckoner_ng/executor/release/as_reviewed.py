@@ -120,4 +120,4 @@ def _merged_values(context: ReleaseContext, salt: str) -> dict[str, str]:
 
 
 def _finding(code: Code, saved: SavedPlan, moved: Sequence[str]) -> Finding:
-    return Finding(code, f"It no longer fits {saved.path}, so it was not changed: {'; '.join(moved)}.", advice=CURE)
+    return Finding(code, f"It no longer matches {saved.path}, so it was not changed: {'; '.join(moved)}.", advice=CURE)

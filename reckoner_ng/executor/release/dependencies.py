@@ -12,6 +12,7 @@ from reckoner_ng.executor.observe.wait import Wait, probe_of
 from reckoner_ng.executor.observe.workloads import find_scaled_by_hand
 from reckoner_ng.helm.storage import last_head
 from reckoner_ng.model.course import Release, ReleaseId
+from reckoner_ng.model.names import titles
 from reckoner_ng.model.objects import Document, ObjectRef, by_ref
 from reckoner_ng.model.records import RecordHead
 from reckoner_ng.model.report import Code
@@ -54,10 +55,11 @@ def await_recovery(
         known = run.in_place[release.id] = known._replace(
             objects=health.read_revision(reader, release.id, head).objects
         )
+    title = titles(run.releases)[release.id] if is_dependency else ""  # It may have a namesake in another context.
     try:
-        Wait(reader, release, known.objects, budget, is_dependency=is_dependency).until_ready(flickered=unready)
+        Wait(reader, release, known.objects, budget, dependency=title).until_ready(flickered=unready)
     except ReleaseError as error:
-        subject = f"Its dependency {release.id}" if is_dependency else "It"
+        subject = f"Its dependency {title}" if is_dependency else "It"
         raise ReleaseError(*(each.preceded_by(f"{subject} is no longer ready.") for each in error.findings)) from None
 
 
@@ -103,5 +105,5 @@ def _unfit_state(head: RecordHead) -> str:
     if head.status != "deployed":
         return f"is {head.status}"
     if head.started and not head.was_seen_ready and not read_mark(head):
-        return "was never finished"
+        return "was left unfinished by an earlier run"
     return ""

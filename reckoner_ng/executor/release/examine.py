@@ -52,14 +52,14 @@ def diagnose(context: ReleaseContext, heads: tuple[RecordHead, ...], commands: R
     found = examine(context, reader, seen, refusals)
     plan, assessment = found.plan, found.assessment
     if records.refusal:
-        plan = replace(plan, health=None).warned(f"Only the labels of its records were read. {records.refusal}")
+        plan = replace(plan, health=None).warned(f"Only the labels of Helm's records were read. {records.refusal}")
     findings = [_with_repair(each, commands.repair(context.release.id)) for each in assessment.decision.findings]
     findings += [*assessment.failures, *found.seen.scaled_by_hand]
     explained = {each.ref for each in findings if each.code is not Code.OWNED_BY_ANOTHER_RELEASE}
     unready = [each for each in found.unready if each.ref not in explained]
     is_busy = any(each.code is Code.OPERATION_IN_PROGRESS for each in findings)
     if unready and not is_busy and (good := stored.good_revision(reader, found.seen, found.unready)):
-        remedy = Remedy(None, f"with --rollback, returns to revision {good} and waits until that is ready")
+        remedy = Remedy(None, f"can return to revision {good} (with --rollback) and wait until that is ready")
         command = commands.repair(context.release.id, "--rollback")
         unready = [replace(each, command=command) for each in unready]
         unready[-1] = replace(unready[-1], force=remedy)
@@ -89,5 +89,5 @@ def _with_repair(finding: Finding, command: str) -> Finding:
     """An operation that may be alive has no repair yet, but `repair` can wait for it."""
     if finding.code is not Code.OPERATION_IN_PROGRESS or not finding.wait or not finding.wait.brief:
         return finding
-    remedy = Remedy(None, f"waits until it has ended or counts as dead. {finding.advice}")
+    remedy = Remedy(None, f"waits until the operation has ended or counts as abandoned. {finding.advice}")
     return replace(finding, force=remedy, command=command)

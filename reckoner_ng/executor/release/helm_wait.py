@@ -1,4 +1,4 @@
-"""This module keeps Helm from waiting for an object that can be put right only once Helm has ended."""
+"""This module keeps Helm from waiting for an object that can be repaired only once Helm has ended."""
 
 from dataclasses import replace
 
@@ -22,8 +22,8 @@ def helm_for(writer: Writer, seen: Observation) -> Commands:
         return helm
     flag = "--wait and its own rollback" if is_atomic else "--wait"
     writer.recorder.warn(
-        f"Helm runs without {flag} this once, since {seen.name_of(ref)} can be put right only after Helm has ended. "
-        "The run waits in its place."
+        f"Helm runs without {flag} this once, since {seen.name_of(ref)} can be repaired only after Helm has ended. "
+        "reckoner-ng waits instead."
     )
     words = tuple(word for word in helm.release.helm_args if word.partition("=")[0] not in _WAITING_FLAGS)
     return replace(helm, release=replace(helm.release, helm_args=words))

@@ -57,7 +57,7 @@ def _acquire(context: ReleaseContext, lease: Lease, revision: int) -> bool:
     except ForbiddenError:
         context.run.events.warn(
             f"This user may not hold Leases in namespace {context.release.id.namespace}. Runs that overlap will not "
-            "take turns, and the work of a killed run counts as dead only after stale_after."
+            "take turns, and the work of a killed run will count as abandoned only after stale_after."
         )
         return False
     what = f"another run of reckoner-ng ({holder})"

@@ -98,7 +98,7 @@ def _target(context: ReleaseContext, found: Examination) -> int:
     cause = "no earlier revision is known to be good"
     if last and last.target_namespace:
         cause = f"it is deployed to namespace {last.target_namespace}, which only its controller can roll back"
-    advice = "It is not stuck. Correct the cause, and deploy it again."
+    advice = "Correct the cause, and deploy it again. Helm is able to upgrade it."
     raise ReleaseError(Finding(Code.ROLLBACK_FAILED, f"It cannot be rolled back: {cause}.", advice=advice))
 
 

@@ -103,14 +103,15 @@ class RepairLoop:
             now = fault_in_record()
             return now is None or now.wait is None or now.wait.ref != wait.ref  # A new reason is announced anew.
 
-        brief = [f"another operation: {wait.brief}", wait.brief] if wait.brief else []
-        if not writer.budget.wait_for_others(is_over, f"another operation: {finding.message}", *brief):
+        what = f"{ref} to end" if ref else "another operation"
+        brief = [f"{what}: {wait.brief}", wait.brief] if wait.brief else [f"waiting for {what}"]
+        if not writer.budget.wait_for_others(is_over, f"{what}: {finding.message}", *brief):
             if ref:
                 finding = replace(finding, advice=f"Run again when {ref} has ended.", has_outlasted_flags=True)
             else:
                 finding = fault_in_record() or finding
             raise ReleaseError(
-                finding.followed_by(f"The wait of {format_duration(writer.budget.timeout)} has run out.")
+                finding.followed_by(f"This run gave up after waiting {format_duration(writer.budget.timeout)}.")
             )
         writer.recorder.fault(finding, is_resolved=True)
         self._after_pause()

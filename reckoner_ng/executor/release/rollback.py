@@ -59,8 +59,9 @@ def roll_back(context: ReleaseContext, writer: Writer, good: RecordHead | None, 
             context.recorder.warn(f"It was not rolled back: someone else has made revision {heads[-1].revision}.")
         return
     if good is None or not any(map(good.is_same_record, heads)):  # A purge deletes the history.
-        context.recorder.warn("It was not rolled back: no earlier revision was seen ready.")
+        context.recorder.warn("It was not rolled back: no earlier revision is known to have been ready.")
         return
+    context.recorder.say(Topic.NOTE, f"failed ({findings_of(failure)[0].code}), and will be rolled back")
     context.budget.restart()
     try:
         repairs.close_own_record(writer)
@@ -128,6 +129,6 @@ def _rollback_failed(revision: int, error: ReckonerError) -> Finding:
     return Finding(
         Code.ROLLBACK_FAILED,
         " ".join([f"The rollback to revision {revision} failed too.", *(sentence(each.message) for each in causes)]),
-        advice="Correct the cause, and run again. That run will upgrade the release in place, and will not purge it.",
+        advice="Correct the cause and run again. The next run will upgrade the release, and no flag will purge it.",
         evidence=tuple(line for each in causes for line in each.evidence),
     )

@@ -38,7 +38,9 @@ def run_failure_hook(run: Run, report: Report) -> None:
     if report.ok or run.cancellation.requested:
         return
     if run.course.hooks.on_failure and not cluster_ids.is_confirmed(run):
-        run.events.warn("The on_failure hook was not run, because the cluster was not seen to have its cluster_id.")
+        run.events.warn(
+            "The on_failure hook was not run, because the cluster's id was not confirmed to match cluster_id."
+        )
         return
     try:
         run_course_hook(run, "on_failure", failure_variables(run.events.redactor, report.releases, report.errors))

@@ -55,7 +55,9 @@ def change_each(
         results.add(after_failure(context, failed(context, fault)))
     scheduler = Scheduler(results.order, run.course.concurrency, run.options.continue_on_error, run.cancellation)
     for release in scheduler.run(serve, block, known_faults):
-        reason = "the run was interrupted" if run.cancellation.requested else "not started after a failure"
+        reason = (
+            "the run was interrupted" if run.cancellation.requested else "not started, because another release failed"
+        )
         results.add(results.skipped(release, reason))
     _add_records_of_unstarted(run, results)
     return all(result.ok for result in results.by_release.values())

@@ -122,7 +122,7 @@ def open_run(scoped: ScopedRun, chosen: Sequence[ReleaseId], settings: Settings)
 def _parsed(word: str, usual: tuple[str, ...]) -> Named:
     found = _NAME.fullmatch(word)
     if found is None:
-        raise ReckonerError(f'"{word}" is no name of a release. Write NAME or NAMESPACE/NAME, as `helm list` has them.')
+        raise ReckonerError(f'"{word}" is not a release name. Write NAME or NAMESPACE/NAME, as `helm list` has them.')
     return Named(found[2], (found[1],) if found[1] else usual)
 
 

@@ -72,7 +72,7 @@ def select_named(run: Run, words: Sequence[str]) -> None:
 
 def _no_such_release(run: Run, word: str, orphans: Collection[ReleaseId]) -> ReckonerError:
     guess = Names([*run.releases, *orphans]).closest(word)
-    hint = f'Did you mean "{guess}"?' if guess else "`status` lists both kinds."
+    hint = f'Did you mean "{guess}"?' if guess else "Run `status` to list them."
     return ReckonerError(f'{run.course.path}: there is no release "{word}", and none that has left the course. {hint}')
 
 

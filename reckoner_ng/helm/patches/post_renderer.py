@@ -131,7 +131,9 @@ def _find_own(helm: Helm, args: Sequence[str], folder: Path) -> _Own:
     if program := shutil.which(name, path=search_path):
         return _Own(program=program)
     fix = "Install it or, for a file beside the course, start it with ./"
-    raise ReckonerError(f'helm_args: the post-renderer "{name}" is no program on PATH and no plugin of Helm 4. {fix}')
+    raise ReckonerError(
+        f'helm_args: the post-renderer "{name}" is neither a program on PATH nor a Helm 4 plugin. {fix}'
+    )
 
 
 def _add_plugin(helm: Helm, folder: Path) -> str:

@@ -95,9 +95,9 @@ def reversal_of(undoing: Undoing, entry: Entry, heads: Sequence[RecordHead]) -> 
         return Reversal(reason=reason, is_awaited=entry.target_was_ready, has_returned=True, warnings=lasting)
     is_pruned = not any(is_record(target, each) for each in heads)
     if is_pruned and not rollback:
-        return Reversal(refusal=f"Helm has pruned revision {target.revision}, to which it would have to return.")
+        return Reversal(refusal=f"It would have to return to revision {target.revision}, which Helm has deleted.")
     revision = head.revision if is_pruned else target.revision  # That rollback has pruned it, and is a copy of it.
-    reason = f"it returns to revision {target.revision}"
+    reason = f"revision {target.revision} was deployed before the run"
     return Reversal(Action.ROLLBACK, reason, revision, entry.target_was_ready, warnings=(*_doubts(entry), *lasting))
 
 
@@ -142,10 +142,10 @@ def _doubts(entry: Entry) -> Iterator[str]:
     if before and target and before.revision != target.revision:
         yield (
             f"Before the run, revision {before.revision} was {before.status}. "
-            f"It returns to revision {target.revision}, which was the deployed one."
+            f"The undo returns it to revision {target.revision}, which was the deployed one."
         )
     if target and not entry.target_was_ready:
-        yield f"Revision {target.revision} was never seen ready, so it is not waited for. Check it with `status`."
+        yield f"Revision {target.revision} was never seen ready, so the undo does not wait. Check it with `status`."
 
 
 def _lasting_effects(entry: Entry) -> Iterator[str]:

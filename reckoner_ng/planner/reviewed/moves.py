@@ -73,7 +73,7 @@ def of_record(plan: SavedPlan, saved: SavedRelease, head: RecordHead | None, *, 
     if head.revision < then.revision:
         return [f"it was at revision {then.revision}, and is at revision {head.revision} now"]
     if head.uid != then.uid:
-        return [f"it has been deleted and installed again, so its revision {head.revision} is another"]
+        return [f"it has been deleted and installed again, so revision {head.revision} is not the planned one"]
     return [f"revision {head.revision} was {then.status}, and is {head.status} now"]
 
 

@@ -38,7 +38,7 @@ def crd_faults(seen: Observation) -> Iterator[Finding]:
 
 def crd_warnings(seen: Observation) -> Iterator[str]:
     if seen.may_render_later:
-        yield f"The chart does not render yet, and is checked again once its CRDs are created. {seen.render_error}"
+        yield f"The chart does not render yet, and will be checked again once its CRDs are created. {seen.render_error}"
     faulty = {each.ref for each in crd_faults(seen)}
     left = []
     for state in (each for each in seen.crds if each.ref not in faulty):
@@ -92,7 +92,7 @@ def _need(seen: Observation, state: CrdState) -> str:
     for ref, document in by_ref([*seen.wanted.objects, *hooks]).items():
         trial = seen.trials.get(ref, Trial())
         if ref.kind == state.kind and (need := need_of(document, state.live, state.document.body, trial.rejected)):
-            return f"{ref} needs the chart's: the live one {need}"
+            return f"{ref} needs the chart's version: the one in the cluster {need}"
     return ""
 
 
@@ -100,9 +100,12 @@ def _outdated(seen: Observation, state: CrdState, why: str) -> Finding:
     message = f"{state.ref} differs from the one in the chart's crds/, and {why}."
     obstacle = _obstacle(seen, state)
     if not obstacle:
-        force = Remedy(UpgradeCrd(state), f"upgrades {state.ref} for the whole cluster; its objects stay")
+        what = f"{state.ref} for the whole cluster"
+        force = Remedy(
+            UpgradeCrd(state), f"upgrades {what}; its objects stay", f"upgraded {what}; its objects were kept"
+        )
         return Finding(Code.OUTDATED_CRD, message, state.ref, force=force)
-    advice = _MIGRATE if state.dropped_versions else "Have the CRD upgraded by someone who may, and run again."
+    advice = _MIGRATE if state.dropped_versions else "Ask someone who has the right to upgrade the CRD, and run again."
     if owner := _owner(seen, state):
         advice = f"Upgrade the release {owner} first, and list it in depends_on."
     return Finding(Code.OUTDATED_CRD, message, state.ref, force=refusal(obstacle), advice=advice)

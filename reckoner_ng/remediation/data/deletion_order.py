@@ -68,9 +68,9 @@ def held_deletion(remaining: Mapping[ObjectRef, Json]) -> Finding:
     """Say what holds each object whose deletion does not end."""
     finalizers = {each for body in remaining.values() for each in dig(body, "metadata", "finalizers", default=[])}
     holders = f": held by {listing(sorted(finalizers))}" if finalizers else ""
-    advice = "See to what holds it, and run again."
+    advice = "Find out what blocks the deletion, clear that, and run again."
     if any(map(operator_finalizers, remaining.values())):
-        advice = "See that the operator runs, read its log, and run again. Removing a finalizer skips its clean-up."
+        advice = "Check that the operator runs, read its log, and run again. Removing a finalizer skips its clean-up."
     evidence = tuple(f"{ref} waits for {cause}" for ref, body in remaining.items() for cause in _causes(ref, body))
     message = f"The deletion of {listing(remaining)} has not ended{holders}."
     return Finding(Code.NOT_READY, message, advice=advice, evidence=evidence[:_MOST_EVIDENCE])

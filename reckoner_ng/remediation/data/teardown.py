@@ -53,13 +53,13 @@ def purge_remedy(seen: Observation, last: Record) -> Remedy:
         )
     workloads = sum(each.ref.kind in objects.WORKLOADS for each in teardown.deleted)
     lost = [each.ref for each in teardown.deleted if holds_data(seen, each.ref)]
-    parts = ["uninstalls and reinstalls", f"{count(workloads, 'workload')} restart{'s' * (workloads == 1)}"]
-    parts += [
-        f"{listing(refs)} {'is' if len(refs) == 1 else 'are'} {fate}"
-        for refs, fate in ((teardown.kept, "kept"), (lost, "DELETED"))
-        if refs
-    ]
-    return Remedy(Purge(last), "; ".join(parts))
+    does = ["uninstalls and reinstalls", f"{count(workloads, 'workload')} restart{'s' * (workloads == 1)}"]
+    did = ["uninstalled the release, to install it again", f"stopped {count(workloads, 'workload')}"]
+    for refs, fate in ((teardown.kept, "kept"), (lost, "DELETED")):
+        if refs:
+            does.append(f"{listing(refs)} {'is' if len(refs) == 1 else 'are'} {fate}")
+            did.append(f"{fate} {listing(refs)}")
+    return Remedy(Purge(last), "; ".join(does), "; ".join(did))
 
 
 def volumes_of(seen: Observation) -> list[ObjectRef]:

@@ -10,10 +10,10 @@ from reckoner_ng.remediation.observation import Method, Observation
 from reckoner_ng.remediation.steps import MendRecord
 
 _MENDINGS = {
-    Mending.RELABEL: "corrects its labels",
-    Mending.CORRECT: "corrects it, keeping its manifest",
-    Mending.REBUILD: "rebuilds it from the release's live objects",
-    Mending.SET_ASIDE: "takes it out of the history",
+    Mending.RELABEL: ("corrects its labels", "corrected its labels"),
+    Mending.CORRECT: ("corrects it, keeping its manifest", "corrected it, keeping its manifest"),
+    Mending.REBUILD: ("rebuilds it from the release's live objects", "rebuilt it from the release's live objects"),
+    Mending.SET_ASIDE: ("takes it out of the history", "took it out of the history"),
 }
 _REUSING = ("--reuse-values", "--reset-then-reuse-values")
 
@@ -36,11 +36,14 @@ def is_tolerated(damage: Damage, flag: Remediation) -> bool:
 
 
 def warning_of(damage: Damage) -> str:
-    return f"{Code.DAMAGED_RECORD}: {_message(damage)} Helm can upgrade in spite of it; `force` repairs it."
+    return f"{Code.DAMAGED_RECORD}: {_message(damage)} Helm can still upgrade. To repair it, add --remediation force."
 
 
 def _finding(seen: Observation, damage: Damage) -> Finding:
-    mend = Remedy(MendRecord(damage), f"backs up {damage.ref} and {_MENDINGS[damage.mending]}; nothing restarts")
+    does, did = _MENDINGS[damage.mending]
+    mend = Remedy(
+        MendRecord(damage), f"backs up {damage.ref} and {does}; nothing restarts", f"backed up {damage.ref} and {did}"
+    )
     if seen.method is Method.UNINSTALL:
         return Finding(Code.DAMAGED_RECORD, _message(damage), damage.ref, notify=mend, force=mend)
     if damage.has_lost_values and any(word.removesuffix("=true") in _REUSING for word in seen.release.helm_args):

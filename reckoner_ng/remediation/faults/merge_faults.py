@@ -27,15 +27,16 @@ def unmergeable(seen: Observation, document: Document, trial: Trial) -> Finding 
 
 def lost_fields(ref: ObjectRef, loss: Loss) -> Finding:
     fields = listing(loss.names)
-    message = f"Helm's update leaves {ref} other than the chart says, in {fields}."
+    message = f"After Helm's update, {ref} differs from the chart in {fields}."
     if loss.refusal:
         return Finding(
             Code.UNMERGEABLE,
-            f"{message} That cannot be put right in place: {sentence(loss.refusal)}",
+            f"{message} That cannot be corrected in place: {sentence(loss.refusal)}",
             ref,
             advice=f"Save what {ref} holds, delete it, and run again.",
         )
-    put_back = Remedy(PutBack(), f"puts {fields} of {ref} right once Helm has run")
+    what = f"{fields} of {ref}"
+    put_back = Remedy(PutBack(), f"corrects {what} once Helm has run", f"corrected {what} after Helm had run")
     return Finding(Code.UNMERGEABLE, message, ref, put_back, put_back)
 
 
@@ -45,11 +46,11 @@ def _obstructed(seen: Observation, document: Document, correction: Correction, r
     if correction.in_the_way:
         verb = "is" if len(correction.in_the_way) == 1 else "are"
         cause = f"{listing(correction.in_the_way)} {verb} in the way"
-        cost = f"it loses the present {listing(each.name for each in correction.in_the_way)}"
+        how = f"dropping the current {listing(each.name for each in correction.in_the_way)}"
     else:
         cause = f"it cannot tell the entries of {lists} apart"
-        cost = "the entries become the chart's"
-    remedy = Remedy(SetRight(ref, correction), f"sets {ref} right in place; {cost}")
+        how = "replacing the entries with the chart's"
+    remedy = Remedy(SetRight(ref, correction), f"corrects {ref} in place, {how}", f"corrected {ref} in place, {how}")
     if correction.stand_in and not seen.history.writable:
         remedy = _NEEDS_A_RECORD
     return Finding(
@@ -58,7 +59,7 @@ def _obstructed(seen: Observation, document: Document, correction: Correction, r
         ref,
         notify=remedy if _is_our_doing(seen, document, correction) else Remedy(),
         force=remedy,
-        advice=f"Edit {ref} so that it is as the chart says, and run again.",
+        advice=f"Edit {ref} to match the chart, and run again.",
         hook_may_cure=True,
         evidence=(refused,),
     )
@@ -87,7 +88,8 @@ def _is_better_kept(seen: Observation, document: Document, fixed: FixedFields) -
 
 def _fixed(seen: Observation, ref: ObjectRef, fixed: FixedFields) -> Finding:
     fields = (*fixed.dropped, *fixed.changed)
-    remedy = Remedy(KeepFields(ref, fixed), f"keeps the present {listing(each.name for each in fields)} of {ref}")
+    what = f"the current {listing(each.name for each in fields)} of {ref}"
+    remedy = Remedy(KeepFields(ref, fixed), f"keeps {what}", f"kept {what}")
     if (fixed.old_stand_in or fixed.new_stand_in) and not seen.history.writable:
         remedy = _NEEDS_A_RECORD
     is_rollback = seen.method is Method.ROLLBACK
@@ -99,6 +101,6 @@ def _fixed(seen: Observation, ref: ObjectRef, fixed: FixedFields) -> Finding:
         ref,
         notify=remedy if is_rollback else Remedy(),
         force=remedy,
-        advice="Give the chart the value that the object has.",
+        advice="Set the value in the chart to the one that the live object has.",
         hook_may_cure=True,
     )

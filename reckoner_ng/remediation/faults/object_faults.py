@@ -52,7 +52,7 @@ def unfit_rendering(seen: Observation) -> Iterator[Finding]:
         yield Finding(
             Code.RECORD_TOO_LARGE,
             f"The release's record would take {seen.rendering.record_size // 1024} KiB, and Kubernetes allows "
-            f"{RECORD_LIMIT // 1024}. The largest parts are {largest}.",
+            f"{RECORD_LIMIT // 1024} KiB. The largest parts are {largest}.",
             advice="Split its manifests." if isinstance(seen.release.source, ManifestsSource) else advice,
         )
 
@@ -65,7 +65,8 @@ def removed_apis(seen: Observation) -> Iterator[Finding]:
         if seen.catalog.has_removed(version, ref.kind.name):
             successor = seen.catalog.successor(version, ref.kind.name)
             how = f"to name {successor.api_version}" if successor else "without that object"
-            force = Remedy(RewriteManifest(seen.base, ref), f"rewrites the stored manifest {how}; nothing restarts")
+            what = f"the stored manifest {how}"
+            force = Remedy(RewriteManifest(seen.base, ref), f"rewrites {what}; nothing restarts", f"rewrote {what}")
             yield Finding(
                 Code.REMOVED_API,
                 f"Revision {seen.base.head.revision} stores {ref} as {version}, which the cluster no longer serves.",
@@ -87,7 +88,9 @@ def ownership_faults(seen: Observation) -> Iterator[Finding]:
         elif not (is_ours or seen.takes_ownership):
             whose = f"belonged to the release {former}, which no longer exists" if former else "belongs to no release"
             adopt = Remedy(
-                Adopt(ref), f"adopts {ref}, and no other object; the chart's version then replaces its fields"
+                Adopt(ref),
+                f"adopts {ref}, and no other object; the chart's version then replaces its fields",
+                f"adopted {ref} into the release",
             )
             yield Finding(
                 Code.UNOWNED_OBJECT,
@@ -117,10 +120,11 @@ def leftover_hooks(seen: Observation) -> Iterator[Finding]:
             )
         elif not hook.is_replaced_by_helm:
             running = is_running(ref, live)
-            delete = Remedy(DeleteHook(ref), f"deletes {ref}{' once it has ended' * running}, so that it runs afresh")
+            text = f"deletes {ref}{' once it has ended' * running}, so that the hook can run again"
+            delete = Remedy(DeleteHook(ref), text, f"deleted {ref}, so that the hook can run again")
             yield Finding(
                 Code.LEFTOVER_HOOK,
-                f"The hook {ref} is {'still running' if running else 'left'} from an earlier operation, "
+                f"The hook {ref} is {'still running' if running else 'left over'} from an earlier operation, "
                 "and its delete policy lacks before-hook-creation.",
                 ref,
                 notify=delete if ref in our_own else Remedy(),
@@ -139,7 +143,10 @@ def failed_jobs(seen: Observation) -> Iterator[Finding]:
         verdict = workloads.job(live)
         if verdict.state is State.FAILED and not seen.trials.get(ref, Trial()).immutable:
             message = f"{ref} {verdict.reason} in an earlier run. It is unchanged, so Helm would not run it again."
-            yield Finding(Code.FAILED_JOB, message, ref, force=Remedy(Recreate(ref), f"recreates {ref}, once"))
+            remedy = Remedy(
+                Recreate(ref), f"recreates {ref} to try it once more", f"deleted {ref} for Helm to recreate"
+            )
+            yield Finding(Code.FAILED_JOB, message, ref, force=remedy)
 
 
 def refused_objects(seen: Observation) -> Iterator[Finding]:
@@ -149,7 +156,7 @@ def refused_objects(seen: Observation) -> Iterator[Finding]:
         if trial.unserved:
             yield Finding(
                 Code.REJECTED,
-                f"{ref} is of {document.api_version}, which the cluster does not serve.",
+                f"{ref} has apiVersion {document.api_version}, which the cluster does not serve.",
                 ref,
                 advice="Add the release that installs its CRD to depends_on, or use a chart version for this cluster.",
                 is_transient=True,
@@ -159,7 +166,7 @@ def refused_objects(seen: Observation) -> Iterator[Finding]:
             if trial.conflicts:
                 yield _conflict(ref, trial)
         elif trial.rejected:
-            message = f"{ref} is refused: {sentence(trial.rejected)}"
+            message = f"The API server refuses {ref}: {sentence(trial.rejected)}"
             yield Finding(Code.REJECTED, message, ref, advice=FIX_THE_CHART, hook_may_cure=True)
         elif trial.immutable:
             yield _immutable(seen, document, live, trial)
@@ -172,7 +179,11 @@ def refused_objects(seen: Observation) -> Iterator[Finding]:
 def _conflict(ref: ObjectRef, trial: Trial) -> Finding:
     fields = listing(trial.conflicts)
     is_our_doing = all(each.manager == MANAGER for each in trial.conflicts)
-    take = Remedy(TakeFields(), f"takes back {fields} in {ref}; the values set there are overwritten")
+    take = Remedy(
+        TakeFields(),
+        f"overwrites {fields} in {ref} with the chart's values",
+        f"told Helm to overwrite {fields} in {ref}",
+    )
     message = f"Someone else has changed {ref}: {fields}."
     return Finding(Code.FIELD_CONFLICT, message, ref, take if is_our_doing else Remedy(), take, hook_may_cure=True)
 

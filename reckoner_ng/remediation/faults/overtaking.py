@@ -8,7 +8,7 @@ _ADVICE = "Find out who else deploys this release. If your version should win, r
 
 
 def lost_lease() -> Finding:
-    message = "The release's Lease could not be renewed, and another run has taken it. This run left the release to it."
+    message = "This run could not renew its Lease, and another run has taken it. This run stopped changing the release."
     return Finding(Code.OVERTAKEN, message, advice=_ADVICE)
 
 
@@ -17,10 +17,10 @@ def find_overtaking(ours: RecordHead, now: RecordHead | None) -> Finding | None:
     if now is None:
         what = "Someone else has uninstalled the release"
     elif not ours.is_same_record(now):
-        how = "installed the release afresh" if now.revision <= ours.revision else "made a later one"
+        how = "installed the release afresh" if now.revision <= ours.revision else "deployed a later one"
         what = f"Someone else has {how}: revision {now.revision} is {now.status}"
     elif now.status != ours.status:
-        what = f'Someone else has made it "{now.status}"'
+        what = f'Someone else has changed its status to "{now.status}"'
     else:
         return None
-    return Finding(Code.OVERTAKEN, f"Revision {ours.revision} is no longer in place. {what}.", advice=_ADVICE)
+    return Finding(Code.OVERTAKEN, f"Revision {ours.revision} is no longer the current one. {what}.", advice=_ADVICE)

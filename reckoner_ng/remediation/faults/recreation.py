@@ -19,18 +19,26 @@ def recreation_remedies(seen: Observation, wanted: Document, live: Json) -> tupl
     note = "; its existing claims keep their size and class" if claim_templates(live) else ""
     if gap := _gap(seen, wanted, live):
         cause, cost = gap
-        return refusal(cause), Remedy(Recreate(ref), f"deletes and recreates {ref}; {cost}{note}")
+        text = f"deletes and recreates {ref}; {cost}{note}"
+        return refusal(cause), Remedy(Recreate(ref), text, f"{_done(ref)}; {cost}{note}")
     if ref.kind in objects.WORKLOADS:
-        text = f"recreates {ref}; its pods keep serving until their successors are ready{note}"
-        remedy = Remedy(Recreate(ref, keeps_pods=True), text)
+        cost = f"its pods keep serving until their successors are ready{note}"
+        remedy = Remedy(Recreate(ref, keeps_pods=True), f"recreates {ref}; {cost}", f"{_done(ref)}; {cost}")
     else:
-        remedy = Remedy(Recreate(ref), f"recreates {ref}" + (", which runs again" if ref.kind == objects.JOB else ""))
+        text = f"recreates {ref}" + (", which runs again" if ref.kind == objects.JOB else "")
+        remedy = Remedy(Recreate(ref), text, _done(ref))
     return remedy, remedy
 
 
 def is_never_recreated(seen: Observation, ref: ObjectRef) -> bool:
     """With allow_data_loss a custom resource is, even if it holds data."""
     return not ref.kind.is_custom and bool(holds_data(seen, ref))
+
+
+def _done(ref: ObjectRef) -> str:
+    """What runs pods is only deleted by the repair. Helm creates it again."""
+    runs_pods = ref.kind in (*objects.WORKLOADS, objects.JOB, objects.POD)
+    return f"deleted {ref} for Helm to recreate" if runs_pods else f"recreated {ref}"
 
 
 def _never(seen: Observation, wanted: Document, live: Json) -> str:
@@ -40,9 +48,11 @@ def _never(seen: Observation, wanted: Document, live: Json) -> str:
     if seen.release.allow_data_loss:
         return ""
     if ref.kind.is_custom:
-        return f"deleting {ref} could make its operator delete data; allow_data_loss permits it"
+        return f"deleting {ref} could make its operator delete data (to accept that, set allow_data_loss)"
     if would_change_secret(wanted, live) and volumes_of(seen):
-        return f"the values in {ref} would change while the release keeps a volume; allow_data_loss permits it"
+        return (
+            f"the values in {ref} would change while the release keeps a volume (to accept that, set allow_data_loss)"
+        )
     return ""
 
 

@@ -29,7 +29,8 @@ def paused_deployments(seen: Observation) -> Iterator[Finding]:
             continue
         if _changes_template(seen, ref) or (workloads.is_observed(live) and workloads.has_rollout_pending(live)):
             message = f"{ref} is paused, though not by its chart, so its new pods would never be rolled out."
-            yield Finding(Code.STUCK_ROLLOUT, message, ref, force=Remedy(Resume(ref), f"resumes {ref}"))
+            remedy = Remedy(Resume(ref), f"resumes {ref}", f"resumed {ref}")
+            yield Finding(Code.STUCK_ROLLOUT, message, ref, force=remedy)
 
 
 def held_by_strategy(seen: Observation) -> Iterator[Finding]:
@@ -43,7 +44,8 @@ def held_by_strategy(seen: Observation) -> Iterator[Finding]:
                     f"{ref} has {spell(path)}: {value}, set by {listing(others)} and not by its chart, "
                     "so its old pods would stay."
                 )
-                remedy = Remedy(Resume(ref), f"resumes {ref}, by taking away that setting")
+                how = f"{ref} by removing its {spell(path)}"
+                remedy = Remedy(Resume(ref), f"resumes {how}", f"resumed {how}")
                 yield Finding(Code.STUCK_ROLLOUT, message, ref, force=remedy)
 
 
@@ -121,7 +123,7 @@ def _is_broken(seen: Observation, pod: Json) -> bool:
     unready_for = seen.now - old_pods.unready_since(pod)
     if release.remediation is Remediation.NOTIFY:
         return bool(trouble and trouble.is_fatal and release.fail_fast) or unready_for >= release.timeout
-    return trouble is not None or unready_for >= min(PATIENCE, release.timeout / 3)
+    return bool(trouble and trouble.is_fault) or unready_for >= min(PATIENCE, release.timeout / 3)
 
 
 def _held(seen: Observation, ref: ObjectRef, pods: list[Json]) -> Finding:
@@ -132,7 +134,11 @@ def _held(seen: Observation, ref: ObjectRef, pods: list[Json]) -> Finding:
         Code.STUCK_ROLLOUT,
         f"{ref} cannot finish its rollout: Kubernetes will never replace the unready {which} of an older revision.",
         ref,
-        force=Remedy(DeletePods(ref, tuple(pods)), f"deletes {which}; claims and ready pods stay"),
+        force=Remedy(
+            DeletePods(ref, tuple(pods)),
+            f"deletes {which}; claims and ready pods stay",
+            f"deleted {which}; claims and ready pods were kept",
+        ),
         advice=f"Delete {which}, and run the same command again.",
         evidence=(f"pod {trouble.pod['metadata']['name']} {trouble.reason}",) if trouble else (),
     )

@@ -87,10 +87,12 @@ def diagnose_record(seen: Observation) -> Finding | None:
     if not seen.history.writable:
         advice = f"Set revision {revision} to failed in Helm's database, or run `helm rollback`."
         return Finding(code, message, force=refusal("records in the sql driver cannot be repaired"), advice=advice)
-    force = Remedy(MarkFailed(last), f"marks revision {revision} failed and {_sequel(seen, last)}")
+    sequel, purpose = _sequel(seen, last)
+    what = f"revision {revision} failed"
+    force = Remedy(MarkFailed(last), f"marks {what} and {sequel}", f"marked {what}, so that Helm can {purpose}")
     purge = purge_remedy(seen, last) if _may_purge(seen, last) and seen.method is not Method.ROLLBACK else None
     if _is_ours(seen, last):
-        message = f'Revision {revision} was left "{status}" by a run of reckoner-ng that died.'
+        message = f'Revision {revision} was left "{status}" by a run of reckoner-ng that was cut short.'
         return Finding(code, message, notify=force, force=force, purge=purge)
     return Finding(code, message, force=force, purge=purge)
 
@@ -98,7 +100,8 @@ def diagnose_record(seen: Observation) -> Finding | None:
 def left_by_our_helm(record: Record) -> Finding:
     revision, status = record.head.revision, record.head.status
     code = Code.STALE_PENDING if status in PENDING else Code.NO_DEPLOYED_RELEASES
-    remedy = Remedy(MarkFailed(record), f'marks revision {revision} failed, which Helm left "{status}"')
+    what = f'revision {revision} failed, because Helm left it "{status}"'
+    remedy = Remedy(MarkFailed(record), f"marks {what}", f"marked {what}")
     return Finding(code, f'Helm left revision {revision} "{status}".', notify=remedy, force=remedy)
 
 
@@ -117,21 +120,21 @@ def _in_progress(seen: Observation, last: Record) -> Finding | None:
         advice = f"Let the hook end, or delete {running} if it never will. Then run again."
         wait = Wait(running, f"its hook {running} is still running.")
     elif seconds and not is_ours:
-        wait = Wait(None, f"it counts as dead in {format_duration(seconds)}.")
-        message = f"{_state(seen, last)}. Whoever started it may be alive; {wait.brief}"
-        advice = "If you know that it is dead, run again with --stale-after 0s --remediation force."
+        wait = Wait(None, f"it will count as abandoned in {format_duration(seconds)}.")
+        message = f"{_state(seen, last)}. Another Helm may still be working on it; {wait.brief}"
+        advice = "If you know that no Helm is working on it, run again with --stale-after 0s --remediation force."
     else:
         return None
     return Finding(Code.OPERATION_IN_PROGRESS, message, advice=advice, wait=wait)
 
 
-def _sequel(seen: Observation, last: Record) -> str:
-    """Say what follows when the record has been marked failed."""
+def _sequel(seen: Observation, last: Record) -> tuple[str, str]:
+    """Say what a run does once the record is marked failed, and what Helm can do then."""
     if seen.method is Method.ROLLBACK:
-        return "rolls back"
+        return "rolls back", "roll back"
     if _needs_install_again(seen, last):
-        return "installs again in place, so that its install hooks run"
-    return "upgrades in place; the pods keep running"
+        return "installs again in place, so that its install hooks run", "install again and run the install hooks"
+    return "upgrades in place; the pods keep running", "upgrade in place"
 
 
 def _is_ours(seen: Observation, last: Record) -> bool:

@@ -52,7 +52,7 @@ def test_the_digest_follows_the_objects(pack):
     ("files", "words"),
     [
         ({"a.yaml": f"{A}---\n# Values\n\nreplicas: 2\n"}, rf"a.yaml:{A.count(chr(10)) + 4}: .* no apiVersion"),
-        ({"a.yaml": "- a\n"}, "a.yaml:1: this is no Kubernetes object"),
+        ({"a.yaml": "- a\n"}, "a.yaml:1: this is not a Kubernetes object"),
         ({"a.yaml": "---\n---\na: b: c\n"}, "a.yaml:3: "),
         ({"a.yaml": "{apiVersion: v1, kind: List, items: [{kind: Pod}]}"}, "a.yaml:1: item 1: .* no apiVersion"),
         ({"a.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: 7}}"}, "metadata.name is not text"),
@@ -90,5 +90,5 @@ def test_lint_reads_the_files_and_only_warns_of_a_missing_one(tmp_path, capsys):
     (tmp_path / "p.yaml").write_text("a: b")
     assert main.run(["lint", str(course)]) == 1
     said = capsys.readouterr().err
-    assert "a.yaml:1: this is no Kubernetes object" in said
+    assert "a.yaml:1: this is not a Kubernetes object" in said
     assert "p.yaml: the patch does not say which object" in said

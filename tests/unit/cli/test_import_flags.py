@@ -12,7 +12,7 @@ from reckoner_ng.cli.main import run
         ("--all --output-dir out --repository=", "--repository is empty"),
         ("--all --output-dir out -A -n shop", "-A looks in every namespace"),
         ("--all --output-dir out --namespace=", "--namespace is empty"),
-        ("--all --output-dir out -n a/b", '"a/b" is no name of a namespace'),
+        ("--all --output-dir out -n a/b", '"a/b" is not a valid namespace name'),
         ("--release-name web", "Say it with --repository"),
         ("--release-name web --repository team --output-dir out", "go with --all"),
         ("--release-name web --repository team -n a,b", "takes one namespace"),

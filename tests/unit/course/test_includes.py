@@ -101,8 +101,8 @@ def test_dependencies_cross_nested_files():
         "no course": ({"a.yml": "x-a: 1"}, "a.yml: the course has no releases"),
         "bad YAML": ({"a.yml": "releases:\n- a: [\n"}, "a.yml:"),
         "a typo": ({"a.yml": one("x", "depend_on: y")}, 'a.yml:1:22: unknown key "depend_on"'),
-        "concurrency": ({"a.yml": one("x", top="concurrency: 2")}, 'a.yml:2:1: "concurrency" holds for the whole run'),
-        "a name": ({"a.yml": one("x", top="environments: {e: {name: n}}")}, '"name" holds for the whole run'),
+        "concurrency": ({"a.yml": one("x", top="concurrency: 2")}, 'a.yml:2:1: "concurrency" applies to the whole run'),
+        "a name": ({"a.yml": one("x", top="environments: {e: {name: n}}")}, '"name" applies to the whole run'),
         "hooks": ({"a.yml": one("x", top="hooks: {init: ls}")}, "Move it to course.yml, or into a release."),
         "another cluster": ({"a.yml": one("x", top="vars: {KUBECONFIG: k}")}, "a.yml:2:8: KUBECONFIG says how"),
         "in an environment": ({"a.yml": one("x", top="environments: {e: {include: b}}")}, "cannot include a file"),
@@ -129,7 +129,7 @@ def test_two_parents_that_agree_share_a_file():
 
 def test_a_pipe_is_not_waited_for():
     os.mkfifo("a.yml")
-    assert "no regular file" in refusal({"course.yml": "include: '*.yml'"})
+    assert "not a regular file" in refusal({"course.yml": "include: '*.yml'"})
 
 
 @pytest.mark.parametrize(

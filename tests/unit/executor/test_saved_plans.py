@@ -117,7 +117,7 @@ def test_a_plan_is_read_as_it_was_written_and_only_a_plan_is_discarded(tmp_path)
     assert not path.exists()
     path.write_text('{"format": 1, "ok": true}')
     for refuse in (discard_old_plan, read_plan):
-        with pytest.raises(ReckonerError, match="is no saved plan"):
+        with pytest.raises(ReckonerError, match="is not a saved plan"):
             refuse(path)
     assert path.exists()
 

@@ -162,7 +162,7 @@ def test_of_a_release_in_two_files_the_last_enabled_one_stays():
     versions = [release(version="1"), release(version="2"), release(version="3", installed=False)]
     converted = Converted(*(file(each, name=f"{each['version']}.yaml") for each in versions))
     assert [each.source.version for each in converted.course.releases] == ["2"]
-    assert "1.yaml too" in converted.notes[0]
+    assert "also in 1.yaml" in converted.notes[0]
 
 
 def test_nested_helmfiles_are_included_in_their_order_and_keep_their_own_defaults():

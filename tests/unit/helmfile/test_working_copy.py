@@ -76,7 +76,7 @@ def test_a_folder_stands_for_its_helmfile(tmp_path, name):
     ("files", "argument", "said"),
     [
         ({}, "", "There is no helmfile.yaml"),
-        ({}, "typo.yaml", "is no file or folder"),
+        ({}, "typo.yaml", "is neither a file nor a folder"),
         ({"helmfile.yaml": "", "helmfile.d/a.yaml": ""}, "", "Name the one to convert"),
         ({"course.yml": "charts: {}\n"}, "course.yml", "is a course"),
     ],

@@ -44,7 +44,7 @@ def failing(script, **settings):
             user({"client-certificate-data": encoded("x"), "client-key-data": encoded(SECRET)}),
             "not a matching pair",
         ),
-        "an authority that is none": (user({}, **{"certificate-authority-data": encoded(SECRET)}), "not a certificate"),
+        "an authority that is none": (user({}, **{"certificate-authority-data": encoded(SECRET)}), "not valid PEM"),
         "a bad address with a password": (user({}, server=f"https://a:{SECRET}@127.0.0.1:x"), "server is not an"),
         "a bad proxy with a password": (user({}, **{"proxy-url": f"ftp://a:{SECRET}@127.0.0.1"}), "proxy-url is not"),
         "oidc with no token": (user({"auth-provider": {"name": "oidc", "config": OIDC}}), "has no refresh-token"),

@@ -62,7 +62,7 @@ def test_200_releases_fit_and_keep_their_names_and_reasons():
 @pytest.mark.parametrize(
     ("text", "brief", "shown"),
     [
-        ("it fits", ("shorter",), "it fits"),
+        ("it to fit", ("shorter",), "waiting for it to fit"),
         ("a" * 80, ("b" * 80, "this fits", "shorter"), "this fits"),
         ("a" * 80, ("b" * 80,), "bbb…"),
         ("a" * 80, (), "aaa…"),

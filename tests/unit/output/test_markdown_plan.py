@@ -4,6 +4,7 @@ from markdown_it import MarkdownIt
 
 from reckoner_ng.model.report import Action, Change, Code, Diagnosis, ReleaseReport, Report
 from reckoner_ng.output.markdown import as_markdown
+from reckoner_ng.output.report_kinds import ReportKind
 
 COMMENT_LIMIT = 65_536
 
@@ -14,7 +15,7 @@ def changing(name, **diffs):
 
 
 def plan(*releases):
-    return as_markdown(Report(command="plan", dry_run=True, releases=releases))
+    return as_markdown(Report(command="plan", dry_run=True, releases=releases), ReportKind.PLAN)
 
 
 def test_a_diff_is_folded_and_all_that_is_unchanged_takes_one_line():

@@ -15,6 +15,7 @@ from reckoner_ng.output import graph, phrases
 from reckoner_ng.output.junit import as_junit
 from reckoner_ng.output.markdown import as_markdown
 from reckoner_ng.output.report_files import as_json
+from reckoner_ng.output.report_kinds import ReportKind
 from reckoner_ng.remediation.steps import Step
 from tests.unit.builders import named, table
 
@@ -23,6 +24,10 @@ HOSTILE = (
     "<img src=x> ]]> &amp; | a |\n```\n# b\r\n[c](d) ![e](f) **g** _h_ ~~i~~ `j` \\ @all \"'\x1b[31m\0\ud800\uffff"
 )
 RUN_AND_PLAN = pytest.mark.parametrize("dry_run", [False, True], ids=["a run", "a plan"])
+
+
+def kind_of(dry_run):
+    return ReportKind.DRY_RUN if dry_run else ReportKind.RUN
 
 
 def full_report(text, dry_run):
@@ -99,16 +104,18 @@ def test_the_schema_and_the_code_agree(described, known):
 
 @RUN_AND_PLAN
 def test_junit_is_xml_with_the_right_counts(dry_run):
-    root = ElementTree.fromstring(as_junit(full_report(HOSTILE, dry_run)).encode())
+    root = ElementTree.fromstring(as_junit(full_report(HOSTILE, dry_run), kind_of(dry_run)).encode())
     assert [root.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["4", "1", "1", "1"]
     assert root.find(".//failure").get("type") == "not-ready"
     assert "<img src=x> ]]> &amp;" in root.find(".//failure").text
 
 
 @RUN_AND_PLAN
-@pytest.mark.parametrize("render", [as_json, as_junit, as_markdown])
+@pytest.mark.parametrize(
+    "render", [lambda report, _: as_json(report), as_junit, as_markdown], ids=["json", "junit", "markdown"]
+)
 def test_no_report_holds_a_bidirectional_control(render, dry_run):
-    text = render(full_report("a\u202eb", dry_run))
+    text = render(full_report("a\u202eb", dry_run), kind_of(dry_run))
     assert "\u202e" not in text
     assert "202e" in text.lower()
 
@@ -120,8 +127,8 @@ def structure(markdown):
 
 @RUN_AND_PLAN
 def test_text_never_becomes_markup(dry_run):
-    markdown = as_markdown(full_report(HOSTILE, dry_run))
-    assert structure(markdown) == structure(as_markdown(full_report("plain", dry_run)))
+    markdown = as_markdown(full_report(HOSTILE, dry_run), kind_of(dry_run))
+    assert structure(markdown) == structure(as_markdown(full_report("plain", dry_run), kind_of(dry_run)))
     assert "@all" not in re.sub(r"(?ms)^(`{3,}).*?^\1$", "", markdown)
     assert b"\x1b" not in markdown.encode()
 

@@ -6,6 +6,7 @@ from reckoner_ng.model.report import Action, Code, Diagnosis, Outcome, ReleaseRe
 from reckoner_ng.output.lines import plain
 from reckoner_ng.output.markdown import as_markdown
 from reckoner_ng.output.plan import plan
+from reckoner_ng.output.report_kinds import ReportKind
 from reckoner_ng.output.summary import summary
 from tests.unit.builders import named
 
@@ -51,7 +52,7 @@ def test_the_summary_of_200_releases_is_short_and_shows_the_failure():
     assert max(map(len, lines)) <= 80
     assert len(lines) < 70
     assert "✗ shop/db  no-deployed-releases" in lines
-    assert lines[-1] == "150 ready, 1 failed, 49 blocked in 2m 30s."
+    assert lines[-1] == "150 upgraded, 1 failed, 49 blocked in 2m 30s."
 
 
 def test_a_pipe_gets_every_release_and_whole_sentences():
@@ -60,8 +61,8 @@ def test_a_pipe_gets_every_release_and_whole_sentences():
     start = lines.index("✗ shop/db  no-deployed-releases")
     assert lines[start + 1 : start + 6] == [
         f"  {STUCK.message}",
-        f"  force  {STUCK.force}",
-        f"  purge  {STUCK.purge}",
+        f"  With --remediation force, a run {STUCK.force}.",
+        f"  With --remediation purge, a run {STUCK.purge}.",
         f"  {STUCK.fix}",
         "– shop/web-0  blocked by db",
     ]
@@ -77,7 +78,8 @@ def test_the_plan_of_200_releases_fits_and_numbers_them_all():
 
 
 def test_markdown_shows_where_the_time_went():
-    lines = as_markdown(Report(command="plot", releases=tuple(GOOD[:2]))).partition("### Timeline")[2].splitlines()
+    markdown = as_markdown(Report(command="plot", releases=tuple(GOOD[:2])), ReportKind.RUN)
+    lines = markdown.partition("### Timeline")[2].splitlines()
     first, second = (line for line in lines if line.startswith("shop/"))
     assert first.index("█") < first.index("░") < second.index("█") < second.index("░")
     assert "Critical path: shop/service-0 1s → shop/service-1 1s" in lines

@@ -81,7 +81,7 @@ def test_a_failure_blocks_all_that_depends_on_it_and_nothing_else():
         ("db", False, ""),
         ("api", False, "blocked by db"),
         ("web", False, "blocked by api"),
-        ("other", True, "it is in place"),
+        ("other", True, "it is up to date"),
     ]
 
 

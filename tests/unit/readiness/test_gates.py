@@ -61,4 +61,7 @@ def test_a_controllers_word_has_to_stay_steady(gate):
 
 def test_a_gate_on_a_secret_shows_neither_value():
     gate = ReadyGate("Secret", "s", "shop", field=("data", "key"), equals="d2FudGVk")
-    assert judge_gate(gate, {"data": {"key": "Zm91bmQ="}}).reason == "has another value in data.key"
+    assert (
+        judge_gate(gate, {"data": {"key": "Zm91bmQ="}}).reason
+        == "has a value in data.key that ready_when does not expect"
+    )

@@ -54,7 +54,6 @@ def test_troubles(body, is_fatal, words):
 @table(
     "body",
     {
-        "a slow pull": pod(held("ContainerCreating"), age=900),
         "it has recovered": pod(container({"running": {}}, 9, ready=True)),
         "an init container succeeded at last": pod(init=[container({"terminated": {"exitCode": 0}}, 5)]),
         "no status yet": {"metadata": {"name": "p"}},

@@ -52,7 +52,7 @@ def test_workloads(kind, body, state):
     "kind, body, state, reason",
     {
         "only old replicas are ready": ("Deployment", rolled_out(updatedReplicas=1), WAITING, "1 of 3"),
-        "an old replica makes up the number": ("Deployment", rolled_out(replicas=4), WAITING, "old"),
+        "an old replica makes up the number": ("Deployment", rolled_out(replicas=4), WAITING, "new replicas"),
         "the deadline has passed": ("Deployment", rolled_out(conditions=DEADLINE), FAILED, "deadline"),
         "an earlier rollout passed its deadline": (
             "Deployment",
@@ -66,7 +66,7 @@ def test_workloads(kind, body, state):
         "OnDelete still needs ready pods": ("StatefulSet", rolled_out(ON_DELETE, readyReplicas=2), WAITING, "ready"),
         "updated down to the partition": ("StatefulSet", rolled_out(PARTITION, updatedReplicas=1), READY, ""),
         "not yet at the partition": ("StatefulSet", rolled_out(PARTITION, updatedReplicas=0), WAITING, "0 of 1"),
-        "still scaling down": ("StatefulSet", rolled_out(replicas=4), WAITING, "removed"),
+        "still scaling down": ("StatefulSet", rolled_out(replicas=4), WAITING, "to remove"),
     },
 )
 def test_rollouts(kind, body, state, reason):

@@ -49,4 +49,4 @@ def test_being_ready_by_turns_is_not_being_ready_at_once():
 def test_a_dependency_that_was_found_unready_has_flickered():
     settling = Settling(started=0, flickered=[A])
     settling.note({A: READY, B: READY}, 0)
-    assert settling.outstanding(STEADY) == {A: "has been ready and unready by turns"}
+    assert settling.outstanding(STEADY) == {A: "has been switching between ready and not ready"}

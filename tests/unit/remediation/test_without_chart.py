@@ -128,7 +128,7 @@ def test_no_repair_promises_an_upgrade_and_no_advice_names_a_flag_of_a_course():
     (dead,) = assess(stored(record("uninstalling")), "").decision.findings
     (alive,) = assess(stored(record("uninstalling", age=5)), "").decision.findings
     assert (dead.force.text, dead.purge) == ("marks revision 3 failed; nothing restarts", None)
-    assert alive.advice == "If you know that it is dead, run `repair` with --stale-after 0s."
+    assert alive.advice == "If you know that no Helm is working on it, run `repair` with --stale-after 0s."
 
 
 def test_the_suggested_repair_names_one_release_and_its_place():

@@ -36,7 +36,7 @@ def test_a_patch_is_expanded_like_values_whether_it_is_text_or_not(release, patc
         ("manifests: a\nchart: b", 'cannot have "chart"'),
         ("manifests: a\nvalues: {a: b}", 'cannot have "values"'),
         ("manifests: []", "is empty"),
-        ("manifests: https://a.example/b.yaml", "takes no address"),
+        ("manifests: https://a.example/b.yaml", "cannot be a URL"),
     ],
 )
 def test_a_mistake_is_named(release, errors, body, words):

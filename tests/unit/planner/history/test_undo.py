@@ -51,7 +51,7 @@ OLD = head(1, "superseded")
         "uninstalled with its history": (UPGRADE, None, [OLD, head(2, "uninstalled", "2-r")], "Someone"),
         "installed afresh": (INSTALL, None, [head(1, uid="new")], "Someone"),
         "its install is gone already": (INSTALL, None, [], Action.NONE),
-        "the target is pruned": (UPGRADE, None, [head(2)], "Helm has pruned revision 1"),
+        "the target is pruned": (UPGRADE, None, [head(2)], "It would have to return to revision 1"),
         "the run rolled it back": (
             replace(KILLED_UPGRADE, begun=3, returned_to=1),
             None,
@@ -95,7 +95,7 @@ def test_an_undo_that_has_pruned_its_own_target_goes_on_from_its_copy():
         "a purge": ({"purges": True}, "purged it"),
         "hooks": ({"hooks": ("Job migrate",)}, "Job migrate"),
         "CRDs": ({"writes_crds": True}, "CRDs"),
-        "a target that was never ready": ({"target_was_ready": False}, "not waited for"),
+        "a target that was never ready": ({"target_was_ready": False}, "does not wait"),
         "a failed revision": ({"before": State(7, "failed")}, "revision 7 was failed"),
     },
 )

@@ -97,7 +97,7 @@ LARGE = Rendering(content(), 2 << 20, (("files/dump.sql", 1 << 20),))
         "admission refuses": (
             change(WEB, WEB, Trial(rejected="no root")),
             "rejected",
-            "Deployment web is refused: no root",
+            "refuses Deployment web: no root",
         ),
         "a claim cannot be changed": (change(DATA, claim("data", "1Mi")), "immutable-field", "holds data"),
         "not even with allow_data_loss": (

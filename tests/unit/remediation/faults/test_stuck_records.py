@@ -153,7 +153,8 @@ def test_the_wait_counts_from_the_last_sign_of_life():
     seen = observed(record("pending-upgrade", hooks=HOOKS), live=[completed(60)])
     assert seconds_until_stale(seen) == 840
     assert decide(seen).awaited[0].message == (
-        'Revision 3 has been "pending-upgrade" for 2h. Whoever started it may be alive; it counts as dead in 14m.'
+        'Revision 3 has been "pending-upgrade" for 2h. Another Helm may still be working on it; '
+        "it will count as abandoned in 14m."
     )
 
 
