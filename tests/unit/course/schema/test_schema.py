@@ -119,7 +119,7 @@ def places(data):
 
 
 def test_every_key_is_described_and_documented():
-    reference = (Path(__file__).parents[4] / "docs/reference/course.md").read_text()
+    reference = "".join(page.read_text() for page in (Path(__file__).parents[4] / "docs/reference").glob("*.md"))
     for holder, key in places(course_schema()):
         for name, part in holder[key].items() if key == "properties" else ():
             while "description" not in part:
