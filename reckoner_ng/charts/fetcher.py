@@ -129,7 +129,7 @@ class Fetcher:
         repository = self.repository(source)
         commit = repository.commit_of(source.ref)
         checkout = repository.checkout(commit)
-        path = _find_chart(checkout, source)
+        path = find_chart(checkout, source)
         builder = self._builder(options, pin, checkout)
         found = contents.load(path, checkout)
         chart = self._cache.add_contents(found if found.was_packed else builder.complete(found, path))
@@ -177,7 +177,7 @@ def _is_commit(ref: str, commit: str) -> bool:
     return len(ref) >= 7 and commit.startswith(ref.lower())
 
 
-def _find_chart(checkout: Path, source: GitSource) -> Path:
+def find_chart(checkout: Path, source: GitSource) -> Path:
     base = checkout / source.path.lstrip("/")
     for path in (base / source.chart, base):
         check_inside(path, checkout, "Its path")

@@ -34,6 +34,7 @@ _OF_ANOTHER_REPOSITORY = re.compile(
     r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|SHALLOW_FILE|QUARANTINE_PATH|\w*OBJECT_DIRECTOR\w+)"
 )
 _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "force"}
+_DEFAULT_BRANCH = "ref: HEAD"  # Among the refs, this key gives the branch that HEAD names.
 _terminal = threading.Lock()
 
 
@@ -62,18 +63,19 @@ class GitRepository:
     def commit_of(self, ref: str) -> str:
         if is_full_commit(ref):
             return ref.lower()
-        refs = self._refs.get("all", self._list_refs)
-        names = [ref or "HEAD", f"refs/heads/{ref}", f"refs/tags/{ref}", f"refs/{ref}"]
-        if tracked := _REMOTE_TRACKING_NAME.fullmatch(ref):
-            names.append("HEAD" if tracked[1] == "HEAD" else f"refs/heads/{tracked[1]}")
-        for name in names:
-            if commit := refs.get(f"{name}^{{}}") or refs.get(name):
-                return commit
+        if name := self._listed_name(ref):
+            refs = self._refs.get("all", self._list_refs)
+            return refs.get(f"{name}^{{}}") or refs[name]
         if _COMMIT.fullmatch(ref) and (commit := self._find(self._history(), ref)):
             return commit
         if not ref:
             raise ReckonerError("The repository has no default branch. Set `version` to a branch, tag or commit.")
         raise ReckonerError(f'The repository has no branch, tag or commit "{ref}". Correct `version`.')
+
+    def full_name_of(self, ref: str) -> str:
+        """Return a name such as refs/heads/main, or nothing for a commit."""
+        name = "" if is_full_commit(ref) else self._listed_name(ref)
+        return self._refs.get("all", self._list_refs).get(_DEFAULT_BRANCH, "") if name == "HEAD" else name
 
     def tags(self) -> list[str]:
         refs = self._refs.get("all", self._list_refs)
@@ -84,10 +86,19 @@ class GitRepository:
         """Return a folder of the commit's files. It has no .git, and lasts until the cache is closed."""
         return self._folders.get(commit, lambda: self._check_out(commit))
 
+    def _listed_name(self, ref: str) -> str:
+        names = [ref or "HEAD", f"refs/heads/{ref}", f"refs/tags/{ref}", f"refs/{ref}"]
+        if tracked := _REMOTE_TRACKING_NAME.fullmatch(ref):
+            names.append("HEAD" if tracked[1] == "HEAD" else f"refs/heads/{tracked[1]}")
+        return next(filter(self._refs.get("all", self._list_refs).__contains__, names), "")
+
     def _list_refs(self) -> dict[str, str]:
         self._progress(f"Reading the branches and tags of {shown(self._url)}")
-        listing = self._check(self._run_on_remote(self._cache.new_folder(), "ls-remote", "--", self._url))
-        return {name: commit for commit, _, name in (line.partition("\t") for line in listing.splitlines())}
+        listing = self._check(self._run_on_remote(self._cache.new_folder(), "ls-remote", "--symref", "--", self._url))
+        refs = {}
+        for target, _, name in (line.partition("\t") for line in listing.splitlines()):
+            refs[f"ref: {name}" if target.startswith("ref: ") else name] = target.removeprefix("ref: ")
+        return refs
 
     def _check_out(self, commit: str) -> Path:
         self._progress(f"Fetching commit {commit[:12]} of {shown(self._url)}")

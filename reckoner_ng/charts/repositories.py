@@ -13,6 +13,16 @@ from reckoner_ng.model.errors import ReckonerError
 
 Entry = Mapping[str, Any]  # It is as in Helm's repositories.yaml, but has no credentials in its `url`.
 
+_OPTIONS = {
+    "username": "username",
+    "password": "password",
+    "caFile": "ca_file",
+    "certFile": "cert_file",
+    "keyFile": "key_file",
+    "insecure_skip_tls_verify": "insecure_skip_tls_verify",
+    "pass_credentials_all": "pass_credentials",
+}
+
 
 class Repositories:
     def __init__(self, env: Mapping[str, str]) -> None:
@@ -72,17 +82,12 @@ def _from_url(url: str) -> Entry:
 
 
 def _from_options(options: PullOptions) -> Entry:
-    return _filled(
-        {
-            "username": options.username,
-            "password": options.password,
-            "caFile": options.ca_file,
-            "certFile": options.cert_file,
-            "keyFile": options.key_file,
-            "insecure_skip_tls_verify": options.insecure_skip_tls_verify,
-            "pass_credentials_all": options.pass_credentials,
-        }
-    )
+    return _filled({key: getattr(options, field) for key, field in _OPTIONS.items()})
+
+
+def as_options(entry: Entry, options: PullOptions) -> PullOptions:
+    """Return the options with the login and the certificates of an entry."""
+    return options._replace(**{field: entry[key] for key, field in _OPTIONS.items() if key in entry})
 
 
 def _filled(entry: Entry) -> Entry:

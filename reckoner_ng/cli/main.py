@@ -16,6 +16,7 @@ from reckoner_ng.cli import (
     deploy,
     destroy,
     doctor,
+    export,
     extras,
     graph,
     importing,
@@ -48,7 +49,7 @@ _COMMANDS = {
         manifests.get_manifests,
     ),
     "Work on a course": (lint.lint, graph.graph, manifests.template, pinning.lock, pinning.outdated),
-    "Move from or to other tools": (importing.import_release, convert.convert),
+    "Move from or to other tools": (importing.import_release, convert.convert, export.export),
     "Set up": (sandbox.sandbox, extras.completion, version.version, extras.update_cli),
 }
 

@@ -6,11 +6,12 @@ import io
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from reckoner_ng.course.keys.expanded_files import expand
 from reckoner_ng.external.process import anonymous_file
 from reckoner_ng.helm_yaml import YamlError, files, to_json
+from reckoner_ng.helm_yaml.documents import load_values
 from reckoner_ng.model.course import Expansion, Values, ValuesFile
 from reckoner_ng.model.errors import ReckonerError
 
@@ -62,6 +63,13 @@ def read_files(values: Values) -> list[bytes]:
                 contents.append(file.path.encode() if file.is_remote else _read(Path(file.path)))
     documents = (*values.decrypted, *values.from_cluster)
     return contents + ([json.dumps(documents, sort_keys=True).encode()] if documents else [])
+
+
+def documents_of(file: ValuesFile) -> list[dict[str, Any]]:
+    """Return the values in a local file."""
+    with _explaining(file):
+        text = _expanded(file.path, file.expansion) if file.expansion else files.decode(_read(Path(file.path)))
+        return load_values(text)
 
 
 def _copy_for_helm(file: ValuesFile, through_plugin: bool) -> str | None:

@@ -1,7 +1,7 @@
 """This module reads a text that holds values, in one YAML document or several."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from reckoner_ng.helm_yaml.errors import YamlError
@@ -24,6 +24,15 @@ def load_values(text: str) -> list[dict[str, Any]]:
         elif document is not None:
             raise YamlError('it is not a map of keys. Write "key: value" lines.')
     return documents
+
+
+def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge as Helm merges values files: maps by their keys, and everything else whole."""
+    result = dict(base)
+    for key, value in over.items():
+        both_are_maps = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], value) if both_are_maps else value
+    return result
 
 
 def leaves(data: Any) -> Iterator[Any]:

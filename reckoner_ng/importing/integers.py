@@ -1,13 +1,14 @@
 """Helm reads a number in a file as a float, and one after --set as an integer. A record does not say which it was."""
 
 import copy
-import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from reckoner_ng.helm_yaml.documents import merged
+from reckoner_ng.helm_yaml.set_paths import Steps, as_set_path
+
 _FIRST_WITH_EXPONENT = 1_000_000  # From here on, a template prints a float as 1e+06.
-_Path = tuple[str | int, ...]
 
 
 class ValueFiles(NamedTuple):
@@ -19,7 +20,7 @@ class ValueFiles(NamedTuple):
 
     def merged(self) -> dict[str, Any]:
         """Return what Helm makes of the two files."""
-        return _merged(self.plain, self.secret)
+        return merged(self.plain, self.secret)
 
 
 def guesses(plain: Mapping[str, Any], secret: Mapping[str, Any], rendered: str) -> Iterator[ValueFiles]:
@@ -36,12 +37,12 @@ def guesses(plain: Mapping[str, Any], secret: Mapping[str, Any], rendered: str) 
             yield guess
 
 
-def _with_integers(plain: Mapping[str, Any], secret: Mapping[str, Any], paths: set[_Path]) -> ValueFiles:
+def _with_integers(plain: Mapping[str, Any], secret: Mapping[str, Any], paths: set[Steps]) -> ValueFiles:
     rest = copy.deepcopy(dict(plain))
     integers = {}
     for path, number in _integers(plain, ()):
         if path in paths and all(isinstance(step, int) or (step and step.isprintable()) for step in path):
-            integers[_as_set_path(path)] = number
+            integers[as_set_path(path)] = number
             if isinstance(path[-1], str):  # An item of a list stays, to keep the positions.
                 del _parent(rest, path)[path[-1]]
     # A secret must not stand in the course. As text, a long number prints as the integer does.
@@ -52,7 +53,7 @@ def _with_integers(plain: Mapping[str, Any], secret: Mapping[str, Any], paths: s
     return ValueFiles(rest, private, integers)
 
 
-def _integers(value: Any, path: _Path) -> Iterator[tuple[_Path, int]]:
+def _integers(value: Any, path: Steps) -> Iterator[tuple[Steps, int]]:
     if isinstance(value, Mapping):
         for key, child in value.items():
             yield from _integers(child, (*path, key))
@@ -70,20 +71,7 @@ def _shows_as_float(number: int, rendered: str) -> bool:
     return f"{digits}e+{exponent:0>2}" in rendered
 
 
-def _parent(values: Any, path: _Path) -> Any:
+def _parent(values: Any, path: Steps) -> Any:
     for step in path[:-1]:
         values = values[step]
     return values
-
-
-def _as_set_path(path: _Path) -> str:
-    steps = (f"[{step}]" if isinstance(step, int) else "." + re.sub(r"[\\.\[]", r"\\\g<0>", step) for step in path)
-    return "".join(steps).removeprefix(".")
-
-
-def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in over.items():
-        both_are_maps = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merged(base[key], value) if both_are_maps else value
-    return merged

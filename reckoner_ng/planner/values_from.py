@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from reckoner_ng.helm_yaml import YamlError
 from reckoner_ng.helm_yaml.documents import load_values
+from reckoner_ng.helm_yaml.set_paths import overlap
 from reckoner_ng.model.course import ReleaseId, SetValue, Values, ValuesSource
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import Json, Kind, ObjectRef, dig
@@ -124,15 +125,10 @@ def with_entries(values: Values, entries: Sequence[Found]) -> Values:
             texts[found.source.target] = content
         else:
             documents += content
+    # Helm applies its --set flags by type and not in order, so the weaker of two that meet must be left out.
     own = [each.path for each in values.assignments]
-    targets = [SetValue(path, text) for path, text in texts.items() if not any(_overlap(path, each) for each in own)]
+    targets = [SetValue(path, text) for path, text in texts.items() if not any(overlap(path, each) for each in own)]
     return replace(values, from_cluster=tuple(documents), assignments=(*targets, *values.assignments))
-
-
-def _overlap(one: str, other: str) -> bool:
-    """Helm applies its --set flags by type and not in order, so the weaker of two that meet must be left out."""
-    shorter, longer = sorted((one, other), key=len)
-    return longer == shorter or longer.startswith((f"{shorter}.", f"{shorter}["))
 
 
 def _known_later(source: ValuesSource, reason: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from reckoner_ng.charts.pinning.lock_file import Lock, lock_path, read_lock
 from reckoner_ng.charts.wanted import Wanted, unset_in_sources, wanted_charts
 from reckoner_ng.course.file import CourseFile
-from reckoner_ng.model.course import Course, ReleaseId
+from reckoner_ng.model.course import Course, Release, ReleaseId
 from reckoner_ng.model.errors import CourseError, Location, Problem
 from reckoner_ng.model.names import escape_commas
 from reckoner_ng.model.pins import Pin, Pinned
@@ -25,6 +25,20 @@ def locked_pins(file: CourseFile, course: Course, selected: Iterable[ReleaseId])
     if misfits:
         raise CourseError(misfits)
     return {each.release.id: Pinned(lock.get(each.place, Pin()), cure, if_changed(file, each)) for each in wanted}
+
+
+def exact_pins(file: CourseFile, course: Course, selected: Iterable[Release]) -> dict[ReleaseId, Pin]:
+    """Do as `locked_pins` where no chart will be fetched, and so no Helm can say whether a range allows a pin."""
+    pins = locked_pins(file, course, (release.id for release in selected))
+    lock = read_lock(lock_path(file.path)) or {}
+    wanted = (each for each in wanted_charts(file, course) if each.release.id in pins and not each.hides_version)
+    cure = if_misfit(file)
+    problems = [
+        Problem(each.release.location, f"{why} {cure}") for each in wanted if (why := _other_version(each, lock))
+    ]
+    if problems:
+        raise CourseError(problems)
+    return {release: pinned.pin for release, pinned in pins.items()}
 
 
 def check_lock(files: Iterable[CourseFile], variables: Mapping[str, str], *, is_whole_course: bool) -> list[Problem]:

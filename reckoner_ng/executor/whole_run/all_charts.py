@@ -120,7 +120,7 @@ def _all_charts(request: Request, stack: contextlib.ExitStack) -> Iterator[Cours
         outer = {name: value for name, value in request.env.items() if name not in file.secret_names}
         failure = ""
         try:
-            course, secrets = _with_secrets_of_sources(request, file, outer)
+            course, secrets = with_secrets_of_sources(request, file)
         except CancelledError:
             raise
         except ReckonerError as error:
@@ -140,8 +140,9 @@ def _all_charts(request: Request, stack: contextlib.ExitStack) -> Iterator[Cours
             yield CourseChart(file, wanted, "\n".join(dict.fromkeys(causes)), own, results)
 
 
-def _with_secrets_of_sources(request: Request, file: CourseFile, outer: dict[str, str]) -> Fetched:
+def with_secrets_of_sources(request: Request, file: CourseFile) -> Fetched:
     """Fetch only the secrets that an address, a version or a download's flag names."""
+    outer = {name: value for name, value in request.env.items() if name not in file.secret_names}
     needed = {each.secret for unset in unset_in_sources(file, outer) for each in unset if each.secret}
     purpose = Purpose(select=lambda course: (), exactly=needed)
     events = request.events

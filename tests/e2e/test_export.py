@@ -1,0 +1,87 @@
+"""`export flux` with real git, Kustomize and Helm. No Flux controller runs."""
+
+import json
+
+from reckoner_ng.helm_yaml import streams
+from tests.support.objects import config_map
+from tests.support.programs import kustomize_folder
+from tests.support.repositories import GitRepository, http_repository, run, write_chart, write_files
+
+SHOWS_VALUES = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: shown}\ndata: {values: {{ toJson .Values | quote }} }"
+
+
+def built(world):
+    text = run(kustomize_folder() / "kustomize", "build", world.folder / "out")
+    return {(part.data["kind"], part.data["metadata"]["name"]): part.data for part in streams.read_parts(text)}
+
+
+def test_charts_from_git_and_from_the_own_checkout(one_world):
+    world = one_world
+    with http_repository(world.folder / "site") as site:
+        upstream = GitRepository(site.folder / "charts")
+        write_chart(upstream.folder / "stable/app")
+        commit = upstream.commit()
+        upstream.git("tag", "v1")
+        upstream.git("update-server-info")
+        own = GitRepository(world.folder, "main")
+        own.git("remote", "add", "origin", "git@git.example.com:team/platform.git")
+        world.chart("local", config_map("local"))
+        write_files(world.folder, {".gitignore": "private.yaml", "private.yaml": "word: hunter2"})
+        repository = {"git": f"{site.url}/charts/.git", "path": "stable"}
+        refs = {"head": {}, "branch": {"version": "trunk"}, "tag": {"version": "v1"}, "commit": {"version": commit}}
+        from_git = ({"name": name, "chart": "app", "repository": repository, **ref} for name, ref in refs.items())
+        world.course(*from_git, {"name": "local", "files": ["private.yaml"]})
+
+        def sources():
+            assert world.run("export", "flux", "--output-dir", "out", "--json").report["ok"]
+            objects = built(world)
+            assert "hunter2" not in str(objects)
+            charts = {name: body["spec"]["chart"]["spec"] for (kind, name), body in objects.items() if "Rel" in kind}
+            return {
+                name: (chart["chart"], objects["GitRepository", chart["sourceRef"]["name"]]["spec"]["ref"])
+                for name, chart in charts.items()
+            }
+
+        assert sources() == {
+            "head": ("./stable/app", {"name": "refs/heads/trunk"}),
+            "branch": ("./stable/app", {"name": "refs/heads/trunk"}),
+            "tag": ("./stable/app", {"name": "refs/tags/v1"}),
+            "commit": ("./stable/app", {"commit": commit}),
+            "local": ("./charts/local", {"branch": "main"}),
+        }
+        assert "ssh://git@git.example.com/team/platform.git" in str(built(world))
+        world.run("lock")
+        assert [sources()[name][1] for name in ("head", "tag")] == [{"commit": commit}] * 2
+
+
+def test_helm_gets_the_same_values_from_an_export_as_from_a_run(one_world):
+    world = one_world
+    world.chart("web", SHOWS_VALUES, files={"values.yaml": "dropped: 1"})
+    GitRepository(world.folder).git("remote", "add", "origin", "https://git.example.com/platform.git")
+    write_files(world.folder, {"a.yaml": "{file: a, doc: a, set: a, list: [{x: 1}, {x: 2}], deep: {file: a}}"})
+    world.kubectl("create", "namespace", world.namespace)
+    stored = {"doc": "{doc: cluster, set: cluster, deep: {doc: cluster}}", "word": "a,b={c}"}
+    world.create(config_map("stored", **stored))
+    source = {"kind": "ConfigMap", "name": "stored"}
+    web = {
+        "name": "web",
+        "values": {"file": "inline", "own": [1, True], "deep": {"password": "hunter2", "word": "inline"}},
+        "files": ["a.yaml"],
+        "values_from": [{**source, "key": "word", "target": "deep.word"}, {**source, "key": "doc"}],
+        "set-values": {"set": 3, "list[1].y": "z", "dropped": None, r"a\.b": "{p,q}"},
+    }
+    world.course(web, values_precedence="files")
+    world.update()
+    world.run("export", "flux", "--output-dir", "out")
+
+    objects = built(world)
+    spec = objects["HelmRelease", "web"]["spec"]
+    entries = objects["ConfigMap", "web-course-values"]["data"] | stored | {"deep.password": "hunter2"}
+    write_files(world.folder, entries | {"inline": json.dumps(spec["values"])})
+    documents = [f"--values={each['valuesKey']}" for each in spec["valuesFrom"] if "targetPath" not in each]
+    targets = [
+        f"--set-file={each['targetPath']}={each['valuesKey']}" for each in spec["valuesFrom"] if "literal" in each
+    ]
+    rendered = world.helm("template", "web", "charts/web", *documents, "--values=inline", *targets).stdout
+    [shown] = (part.data for part in streams.read_parts(rendered) if part.data)
+    assert json.loads(shown["data"]["values"]) == json.loads(world.get("ConfigMap", "shown")["data"]["values"])
