@@ -12,7 +12,7 @@ def test_a_failed_phase_is_not_ready_and_silence_is_unverified(one_world):
     world.set_status("Widget", "db", {"observedGeneration": 1})
     assert "ready without proof" in world.run("status", "--json")["db"]["warnings"][0]
     world.set_status("Widget", "db", {"phase": "Failed", "message": "no disk"})
-    assert 'Widget db: has phase "Failed" (no disk)' in world.run("status", "--json", code=1).said("db")
+    assert 'Widget db has phase "Failed" (no disk)' in world.run("status", "--json", code=1).said("db")
     world.set_status("Widget", "db", {"phase": "Running"})
     result = world.plot()
     assert (result.outcomes, result["db"]["warnings"]) == ({"db": "ready"}, [])
@@ -27,7 +27,7 @@ def test_skip_wait_for_holds_wherever_readiness_is_judged(one_world):
     world.course(db, {"name": "web", "depends_on": ["db"]})
     result = world.update_as_planned()
     assert result.outcomes == {"db": "ready", "web": "ready"}
-    assert result["db"]["warnings"] == ['skip_wait_for has "Cronjob", which names no object of this release.']
+    assert result["db"]["warnings"] == ['skip_wait_for has "Cronjob", which names no object of this release. Correct or remove it.']
     assert world.run("status", "--json")["db"]["health"] == "ready"
     assert world.update_as_planned().outcomes == {"db": "unchanged", "web": "unchanged"}
     assert world.plot("-o", "web").outcomes == {"web": "ready"}

@@ -71,8 +71,8 @@ def test_a_collision_that_no_list_shows_is_foretold_and_not_called_transient(one
     world.course({"name": "db", "retries": 0})
     world.plot()
     relabel(world, 1, owner=None, status="superseded")
-    assert world.update_as_planned(code=1).codes("db") == ["damaged-record"]
-    assert world.update_as_planned(*FORCE).repairs("db") == ["mend-record"]
+    assert world.plan(code=1).codes("db") == world.update(code=1).codes("db") == ["damaged-record"]
+    assert world.plan(*FORCE).repairs("db") == world.update(*FORCE).repairs("db") == ["mend-record"]
     assert world.history("db") == ["superseded", "deployed"]
 
 

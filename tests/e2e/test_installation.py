@@ -45,7 +45,7 @@ def test_an_installed_copy_plots_the_example(tmp_path, source):
     environment = "staging" if source == "wheel" else "production"
     done = run(venv / "bin/reckoner-ng", "plot", "-a", "--sandbox", "-e", environment, cwd=shop)
 
-    assert "7 ready in" in done.stdout
+    assert "7 installed in" in done.stdout
     assert "Hooks and notifications are skipped" in done.stderr
     assert not Path(shop, "hook-ran").exists()
 

@@ -109,7 +109,7 @@ def test_helm_does_not_outlive_our_lease(one_world):
     run = world.start("plot", "-a", "--json")
     eventually(lambda: world.get("Pod", "slow"))
     world.patch("Lease", "reckoner-ng.db", {"spec": {"holderIdentity": "another"}})
-    assert "Lease could not be renewed" in world.finish(run).said("db")
+    assert "could not renew its Lease" in world.finish(run).said("db")
     assert world.helm_processes() == []
 
 

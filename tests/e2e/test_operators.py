@@ -120,7 +120,7 @@ def test_a_rollback_and_an_upgrade_that_drop_a_resource_with_its_operator(world)
         world.chart("app", *added)
         world.plot()
         world.chart("app", config_map("app"))
-        assert "- Widget w  [deleted first]" in world.run("plan").stdout
+        assert "- Widget w  [deleted before the rest]" in world.run("plan").stdout
         world.update()
     assert (world.get("Widget", "w"), is_alive(world, "Deployment", "operator")) == (None, False)
 

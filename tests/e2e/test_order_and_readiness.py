@@ -43,7 +43,7 @@ def test_in_file_order_a_release_waits_only_for_its_dependencies(world):
 
     world.course("db", "cache", {"name": "web", "depends_on": ["db"]})
     run = world.start("plot", "-a", "--json")
-    waits_for(run, "cache  ready")
+    waits_for(run, "cache  installed, ready")
     assert world.history("web") == []
     world.patch("Pod", eventually(lambda: world.find("Pod"))[0]["metadata"]["name"], NOW_READY)
 
@@ -59,7 +59,7 @@ def test_waiting_takes_no_slot_and_there_are_no_waves(world):
         world.chart(name, config_map(name))
     world.course("slow1", "slow2", "a", {"name": "b", "depends_on": ["a"]}, concurrency=2)
     run = world.start("plot", "-a", "--json")
-    waits_for(run, "/b  ready")
+    waits_for(run, "/b  installed, ready")
     for pod in eventually(lambda: len(pods := world.find("Pod")) == 2 and pods):
         world.patch("Pod", pod["metadata"]["name"], NOW_READY)
     assert world.finish(run).code == 0
@@ -91,7 +91,7 @@ def test_a_dependency_that_is_not_selected_must_be_there_and_ready(world):
 
     world.delete("Deployment", "db")
     blocked = world.plot("-o", "web", code=1)
-    assert "Deployment db: does not exist" in blocked.said("web")
+    assert "Deployment db does not exist" in blocked.said("web")
     assert (blocked["web"]["status"], blocked["web"]["revision"]) == ("deployed", 2)
 
 
@@ -104,16 +104,16 @@ def test_a_custom_resource_that_is_unknown_or_flickers_holds_its_dependents(worl
     for name in ("db", "replica"):
         eventually(partial(world.get, "Widget", name))
         world.set_status("Widget", name, ready("Unknown"))
-    waits_for(run, "Widget db: has Ready=Unknown (Testing)")
+    waits_for(run, "Widget db, which has Ready=Unknown (Testing)")
 
     # The replica holds the release, so each state can last until the run has seen it.
     world.set_status("Widget", "db", ready("True"))
-    waits_for(run, "Widget replica: has Ready=Unknown (Testing)")
+    waits_for(run, "Widget replica, which has Ready=Unknown (Testing)")
     world.set_status("Widget", "db", ready("False"))
-    waits_for(run, "Widget db: has Ready=False")
+    waits_for(run, "Widget db, which has Ready=False")
     world.set_status("Widget", "replica", ready("True"))
     world.set_status("Widget", "db", ready("True"))
-    waits_for(run, "Widget db: has been ready and unready by turns")
+    waits_for(run, "Widget db, which has been switching between ready and not ready")
     assert world.history("web") == []
 
     assert world.finish(run).outcomes == {"db": "ready", "web": "ready"}
@@ -155,7 +155,7 @@ def test_a_release_that_relapses_is_awaited_before_the_run_ends(one_world):
     restarts_db = hooks_that_change_db(ready_after=600)
     world.course("db", {"name": "web", "depends_on": ["db"], "hooks": restarts_db})
     run = world.start("plot", "-a", "--json")
-    waits_for(run, "web  ready")
+    waits_for(run, "web  installed, ready")
     waits_for(run, "db  waiting for Deployment db")
     for pod in eventually(lambda: len(pods := world.find("Pod")) == 2 and pods):
         world.patch("Pod", pod["metadata"]["name"], NOW_READY)
@@ -169,9 +169,9 @@ def test_a_silent_custom_resource_passes_with_a_note_and_a_stalled_one_fails(one
     world.install_crd(crd(world.group, status=True))
     world.chart("db", widget(world.group, "db"))
     world.course("db")
-    assert "passes unverified" in world.plot()["db"]["warnings"][0]
+    assert "counts as ready without proof" in world.plot()["db"]["warnings"][0]
     world.set_status("Widget", "db", {"conditions": [{"type": "Stalled", "status": "True", "message": "no disk"}]})
-    assert "Widget db: is stalled (no disk)" in world.update(code=1).said("db")
+    assert "Widget db is stalled (no disk)" in world.update(code=1).said("db")
 
 
 def test_ready_when(world):
@@ -182,11 +182,11 @@ def test_ready_when(world):
     ]
     world.course({"name": "db", "ready_when": gates})
     run = world.start("plot", "-a", "--json")
-    waits_for(run, "ConfigMap signal: does not exist")
+    waits_for(run, "ConfigMap signal, which does not exist")
     world.create(config_map("signal", state="down"))
     waits_for(run, 'has data.state "down", not "up"')
     world.patch("ConfigMap", "signal", {"data": {"state": "up"}})
-    waits_for(run, "Widget late: the cluster serves no kind Widget")
+    waits_for(run, "Widget late, which is of a kind that the cluster does not serve")
     world.install_crd(crd(world.group))
     world.create({**widget(world.group, "late"), "status": {"conditions": [{"type": "Synced", "status": "True"}]}})
     assert world.finish(run).outcomes == {"db": "ready"}
@@ -241,11 +241,11 @@ def test_a_timeout_names_all_that_is_outstanding(world):
     world.course("web", timeout="3s", fail_fast=False)
     said = world.plot(code=1).said("web")
     for reason in (
-        "Not ready after 3s",
-        "data: is not bound",
-        "front: has no address",
+        "not ready after 3s",
+        "data is not bound",
+        "front has no address",
         "cannot pull the image",
-        "hook has no ready endpoint",
+        "hook, and that has no ready endpoint",
         "CrashLoopBackOff",
     ):
         assert reason in said

@@ -26,7 +26,7 @@ def test_on_a_terminal_there_is_a_live_view_and_a_timeline(one_world, no_color):
         os.close(theirs)
         chunks = []
         with open(ours, "rb", buffering=0) as terminal:
-            while b"Deployment db: 0 of 1" not in b"".join(chunks):
+            while b"0 of 1 replicas" not in b"".join(chunks):
                 chunks.append(terminal.read(1 << 16))
             time.sleep(1)  # The wait must be wide enough to show in the timeline.
             world.let_pod_go_on(eventually(lambda: world.find("Pod"))[0]["metadata"]["name"])
@@ -35,6 +35,6 @@ def test_on_a_terminal_there_is_a_live_view_and_a_timeline(one_world, no_color):
     shown = b"".join(chunks).decode()
 
     assert child.returncode == 0
-    for text in ("0 of 2 done", "Deployment db: 0 of 1", "█░", "Critical path: "):
+    for text in ("0 of 2 done", "0 of 1 replicas", "█░", "Critical path: "):
         assert text in shown
     assert bool(re.search(r"\x1b\[[0-9;]*m", shown)) == (not no_color)

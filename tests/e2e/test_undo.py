@@ -157,7 +157,7 @@ def test_it_refuses_before_any_write_if_a_release_has_moved_on(one_world):
     world.delete("Secret", "sh.helm.release.v1.db.v1")
     world.helm_upgrade("web")
     error = refusal()
-    assert "db: Helm has pruned revision 1" in error
+    assert "db: It would have to return to revision 1, which Helm has deleted" in error
     assert "web: Someone has changed it since: revision 3 is deployed" in error
     world.run("destroy", "-o", "web", "--yes")
     assert "web: The run uninstalled it, which cannot be undone" in refusal()
@@ -171,9 +171,10 @@ def test_a_change_that_comes_during_the_undo_is_seen_under_the_lease(one_world):
     intruders, in_turn = [], threading.Lock()  # A request that is held for long is sent again, and must wait too.
 
     def upgrade_when_the_lease_is_taken(method, path, agent):
-        with in_turn:
-            if method == "POST" and "/leases" in path and not intruders:
-                intruders.append(world.helm_upgrade("db"))
+        if method == "POST" and "/leases" in path:
+            with in_turn:
+                if not intruders:
+                    intruders.append(world.helm_upgrade("db"))
 
     with interfering(world, upgrade_when_the_lease_is_taken):
         result = undo(world, code=1)
@@ -241,7 +242,7 @@ def test_undo_on_failure_shows_both_and_needs_no_stored_history(one_world):
     assert versions(world, "db", "web") == ["v1", "v1"]
     (warning,) = result.report["warnings"]
     assert "could not be stored" in warning
-    assert "The run failed, and was undone" in result.stderr
+    assert "The run failed, and its changes were undone" in result.stderr
     assert "reckoner-ng undo" in (world.folder / "run.md").read_text()
 
 

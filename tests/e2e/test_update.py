@@ -58,9 +58,9 @@ def test_every_kind_of_change_is_noticed(world):
         "its values or arguments have changed": lambda: values.write_text("colour: blue"),
         "arguments have changed": lambda: world.course({**release, "helm_args": ["--set=colour=green"]}),
         "the chart has changed": lambda: world.chart("web", COLOUR, deployment("web", image="app:2")),
-        "ConfigMap web: does not exist": lambda: world.delete("ConfigMap", "web"),
-        "revision 6 was made by hand": lambda: world.helm_upgrade("web", "--reuse-values"),
-        "revision 8 was made by hand": lambda: world.helm("rollback", "web", "5"),
+        "ConfigMap web does not exist": lambda: world.delete("ConfigMap", "web"),
+        "revision 6 was made outside reckoner-ng": lambda: world.helm_upgrade("web", "--reuse-values"),
+        "revision 8 was made outside reckoner-ng": lambda: world.helm("rollback", "web", "5"),
     }
     for reason, change in changes.items():
         change()
