@@ -13,7 +13,7 @@ import click
 
 import reckoner_ng
 from reckoner_ng.model.errors import ReckonerError
-from tests.benchmarks import cluster_rows, doctor_row, offline_rows, setting, table
+from tests.benchmarks import cluster_rows, doctor_row, heavy_row, offline_rows, setting, table
 from tests.benchmarks.bench import Bench
 from tests.benchmarks.timing import BenchmarkError, progress
 
@@ -24,15 +24,18 @@ ROWS = {
     "platform": cluster_rows.platform,
     "install": cluster_rows.install,
     "update": cluster_rows.update,
-    "crowded": cluster_rows.crowded,
+    "upgrade": cluster_rows.upgrade,
+    "distant": cluster_rows.distant,
     "thousand": cluster_rows.thousand,
+    "crowded": cluster_rows.crowded,
+    "heavy": heavy_row.heavy,
     "doctor": doctor_row.doctor,
 }
 
 
 @click.command()
 @click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
-@click.option("--helm", type=click.Choice(["3", "4"]), default="3", show_default=True, help="For both tools.")
+@click.option("--helm", type=click.Choice(["3", "4"]), default="4", show_default=True, help="For both tools.")
 @click.option("--repeat", type=click.IntRange(1), metavar="N", help="Default: 1 for long runs, 3 to 21 for short ones.")
 @click.option(
     "--scale",

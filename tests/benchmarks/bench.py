@@ -4,13 +4,16 @@ import contextlib
 import functools
 import itertools
 import os
+import re
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reckoner_ng.sandbox import control
 from tests.benchmarks import workloads
+from tests.benchmarks.delay import delayed
 from tests.benchmarks.timing import Run, progress
 from tests.benchmarks.tools import RECKONER_NG, Helmfile, Kubectl, Program, Reckoner
 from tests.benchmarks.workloads import Release
@@ -32,6 +35,17 @@ class Cluster:
         done = tool(releases, concurrency)
         self.kubectl.require_ready(releases)
         return done
+
+    @contextlib.contextmanager
+    def at_a_distance(self, seconds: float) -> Iterator["Cluster"]:
+        """Both tools then reach the API server through a relay that delays every byte."""
+        near = Path(self.ours.env["KUBECONFIG"])
+        [port] = re.findall(r"server\"?: \"?https://127\.0\.0\.1:(\d+)", near.read_text())
+        with delayed(int(port), seconds) as relay, tempfile.NamedTemporaryFile("w") as far:
+            far.write(near.read_text().replace(f"127.0.0.1:{port}", f"127.0.0.1:{relay}"))
+            far.flush()
+            ours, theirs = self.ours.with_env(KUBECONFIG=far.name), self.theirs.with_env(KUBECONFIG=far.name)
+            yield replace(self, ours=ours, theirs=theirs)
 
 
 @dataclass

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from tests.benchmarks import crowd, table, workloads
-from tests.benchmarks.bench import Bench, Deploy
+from tests.benchmarks.bench import Bench, Cluster, Deploy
 from tests.benchmarks.table import Line
 from tests.benchmarks.timing import Run, alternate, progress
 from tests.benchmarks.tools import Traffic
@@ -13,6 +13,7 @@ from tests.benchmarks.workloads import Release
 
 CONCURRENCY = 4
 PLATFORM_CONCURRENCY = 8
+DELAY = 0.04
 SYNC = "`helmfile sync`"
 APPLY_CAVEAT = (
     "`helmfile sync` upgrades every release, changed or not. `helmfile apply` skips unchanged ones, but needs the "
@@ -32,7 +33,7 @@ def platform(bench: Bench) -> Iterator[Line]:
     )
     releases = workloads.platform("any", bench.scale)
     work = f"Bootstrap of a platform of {len(releases)} releases, concurrency {PLATFORM_CONCURRENCY}"
-    yield table.within(work, ours.seconds, workloads.critical_path(releases), "critical path", at_most=1.2)
+    yield table.within(work, ours.seconds, workloads.critical_path(releases), "critical path", at_most=1.1)
     yield table.faster(work, ours.seconds, theirs.seconds, SYNC, at_least=1.5)
 
 
@@ -45,7 +46,53 @@ def install(bench: Bench) -> Iterator[Line]:
         },
     )
     work = f"First install of {bench.count(100)} independent releases, concurrency {CONCURRENCY}"
-    yield table.faster(work, ours.seconds, theirs.seconds, SYNC, at_least=1.5)
+    yield table.faster(work, ours.seconds, theirs.seconds, SYNC, at_least=1.6)
+
+
+def upgrade(bench: Bench) -> Iterator[Line]:
+    cluster = bench.cluster
+    theirs, ours = _installed(bench, cluster.theirs.sync), _installed(bench, cluster.ours.plot)
+    work = f"Upgrade of {len(ours)}, all changed, concurrency {CONCURRENCY}"
+    yield compare_upgrades(bench, cluster, work, theirs, ours, rounds=1, at_least=1.7)
+
+
+def distant(bench: Bench) -> Iterator[Line]:
+    cluster = bench.cluster
+    theirs, ours = (workloads.independent(bench.fresh_name(), bench.count(16)) for _ in range(2))
+    cluster.deploy(cluster.theirs.sync, theirs, CONCURRENCY)
+    cluster.deploy(cluster.ours.plot, ours, CONCURRENCY)
+    with cluster.at_a_distance(DELAY) as far:
+        progress("  Warming up the caches of discovery, which are kept for each address")
+        compare_upgrades(bench, far, "", theirs[:1], ours[:1], rounds=1)
+        work = f"Upgrade of {len(ours)}, with {DELAY * 1000:g} ms of delay each way"
+        theirs, ours = (workloads.changed(workloads.changed(each)) for each in (theirs, ours))
+        yield compare_upgrades(bench, far, work, theirs, ours, rounds=3, at_least=1.2)
+
+
+def compare_upgrades(
+    bench: Bench,
+    cluster: Cluster,
+    work: str,
+    theirs: list[Release],
+    ours: list[Release],
+    *,
+    rounds: int,
+    at_least: float | None = None,
+) -> Line:
+    """The lists are changed in place, so that they go on saying what is deployed."""
+
+    def change(tool: Deploy, releases: list[Release]) -> Run:
+        releases[:] = workloads.changed(releases)
+        return cluster.deploy(tool, releases, CONCURRENCY)
+
+    sync, update = alternate(
+        bench.rounds(rounds),
+        {
+            "helmfile sync": partial(change, cluster.theirs.sync, theirs),
+            "update": partial(change, cluster.ours.upgrade, ours),
+        },
+    )
+    return table.faster(work, update.seconds, sync.seconds, SYNC, at_least=at_least)
 
 
 def update(bench: Bench) -> Iterator[Line]:
@@ -62,7 +109,7 @@ def update(bench: Bench) -> Iterator[Line]:
     resync = partial(cluster.deploy, cluster.theirs.sync, their_releases, CONCURRENCY)
     [sync] = alternate(bench.rounds(1), {"helmfile sync": resync})
     work = f"`update` of {len(releases)} unchanged"
-    yield table.faster(work, ours.seconds, sync.seconds, SYNC, at_least=30, note=APPLY_CAVEAT)
+    yield table.faster(work, ours.seconds, sync.seconds, SYNC, at_least=60, note=APPLY_CAVEAT)
     yield table.faster(work, ours.seconds, template.seconds, "`helmfile template`", note=APPLY_CAVEAT)
     yield _helm_processes(work, traffic)
 
@@ -76,7 +123,7 @@ def thousand(bench: Bench) -> Iterator[Line]:
         bench.rounds(5), {f"update of {len(each)}": partial(ours.update, each, CONCURRENCY) for each in (few, many)}
     )
     work, base = f"`update` of {len(many):,} unchanged", f"{len(few)} releases"
-    yield table.within(work, large.seconds, small.seconds, base, at_most=10)
+    yield table.within(work, large.seconds, small.seconds, base, at_most=1.5)
     yield Line(
         f"{work}: peak memory",
         f"{large.megabytes:.0f} MB",
@@ -100,7 +147,7 @@ def crowded(bench: Bench) -> Iterator[Line]:
     among = _set_up(bench, workloads.independent(bench.fresh_name(), len(alone)))
     crds = Release("crds", among[0].namespace, chart=bench.folder / "crds")
     size = crowd.write_crd_chart(crds.chart)
-    _set_up(bench, [crds])
+    ours.plot([crds], 1)
     count = _add_unrelated(bench, workloads.namespaces(among))
     traffic = ours.traffic([*among, crds], CONCURRENCY)
     courses = {"alone": alone, "among unrelated objects": among, "and with the CRDs": [*among, crds]}

@@ -32,9 +32,9 @@ _CRD_HEAD = """\
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
-  name: thing{index}s.bench.example.com
+  name: thing{index}s.{group}
 spec:
-  group: bench.example.com
+  group: {group}
   scope: Namespaced
   names:
     kind: Thing{index}
@@ -65,6 +65,10 @@ def write_crd_chart(folder: Path) -> int:
     """Returns the CRDs' size in bytes. They are templates, since only those end up in Helm's stored manifest."""
     (folder / "templates").mkdir(parents=True)
     (folder / "Chart.yaml").write_text(f"apiVersion: v2\nname: {folder.name}\nversion: 1.0.0\n")
+    return write_crds(folder / "templates", "bench.example.com")
+
+
+def write_crds(folder: Path, api_group: str) -> int:
     chance = random.Random(0)
     descriptions = [" ".join(chance.choices(_WORDS, k=40)) for _ in range(20)]
     size = 0
@@ -75,8 +79,8 @@ def write_crd_chart(folder: Path) -> int:
             for field in range(_FIELDS):
                 lines += [f"    field{field}:", "      type: string"]
                 lines.append(f"      description: {chance.choice(descriptions)}")
-        text = "\n".join([_CRD_HEAD.format(index=index), *(" " * 12 + line for line in lines), ""])
-        size += (folder / "templates" / f"thing{index}.yaml").write_text(text)
+        text = "\n".join([_CRD_HEAD.format(index=index, group=api_group), *(" " * 12 + line for line in lines), ""])
+        size += (folder / f"thing{index}.yaml").write_text(text)
     return size
 
 

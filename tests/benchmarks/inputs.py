@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from tests.benchmarks.workloads import SMALL_CHART, Release
+from tests.benchmarks.workloads import Release
 
 TIMEOUT = 600  # seconds
 
@@ -15,8 +15,7 @@ def course(releases: Sequence[Release]) -> str:
         lines += [f"    repository: {json.dumps(str(release.chart.parent))}", f"    chart: {release.chart.name}"]
         if release.needs:
             lines.append(f"    depends_on: [{', '.join(release.needs)}]")
-        if release.chart == SMALL_CHART:
-            lines += ["    values:", f"      readyAfter: {release.ready_after:g}", f"      greeting: {release.name}"]
+        lines += ["    values:", f"      readyAfter: {release.ready_after:g}", f"      greeting: {release.greeting}"]
     return "\n".join([*lines, ""])
 
 
@@ -27,7 +26,11 @@ def helmfile(releases: Sequence[Release]) -> str:
         lines.append(f"    chart: {json.dumps(str(release.chart))}")
         if release.needs:
             lines.append(f"    needs: [{', '.join(f'{release.namespace}/{name}' for name in release.needs)}]")
-        lines += ["    values:", f"      - readyAfter: {release.ready_after:g}", f"        greeting: {release.name}"]
+        lines += [
+            "    values:",
+            f"      - readyAfter: {release.ready_after:g}",
+            f"        greeting: {release.greeting}",
+        ]
     return "\n".join([*lines, ""])
 
 

@@ -17,14 +17,14 @@ class Line:
 
 def faster(work: str, ours: float, theirs: float, who: str, *, at_least: float | None = None, note: str = "") -> Line:
     ratio = theirs / ours
-    judged = ("", "") if at_least is None else (f"at least {at_least:g}×", verdict(ratio >= at_least))
-    return Line(work, _time(ours), f"{_time(theirs)} ({who})", f"{ratio:.2f}× as fast", *judged, note)
+    judged = ("", "") if at_least is None else (f"at least {at_least:g}", verdict(ratio >= at_least))
+    return Line(work, _time(ours), f"{_time(theirs)} ({who})", f"{ratio:.2f} times as fast", *judged, note)
 
 
 def within(work: str, ours: float, base: float, what: str, *, at_most: float, note: str = "") -> Line:
     ratio = ours / base
-    judged = (f"at most {at_most:g}×", verdict(ratio <= at_most))
-    return Line(work, _time(ours), f"{_time(base)} ({what})", f"{ratio:.2f}× the time", *judged, note)
+    judged = (f"at most {at_most:g}", verdict(ratio <= at_most))
+    return Line(work, _time(ours), f"{_time(base)} ({what})", f"{ratio:.2f} times as long", *judged, note)
 
 
 def verdict(is_met: bool) -> str:

@@ -6,11 +6,11 @@ import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from tests.benchmarks import inputs, timing
 from tests.benchmarks.timing import Run, require
-from tests.benchmarks.workloads import SMALL_CHART, Release
+from tests.benchmarks.workloads import Release
 
 RECKONER_NG = Path(sys.executable).with_name("reckoner-ng")
 
@@ -22,13 +22,16 @@ class Traffic(NamedTuple):
 
 class Program:
     def __init__(self, path: str | Path, env: Mapping[str, str], folder: Path) -> None:
-        self._path, self._env, self._folder = path, env, folder
+        self._path, self.env, self._folder = path, env, folder
 
     def run(self, *args: str | Path, expect: str = "") -> Run:
-        done = timing.run([self._path, *args], self._env, self._folder)
+        done = timing.run([self._path, *args], self.env, self._folder)
         printed = done.stdout + done.stderr
         require(expect in printed, f'{self._path} did not print "{expect}", but:\n{printed[:1000]}')
         return done
+
+    def with_env(self, **variables: str) -> Self:
+        return type(self)(self._path, {**self.env, **variables}, self._folder)
 
     def _file(self, name: str, text: str) -> Path:
         path = self._folder / name
@@ -43,11 +46,13 @@ class Kubectl(Program):
 
     def require_ready(self, releases: Sequence[Release]) -> None:
         """The cluster's word, not the tool's."""
-        columns = "custom-columns=A:.metadata.namespace,B:.metadata.name,C:.status.readyReplicas"
+        fields = (".metadata.namespace", ".metadata.name", ".spec.template.metadata.annotations.greeting")
+        fields += (".status.updatedReplicas", ".status.readyReplicas")
+        columns = "custom-columns=" + ",".join(f"C:{each}" for each in fields)
         rows = self.run("get", "deployments", "--all-namespaces", "--no-headers", "-o", columns).stdout
         found = {tuple(row.split()) for row in rows.splitlines()}
-        small = (release for release in releases if release.chart == SMALL_CHART)
-        unready = [release.name for release in small if (release.namespace, release.name, "1") not in found]
+        wanted = ((each.namespace, each.name, each.greeting, "1", "1") for each in releases)
+        unready = [row[1] for row in wanted if row not in found]
         require(not unready, f"Reported as done, but not ready: {', '.join(unready)}")
 
 
@@ -57,6 +62,9 @@ class Reckoner(Program):
 
     def update(self, releases: Sequence[Release], concurrency: int, *flags: str) -> Run:
         return self._deploy("update", releases, concurrency, "unchanged", *flags)
+
+    def upgrade(self, releases: Sequence[Release], concurrency: int) -> Run:
+        return self._deploy("update", releases, concurrency, "ready")
 
     def traffic(self, releases: Sequence[Release], concurrency: int) -> Traffic:
         log = self.update(releases, concurrency, "--debug").stderr

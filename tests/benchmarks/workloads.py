@@ -17,6 +17,11 @@ class Release:
     needs: tuple[str, ...] = ()  # in the same namespace
     ready_after: float = 0
     chart: Path = SMALL_CHART
+    edition: int = 1  # another one changes its values, and restarts its pods
+
+    @property
+    def greeting(self) -> str:
+        return f"{self.name}-{self.edition}"
 
 
 def namespaces(releases: Sequence[Release]) -> list[str]:
@@ -44,6 +49,10 @@ def critical_path(releases: Sequence[Release]) -> float:
 
 def independent(prefix: str, count: int) -> list[Release]:
     return [Release(f"app-{index}", f"{prefix}-{index % NAMESPACES}") for index in range(count)]
+
+
+def changed(releases: Sequence[Release]) -> list[Release]:
+    return [replace(release, edition=release.edition + 1) for release in releases]
 
 
 def wide(count: int) -> list[Release]:

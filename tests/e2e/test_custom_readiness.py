@@ -27,7 +27,9 @@ def test_skip_wait_for_holds_wherever_readiness_is_judged(one_world):
     world.course(db, {"name": "web", "depends_on": ["db"]})
     result = world.update_as_planned()
     assert result.outcomes == {"db": "ready", "web": "ready"}
-    assert result["db"]["warnings"] == ['skip_wait_for has "Cronjob", which names no object of this release. Correct or remove it.']
+    assert result["db"]["warnings"] == [
+        'skip_wait_for has "Cronjob", which names no object of this release. Correct or remove it.'
+    ]
     assert world.run("status", "--json")["db"]["health"] == "ready"
     assert world.update_as_planned().outcomes == {"db": "unchanged", "web": "unchanged"}
     assert world.plot("-o", "web").outcomes == {"web": "ready"}
