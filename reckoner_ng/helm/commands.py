@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum
 from pathlib import Path
 
 from reckoner_ng.external.process import Completed, anonymous_file
@@ -30,6 +31,12 @@ class HelmError(ReckonerError):
 
 class PostRendererError(HelmError):
     """The chart rendered, but a patch or the user's post-renderer failed."""
+
+
+class Verb(Enum):
+    INSTALL = ("upgrade", "--install")
+    UPGRADE = ("upgrade",)  # With --install, Helm would download the whole history once more.
+    REPLACE = ("install", "--replace")  # This installs over a history that has no live revision.
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,14 +88,14 @@ class Commands:
             completed = self._with_chart(["upgrade", "--install"], chart, args, limits, env, [descriptor])
         return _release_in(completed)
 
-    def apply(self, chart: Chart, limits: Limits, extra: Sequence[str], *, replace: bool, guard_data: bool) -> Json:
-        """Return the new release. `replace` installs over a history that has no live revision."""
-        args = self.helm.arguments_for("install", self.release.helm_args) if replace else self._upgrade_args()
+    def apply(self, chart: Chart, limits: Limits, verb: Verb, extra: Sequence[str], *, guard_data: bool) -> Json:
+        """Return the new release."""
+        replaces = verb is Verb.REPLACE
+        args = self.helm.arguments_for("install", self.release.helm_args) if replaces else self._upgrade_args()
         if guard_data and arguments.is_on(args, *ATOMIC_FLAGS):  # After a failure, that deletes what it adopted.
             args = [*(word for word in args if word.partition("=")[0] not in ATOMIC_FLAGS), "--wait"]
-        command = ["install", "--replace"] if replace else ["upgrade", "--install"]
         args = [_timeout(limits), *extra, *args, "--output=json"]
-        return _release_in(self._with_chart(command, chart, args, limits))
+        return _release_in(self._with_chart(verb.value, chart, args, limits))
 
     def test(self, limits: Limits) -> None:
         self._plain("test", [], limits)

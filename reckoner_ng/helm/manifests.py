@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from reckoner_ng import helm_yaml
@@ -50,7 +51,10 @@ def read_manifest(text: str, namespace: str, catalog: Catalog) -> Iterator[Docum
             continue
         body = helm_yaml.load(part)
         for item in objects_in(body):
-            yield _document(item, part if item is body else helm_yaml.dump(item), namespace, catalog, item.copy)
+            if item is body:
+                yield _document(item, part, namespace, catalog, item.copy)
+            else:
+                yield replace(_document(item, helm_yaml.dump(item), namespace, catalog, item.copy), is_list_item=True)
 
 
 def write_manifest(documents: Iterable[Document]) -> str:

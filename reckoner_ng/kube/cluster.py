@@ -19,7 +19,8 @@ MERGE_PATCH = "application/merge-patch+json"
 _APPLY = "application/apply-patch+yaml"
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
-_REQUESTS_AT_ONCE = 8
+_REQUESTS_AT_ONCE = 16
+_is_in_pool = contextvars.ContextVar("is_in_pool", default=False)
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -55,12 +56,13 @@ class ClusterReader:
             return self._discovery.catalog
 
     def each(self, request: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
-        """Make several requests at once, since a real cluster is a round trip away. They must not call this."""
+        """Make several requests at once, since a real cluster is a round trip away."""
         items = list(items)
-        if len(items) > 3:
-            caller = contextvars.copy_context()  # It holds the release's deadline.
-            return list(self._requests.map(lambda item: caller.copy().run(request, item), items))
-        return [request(item) for item in items]
+        if len(items) < 2 or _is_in_pool.get():  # A thread of the pool that waited for the pool could wait for ever.
+            return [request(item) for item in items]
+        caller = contextvars.copy_context()  # It holds the release's deadline.
+        caller.run(_is_in_pool.set, True)
+        return list(self._requests.map(lambda item: caller.copy().run(request, item), items))
 
     def close(self) -> None:
         self._requests.shutdown(cancel_futures=True)

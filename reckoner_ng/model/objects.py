@@ -82,6 +82,7 @@ class Document:
     api_version: str
     text: str = field(repr=False)
     parse: Callable[[], Json] = field(repr=False, compare=False)
+    is_list_item: bool = field(default=False, compare=False)  # The manifest has it inside a `List`.
 
     @cached_property
     def body(self) -> Json:

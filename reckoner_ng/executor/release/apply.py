@@ -1,6 +1,7 @@
 """This module gets a release installed or upgraded by Helm, whatever stands in the way."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from reckoner_ng.executor.actions import delete, keep_data, records
 from reckoner_ng.executor.actions.crds import announce_crds, apply_crds
@@ -16,12 +17,13 @@ from reckoner_ng.executor.observe.dry_runs import with_dry_runs
 from reckoner_ng.executor.observe.observer import Observer
 from reckoner_ng.executor.observe.renderer import Renderer
 from reckoner_ng.executor.observe.up_to_date import read_inputs
+from reckoner_ng.executor.observe.validation import is_left_to_server
 from reckoner_ng.executor.release.as_reviewed import label_flags
 from reckoner_ng.executor.release.dependencies import await_dependencies
 from reckoner_ng.executor.release.helm_wait import helm_for
 from reckoner_ng.executor.release.repair_loop import RepairLoop
 from reckoner_ng.helm import arguments
-from reckoner_ng.helm.commands import ATOMIC_FLAGS, HelmError, Limits
+from reckoner_ng.helm.commands import ATOMIC_FLAGS, HelmError, Limits, Verb
 from reckoner_ng.model import objects
 from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.events import Topic
@@ -37,6 +39,8 @@ from reckoner_ng.remediation.faults.stuck_records import diagnose_record
 from reckoner_ng.remediation.helm_failures import unexplained
 from reckoner_ng.remediation.messages import codes_in, is_failed_update
 from reckoner_ng.remediation.observation import Method, Observation
+
+_VERBS = {Method.UPGRADE: Verb.UPGRADE, Method.INSTALL_AGAIN: Verb.REPLACE}
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,13 +137,14 @@ class Apply:
     def _act(self, seen: Observation, decision: Decision) -> Applied | None:
         """Return None if only CRDs were written, after which the release needs another look."""
         context, writer = self._context, self._writer
+        validates = self._needs_validation_by_helm(seen)
         await_dependencies(context)
         if self._write_crds(seen):
             return None
         keep_data.protect(writer, seen, decision.protection)
         inputs = read_inputs(context.reader, context.release, context.chart)
         began_at = writer.cluster.client.now()
-        content = self._renderer.content_of(writer.run_helm(lambda limits: self._run_helm(seen, limits)))
+        content = self._renderer.content_of(writer.run_helm(partial(self._run_helm, seen, validates=validates)))
         adds_apis = any(each.ref.kind in (objects.CRD, objects.API_SERVICE) for each in content.documents)
         if context.chart.has_crds or adds_apis:
             catalog = writer.cluster.rediscover()
@@ -149,6 +154,14 @@ class Apply:
         remove_leftover_fields(writer, seen, content, self._earlier, began_at, drift=context.run.options.drift)
         delete.delete(writer, {ref: seen.live[ref] for ref in decision.protection.strays}, "Background")
         return Applied(head, content, inputs, began_at, self._had_history or self._loop.has_repaired)
+
+    def _needs_validation_by_helm(self, seen: Observation) -> bool:
+        """Rendering a first install costs less than the validation that it can save."""
+        try:
+            rendering = seen.rendering or (None if seen.render_error else self._renderer.render(None))
+        except HelmError:
+            return True  # The install will say why.
+        return rendering is None or not is_left_to_server(self._context.reader, rendering.content.objects)
 
     def _write_crds(self, seen: Observation) -> bool:
         due = [each for each in due_crds(seen) if each.ref not in self._written_crds]
@@ -162,7 +175,7 @@ class Apply:
             raise TransientError("The chart's CRDs were created, and are missing again.")
         return bool(due)
 
-    def _run_helm(self, seen: Observation, limits: Limits) -> Json:
+    def _run_helm(self, seen: Observation, limits: Limits, *, validates: bool) -> Json:
         writer, chart = self._writer, self._context.chart
         is_upgrade = seen.method is Method.UPGRADE
         writer.recorder.say(
@@ -178,5 +191,7 @@ class Apply:
         helm = helm_for(writer, seen).keeping_history(needed)
         if chart.has_crds and (seen.rendering or not has_crds_to_manage(seen.release, chart)):
             flags.append("--skip-crds")
-        replaces = seen.method is Method.INSTALL_AGAIN
-        return helm.apply(chart, limits, flags, replace=replaces, guard_data=is_data_at_stake(seen))
+        if not validates:
+            flags.append("--disable-openapi-validation")
+        verb = _VERBS.get(seen.method, Verb.INSTALL)
+        return helm.apply(chart, limits, verb, flags, guard_data=is_data_at_stake(seen))
