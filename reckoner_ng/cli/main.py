@@ -77,13 +77,14 @@ def main() -> None:
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # It was closed when we started.
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
-    gc.set_threshold(50_000)  # A large course is many small objects, and no garbage.
+    gc.set_threshold(500_000)  # The modules and a large course are many small objects, and no garbage.
     streams = StandardStreams()
     try:
         with streams.in_place():
             code = _run_and_deliver(streams)
     except KeyboardInterrupt:
         code = _AFTER_CTRL_C
+    gc.freeze()  # At exit, Python would look through all of them once more.
     sys.exit(code)
 
 

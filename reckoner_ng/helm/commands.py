@@ -82,7 +82,8 @@ class Commands:
         previous = [self._stand_in(after, chart_defaults)] if after else []
         args = [*self._upgrade_args(), "--dry-run=server", "--output=json"]
         # A dry run has nothing to tidy up, and would not heed a milder signal while the cluster hangs.
-        limits = replace(limits, stop=self.helm.cancellation.kill_for_children)
+        kill, stop = self.helm.cancellation.kill_for_children, limits.stop or (lambda: None)
+        limits = replace(limits, stop=lambda: kill() or stop())
         with anonymous_file(to_json(previous)) as descriptor:
             env = {"HELM_DRIVER": "memory", "HELM_MEMORY_DRIVER_DATA": f"/dev/fd/{descriptor}"}
             completed = self._with_chart(["upgrade", "--install"], chart, args, limits, env, [descriptor])

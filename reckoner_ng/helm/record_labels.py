@@ -42,7 +42,8 @@ def head_of(body: Json, key: RecordKey, status: str = "") -> RecordHead:
     labels, annotations = labels_of(body), dig(body, "metadata", "annotations", default={})
     status = status or labels.get("status", "unknown")
     is_suspect = status not in STATUSES or bool(label_faults(body, key, status)) or _was_edited(body)
-    return RecordHead(key.revision, status, labels, annotations, body["metadata"]["uid"], is_suspect)
+    uid, version = body["metadata"]["uid"], body["metadata"].get("resourceVersion", "")
+    return RecordHead(key.revision, status, labels, annotations, uid, is_suspect, version)
 
 
 def label_faults(body: Json, key: RecordKey, status: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, fields, replace
+from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 from reckoner_ng.helm import payload
@@ -14,6 +14,7 @@ from reckoner_ng.model.runs import CourseMark, Ending, Entry, Part, PastRun, Sta
 
 _RUN_OF = "reckoner-ng/run-of"
 _FORMAT = 1
+_ENTRY_FIELDS = tuple(each.name for each in fields(Entry))
 
 
 class Found(NamedTuple):
@@ -90,11 +91,11 @@ def from_object(kind: Kind, body: Json, context: str) -> PastRun | None:
 
 def _plain(entry: Entry) -> Json:
     """The context is left out: it is the cluster that holds the entry, whatever a kubeconfig calls that."""
-    return {**asdict(entry), "release": entry.release[1:]}
+    return {name: getattr(entry, name) for name in _ENTRY_FIELDS} | {"release": entry.release[1:]}
 
 
 def _entry(stored: Json, context: str) -> Entry:
-    known = {each.name: stored[each.name] for each in fields(Entry) if each.name in stored}
+    known = {name: stored[name] for name in _ENTRY_FIELDS if name in stored}
     entry = Entry(**known)
     before, target, after = (State(*each) if each else None for each in (entry.before, entry.target, entry.after))
     return replace(

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from reckoner_ng.helm.program import Helm
 from reckoner_ng.helm.records import Records
@@ -62,12 +62,29 @@ def last_head(records: RecordReader, release: ReleaseId) -> RecordHead | None:
     return next(reversed(records.heads(release)), None)
 
 
-def read_history(records: RecordReader, release: ReleaseId, *, thorough: bool = False) -> History:
+class AlreadyRead(NamedTuple):
+    heads: tuple[RecordHead, ...] | None = None  # These were listed a moment ago.
+    record: Record | None = None  # This may be older, and counts only if its head shows that it is unchanged.
+
+
+NOTHING_READ = AlreadyRead()
+
+
+def read_history(
+    records: RecordReader, release: ReleaseId, *, thorough: bool = False, known: AlreadyRead = NOTHING_READ
+) -> History:
     """Read only the records that matter, unless there is a sign of damage or `thorough` asks for them all."""
     if not thorough:
-        heads = records.heads(release)
+        heads = records.heads(release) if known.heads is None else known.heads
+        versions = {(head.revision, head.resource_version) for head in heads if head.resource_version}
+
+        def read(revision: int) -> Record:
+            if known.record and (revision, known.record.resource_version) in versions:
+                return known.record
+            return records.read(release, revision)
+
         with contextlib.suppress(DamagedRecordError):
-            history = _history(heads, lambda revision: records.read(release, revision), records.writable)
+            history = _history(heads, read, records.writable)
             if not any(head.is_suspect for head in history.heads):
                 return history
     survey = records.survey(release)

@@ -29,9 +29,9 @@ _Result = TypeVar("_Result")
 class _Discovery:
     """Every view of one cluster shares its catalog."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, catalog: Catalog) -> None:
         self.lock = threading.Lock()
-        self.catalog = discover(client)
+        self.catalog = catalog
 
 
 class ClusterReader:
@@ -40,8 +40,8 @@ class ClusterReader:
     def __init__(self, context: str, client: Client) -> None:
         self.context = context
         self.client = client
-        self._discovery = _Discovery(client)
         self._requests = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+        self._discovery = _Discovery(discover(client, self.each))
 
     def __str__(self) -> str:
         return f"{self.context or 'in-cluster'} ({self.client.server})"
@@ -52,7 +52,7 @@ class ClusterReader:
 
     def rediscover(self) -> Catalog:
         with self._discovery.lock:
-            self._discovery.catalog = discover(self.client)
+            self._discovery.catalog = discover(self.client, self.each)
             return self._discovery.catalog
 
     def each(self, request: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:

@@ -1,6 +1,6 @@
 """This module asks a cluster what it serves."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from reckoner_ng.kube.client import JSON, Client
 from reckoner_ng.kube.errors import ApiError
@@ -8,22 +8,24 @@ from reckoner_ng.model.catalog import Catalog, Resource
 from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.objects import Json, dig, kind_of
 
+_ROOTS = ("/api", "/apis")
 _AGGREGATED = ",".join(
     [*(f"{JSON};g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList" for version in ("v2", "v2beta1")), JSON]
 )
 
 
-def discover(client: Client) -> Catalog:
+def discover(client: Client, each: Callable[[Callable[[str], Json], Iterable[str]], list[Json]]) -> Catalog:
+    """`each` makes the requests side by side."""
     resources: list[Resource] = []
     unavailable: list[str] = []
-    for root in ("/api", "/apis"):
-        answer = client.json("GET", root, accept=_AGGREGATED)
+    *answers, version = each(lambda path: client.json("GET", path, accept=_AGGREGATED), (*_ROOTS, "/version"))
+    for root, answer in zip(_ROOTS, answers, strict=True):
         is_aggregated = answer.get("kind") == "APIGroupDiscoveryList"
         for api_version, found in _aggregated(answer) if is_aggregated else _one_by_one(client, root, answer):
             if found is None:
                 unavailable.append(api_version)
             resources += found or ()
-    return Catalog(resources, unavailable, client.json("GET", "/version").get("gitVersion", ""))
+    return Catalog(resources, unavailable, version.get("gitVersion", ""))
 
 
 def _aggregated(answer: Json) -> Iterator[tuple[str, list[Resource] | None]]:

@@ -39,6 +39,7 @@ class RecordHead:
     annotations: Mapping[str, str] = field(default_factory=dict)
     uid: str = ""  # A release that is installed afresh uses the same revisions again.
     is_suspect: bool = False  # Its labels are off, or something other than Helm has written its data.
+    resource_version: str = field(default="", compare=False)
 
     def is_same_record(self, other: "RecordHead | None") -> bool:
         return other is not None and (self.revision, self.uid) == (other.revision, other.uid)

@@ -16,6 +16,9 @@ class Schedule:
         self._rank = {release: (-lengths[release], index) for index, release in enumerate(graph)}
         self._free = sorted((self._rank[release], release) for release in graph if not self._unmet[release])
         self._unstarted = dict.fromkeys(graph)
+        self._unapplied = {release: set(dependencies) for release, dependencies in graph.items()}
+        self._upcoming = list(self._free)  # Helm has run for all of their dependencies.
+        self._announced: set[ReleaseId] = set()
         self._has_turn: ReleaseId | None = None
         self._is_stopped = False
 
@@ -34,10 +37,25 @@ class Schedule:
         self._has_turn = release if self._in_order else None
         return release
 
+    def take_upcoming(self, most: int) -> ReleaseId | None:
+        """Return one that will start soon, unless `most` of those are still waiting. In order, nothing overlaps."""
+        self._announced = {each for each in self._announced if each in self._unstarted}
+        while self._upcoming and len(self._announced) < most and not (self._is_stopped or self._in_order):
+            _, release = heapq.heappop(self._upcoming)
+            if release in self._unstarted:
+                self._announced.add(release)
+                return release
+        return None
+
     def pass_turn(self, release: ReleaseId) -> None:
         """Helm has run, so the next in order may start while this one becomes ready."""
         if self._has_turn == release:
             self._has_turn = None
+        for follower in self._followers[release]:
+            if release in self._unapplied[follower]:
+                self._unapplied[follower].remove(release)
+                if not self._unapplied[follower]:
+                    heapq.heappush(self._upcoming, (self._rank[follower], follower))
 
     def stop(self) -> None:
         self._is_stopped = True

@@ -16,7 +16,7 @@ from tests.benchmarks.workloads import SMALL_CHART, Release
 
 RELEASES, PARTS, REVISIONS = 4, 50, 10
 OBJECTS = 3 + 5 * PARTS
-_NOISE = 60_000  # These bytes do not compress. With the CRDs, they bring a record to 300 KB.
+_NOISE = 10_000  # These bytes do not compress. With the CRDs, they bring a record to 300 KB.
 _PART = """\
 {{- range $index := until (int .Values.parts) }}
 {{- $name := printf "%s-part-%d" $.Release.Name $index }}

@@ -102,7 +102,14 @@ def release_keys() -> frozenset[str]:
     return frozenset(course_schema()["$defs"]["release"]["properties"])
 
 
+@functools.cache
+def _compile_reference(reference: str) -> Rule:
+    return _compile(_follow({"$ref": reference}))
+
+
 def _compile(schema: Mapping[str, Any]) -> Rule:
+    if "$ref" in schema and schema.keys() <= {"$ref", "description", "default"}:  # Many keys share one definition.
+        return _compile_reference(schema["$ref"])
     schema = _follow(schema)
     rule = Rule(same_as=schema.get("x-same-as", ""), keep_single=bool(schema.get("x-keep-single")))
     for form in _forms(schema):

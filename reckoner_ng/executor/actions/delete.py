@@ -1,6 +1,7 @@
 """These actions delete objects, and wait until they are gone."""
 
 import contextlib
+import itertools
 import time
 from collections.abc import Iterable, Mapping
 
@@ -12,7 +13,7 @@ from reckoner_ng.model import objects
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.events import Topic
-from reckoner_ng.model.objects import Json, ObjectRef, controller_uid
+from reckoner_ng.model.objects import Json, Kind, ObjectRef, controller_uid
 from reckoner_ng.model.records import RETIRED_LABEL
 from reckoner_ng.model.wording import listing
 from reckoner_ng.readiness.pods import selector_of
@@ -94,13 +95,15 @@ def retire_pods(writer: Writer, ref: ObjectRef, body: Json) -> None:
 def find_retired(cluster: ClusterReader, release: ReleaseId, refs: Iterable[ObjectRef]) -> dict[ObjectRef, Json]:
     namespaces = {release.namespace, *(ref.namespace for ref in refs if ref.kind in objects.WORKLOADS)}
     labels = f"{RETIRED_LABEL}={_retired_by(release)}"
-    retired: dict[ObjectRef, Json] = {}
-    for kind in (objects.REPLICA_SET, objects.POD):
-        for namespace in namespaces:
-            with contextlib.suppress(ForbiddenError):  # We could not have labelled any, then.
-                found = cluster.find(kind, namespace, labels=labels, metadata_only=True)
-                retired |= {ref_of(kind, each): each for each in found}
-    return retired
+
+    def find(place: tuple[Kind, str]) -> dict[ObjectRef, Json]:
+        try:
+            return {ref_of(place[0], each): each for each in cluster.find(*place, labels=labels, metadata_only=True)}
+        except ForbiddenError:  # We could not have labelled any, then.
+            return {}
+
+    found = cluster.each(find, itertools.product((objects.REPLICA_SET, objects.POD), namespaces))
+    return {ref: body for each in found for ref, body in each.items()}
 
 
 def clear_retired(writer: Writer, refs: Iterable[ObjectRef]) -> None:

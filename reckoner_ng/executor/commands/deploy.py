@@ -1,5 +1,6 @@
 """`plot` deploys every selected release, and `update` skips those that are in place."""
 
+import contextlib
 from dataclasses import replace
 from functools import partial
 
@@ -20,6 +21,7 @@ from reckoner_ng.executor.whole_run.course_hooks import run_course_hook, run_fai
 from reckoner_ng.executor.whole_run.execute import execute
 from reckoner_ng.executor.whole_run.final_check import final_check
 from reckoner_ng.executor.whole_run.for_each import announce_clusters, change_each
+from reckoner_ng.executor.whole_run.look_ahead import LookAhead
 from reckoner_ng.executor.whole_run.notify import notify
 from reckoner_ng.executor.whole_run.results import Results
 from reckoner_ng.model.course import ReleaseId
@@ -62,11 +64,12 @@ def _deploy_all(run: Run, results: Results) -> None:
     if keeps_going or not known_faults:
         run_course_hook(run, "pre_install")
         if run.options.skips_unchanged:
-            prepare.prefetch(run)
+            prepare.prefetch(run, skips_changed=True)
         known_faults = foreseen_faults(run) | known_faults  # The hook may have made what they need.
     prune.list_orphans(run, results)
     after_failure = partial(_run_failure_hook_of_release, results)
-    all_succeeded = change_each(run, results, _deploy_one, after_failure, known_faults)
+    with contextlib.closing(LookAhead(run)) as ahead:
+        all_succeeded = change_each(run, results, partial(_deploy_one, ahead), after_failure, known_faults, ahead)
     if all_succeeded and run.touched:
         all_succeeded = final_check(run, results, after_failure)
     if all_succeeded or keeps_going:
@@ -78,8 +81,8 @@ def _deploy_all(run: Run, results: Results) -> None:
         final_check(run, results, after_failure)  # One that stays may have needed one that went.
 
 
-def _deploy_one(context: ReleaseContext) -> Outcome:
-    deployed = deploy(context)
+def _deploy_one(ahead: LookAhead, context: ReleaseContext) -> Outcome:
+    deployed = deploy(context, partial(ahead.take, context.release.id))
     context.run.in_place[context.release.id] = deployed.revision
     return deployed.outcome
 

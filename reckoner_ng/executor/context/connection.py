@@ -38,7 +38,7 @@ class Connection:
         self._helm = helm
         self._cluster_id: str | None = None
         self._ensured: set[tuple[str, str]] = set()
-        self._ensuring = threading.Lock()
+        self._ensuring: dict[str, threading.Lock] = {}
         records = open_storage(self._cluster, helm)
         self.reader = Reader(self._cluster, records, ListCache(self._cluster, records), Watches(self._cluster))
 
@@ -67,7 +67,7 @@ class Connection:
     def ensure_namespace(self, release: Release, *, create: bool) -> str:
         """Create or label the namespace, once for each of its settings. Return a warning, or nothing."""
         key = (release.id.namespace, repr(release.namespace_settings))
-        with self._ensuring:
+        with self._ensuring.setdefault(release.id.namespace, threading.Lock()):
             if key in self._ensured:
                 return ""
             warning = namespaces.ensure(self._cluster, release.id.namespace, release.namespace_settings, create=create)

@@ -25,7 +25,7 @@ _LAST_WRITE = {"patience": 0, "timeout": 5}  # The run is over, and does not wai
 
 
 class Journal:
-    """It makes no request until a release is about to change, and then one for each release."""
+    """It makes no request until a release is about to change. Releases that are about to at once share a request."""
 
     def __init__(self, command: str, identity: CourseIdentity, kind: Kind, events: Events) -> None:
         self._run = PastRun(id=secrets.token_hex(4), command=command, course=identity.mark, began=time.time())
@@ -35,6 +35,8 @@ class Journal:
         self._entries: dict[ReleaseId, Entry] = {}
         self._clusters: dict[ReleaseId, Connection] = {}
         self._parts: dict[Connection, Part] = {}
+        self._stored: dict[ReleaseId, Entry] = {}  # The cluster has these, or has refused them.
+        self._editing = threading.Lock()
         self._writing = threading.Lock()
 
     @property
@@ -56,27 +58,31 @@ class Journal:
         """Go on with an undo that did not succeed, so that it stays one run."""
         self._run = replace(run, ending=Ending.UNFINISHED)
         self._entries = {each.release: each for each in run.entries}
+        self._stored = dict(self._entries)
         self._clusters = {release: connections[release.context] for release in self._entries}
         self._parts = {connections[part.context]: part for part in run.parts}
 
     def store(self, connection: Connection, release: ReleaseId, make: Callable[[Entries], Entry]) -> None:
         """A fault that may pass is raised, since Helm must not start before this. A refusal is only a warning."""
-        with self._writing:
-            entry, stored = make(self._entries), self._entries.get(release)
-            if entry == stored:
-                return
+        with self._editing:
+            entry = make(self._entries)
             self._entries[release], self._clusters[release] = entry, connection
+        with self._writing:
+            if entry == self._stored.get(release):
+                return
+            entries = self._entries_in(connection)
             try:
                 self._store(connection, release.namespace)
             except ApiError as error:
                 self._warn_of(error)
             except ReckonerError:
-                self._entries[release] = replace(entry, begun=-1)  # It differs, so the next attempt stores it.
+                self.amend(release, lambda old: replace(old, begun=-1))  # Helm will not be started on that revision.
                 raise
+            self._stored |= entries
 
     def amend(self, release: ReleaseId, change: Callable[[Entry], Entry]) -> None:
         """This costs no request: it is stored along with whatever comes next."""
-        with self._writing:
+        with self._editing:
             if release in self._entries:
                 self._entries[release] = change(self._entries[release])
 
@@ -112,8 +118,12 @@ class Journal:
         with contextlib.suppress(ReckonerError):  # The next run tries again.
             self._drop_old_runs(connection, namespace)
 
+    def _entries_in(self, connection: Connection) -> dict[ReleaseId, Entry]:
+        with self._editing:
+            return {release: each for release, each in self._entries.items() if self._clusters[release] is connection}
+
     def _write(self, connection: Connection, part: Part, *, is_new: bool, **options: Any) -> None:
-        entries = tuple(each for release, each in self._entries.items() if self._clusters[release] is connection)
+        entries = tuple(self._entries_in(connection).values())
         cluster, _ = connection.for_writing()
         runs.store(cluster, self._kind, replace(self._run, entries=entries), part, is_new=is_new, **options)
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable
+from typing import Protocol
 
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.course import ReleaseId
@@ -25,12 +26,22 @@ class Slot:
         pass
 
 
+class Preparer(Protocol):
+    """It is told of the releases that will start soon. It must not block."""
+
+    @property
+    def is_worthwhile(self) -> bool: ...
+
+    def begin(self, release: ReleaseId) -> None: ...
+
+
 class Scheduler:
     def __init__(self, graph: Graph, concurrency: int, keep_going: bool, cancellation: Cancellation) -> None:
         self.schedule = Schedule(graph, in_order=concurrency == 1, keep_going=keep_going)
         self.changed = threading.Condition()
         self.free_slots = concurrency
         self.returning = 0  # These are under way and want a slot back. They go before new ones.
+        self._concurrency = concurrency
         self._cancellation = cancellation
         self._running = 0
         self._crashes: list[BaseException] = []
@@ -40,6 +51,7 @@ class Scheduler:
         work: Callable[[ReleaseId, Slot], bool],
         on_blocked: Callable[[ReleaseId, ReleaseId], None],
         already_failed: Iterable[ReleaseId] = (),
+        preparer: Preparer | None = None,
     ) -> list[ReleaseId]:
         """`work` returns whether the release succeeded. Return those that were neither started nor blocked."""
         with self.changed:
@@ -54,6 +66,10 @@ class Scheduler:
                     self.free_slots -= 1
                     self._running += 1
                     threading.Thread(target=self._serve, args=(release, work, on_blocked)).start()
+                elif (
+                    preparer and preparer.is_worthwhile and (release := self.schedule.take_upcoming(self._concurrency))
+                ):
+                    preparer.begin(release)
                 elif self._running:
                     self.changed.wait(0.2)
                 else:

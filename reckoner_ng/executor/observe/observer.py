@@ -8,7 +8,7 @@ from reckoner_ng.executor.context.connection import Reader
 from reckoner_ng.executor.observe.owners import find_former_owners, find_owned_data
 from reckoner_ng.executor.observe.workloads import find_scaled_by_hand, pods_that_may_be_stuck
 from reckoner_ng.helm import arguments
-from reckoner_ng.helm.storage import read_history
+from reckoner_ng.helm.storage import NOTHING_READ, AlreadyRead, read_history
 from reckoner_ng.kube.cluster import ref_of
 from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.kube.lease import living_holder
@@ -45,9 +45,16 @@ class Observer:
         self._holding = holding
         self._hook_seen_at = 0.0  # This is remembered, since Helm may delete a hook as soon as it ends.
 
-    def records(self, method: Method | None = None, *, later_by: float = 0, thorough: bool = False) -> Observation:
+    def records(
+        self,
+        method: Method | None = None,
+        *,
+        later_by: float = 0,
+        thorough: bool = False,
+        known: AlreadyRead = NOTHING_READ,
+    ) -> Observation:
         """Read the release's history, and whether anyone is at work on it."""
-        history = self._history(thorough)
+        history = self._history(thorough, known)
         if not self._cluster.catalog.serves_all(history.stored):  # A stale catalog must not pass for a removed API.
             self._cluster.rediscover()
             history = self._history(thorough)
@@ -93,11 +100,11 @@ class Observer:
             replaces_objects=arguments.is_on(helm_args, "--force", "--force-replace"),
         )
 
-    def _history(self, thorough: bool) -> History:
+    def _history(self, thorough: bool, known: AlreadyRead = NOTHING_READ) -> History:
         """After a Helm of ours has failed, the cause may be a record that no list of Helm's shows."""
         has_failed = self._holding is not None and self._holding.own_revision is not None
         thorough = thorough or has_failed or self._lists.is_suspect(self._release.id)
-        return read_history(self._records, self._release.id, thorough=thorough)
+        return read_history(self._records, self._release.id, thorough=thorough, known=known)
 
     def _with_lease(self, seen: Observation) -> Observation:
         if self._holding:

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from reckoner_ng.charts.crds import crd_files, skeleton_of
 from reckoner_ng.executor.context.budget import Budget
@@ -24,8 +24,28 @@ from reckoner_ng.remediation.messages import codes_in, is_refusal_by_chart
 from reckoner_ng.remediation.observation import Method, Observation
 
 
+class EarlyRendering(NamedTuple):
+    """This is what Helm printed before the release's turn, with all that it was told of the last record."""
+
+    basis: tuple[int, bool] | None
+    release: Json
+
+    @classmethod
+    def following(cls, after: Record | None, release: Json) -> "EarlyRendering":
+        return cls(_basis(after), release)
+
+
 class Renderer:
-    def __init__(self, reader: Reader, helm: Commands, chart: Chart, budget: Budget, redactor: Redactor) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        helm: Commands,
+        chart: Chart,
+        budget: Budget,
+        redactor: Redactor,
+        early: EarlyRendering | None = None,
+    ) -> None:
+        self._early = early
         self._cluster = reader.cluster
         self._records = reader.records
         self._helm = helm
@@ -61,7 +81,10 @@ class Renderer:
 
     def render(self, after: Record | None) -> Rendering:
         """Render the revision that follows a record, or else a first install."""
-        release = self._helm.render(self._chart, self._budget.limits(), after, self._defaults(after))
+        if self._early and self._early.basis == _basis(after):
+            release, self._early = self._early.release, None
+        else:
+            release = self._helm.render(self._chart, self._budget.limits(), after, self._defaults(after))
         return Rendering(self.content_of(release), payload.size_if_large(release), payload.largest_parts(release))
 
     def render_without_lookup(self) -> Content:
@@ -89,6 +112,7 @@ class Renderer:
     def forget(self) -> None:
         """Drop the renderings, since what the chart looks up may have changed."""
         self._renderings.clear()
+        self._early = None
 
     def _learn_old_secrets(self, before: Mapping[str, Any], after: Mapping[str, Any]) -> None:
         self._redactor.learn_replaced(before, after)
@@ -126,3 +150,7 @@ class Renderer:
         with skeleton_of(self._chart) as skeleton:
             release = helm.render(skeleton, self._budget.limits(), after, self._defaults(after))
         return str(dig(release, "info", "notes", default="")).split()
+
+
+def _basis(after: Record | None) -> tuple[int, bool] | None:
+    return (after.head.revision, after.content.server_side) if after else None

@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from reckoner_ng.executor.observe.renderer import Renderer
 from reckoner_ng.executor.observe.workloads import find_scaled_by_hand
 from reckoner_ng.helm.commands import HelmError
 from reckoner_ng.helm.patches.patch_files import patch_digests
-from reckoner_ng.helm.storage import RecordReader, last_head, read_history
+from reckoner_ng.helm.storage import RecordReader, read_history
 from reckoner_ng.helm.values import read_files
 from reckoner_ng.helm_yaml import YamlError, files
 from reckoner_ng.helm_yaml.documents import load_values
@@ -24,7 +24,7 @@ from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import CrdPolicy, Release, ReleaseId
 from reckoner_ng.model.damage import DamagedRecordError
 from reckoner_ng.model.errors import CancelledError, ReckonerError
-from reckoner_ng.model.objects import Document, Json, ObjectRef, by_ref
+from reckoner_ng.model.objects import Document, Json, Kind, ObjectRef, by_ref
 from reckoner_ng.model.records import Record, RecordHead
 from reckoner_ng.model.redactor import Redactor
 from reckoner_ng.planner import sync
@@ -43,10 +43,13 @@ class SyncCheck:
     redactor: Redactor
     checks_drift: bool
 
-    def read(self, renderer: Renderer | None, *, fresh: bool) -> SyncState:
-        """Without a renderer no Helm is run, and what only rendering could tell counts as changed."""
-        reader, release = self.reader, self.release
-        head = last_head(reader.records, release.id) if fresh else reader.lists.head(release.id)
+    def read(self, renderer: Renderer | None, heads: Sequence[RecordHead] | None = None) -> SyncState:
+        """Without a renderer no Helm is run, and what only rendering could tell counts as changed.
+
+        With `heads` that were just listed, the objects are read afresh too. Otherwise the shared lists will do.
+        """
+        reader, release, fresh = self.reader, self.release, heads is not None
+        head = reader.lists.head(release.id) if heads is None else next(reversed(heads), None)
         inputs = read_inputs(reader, release, self.chart)
         state = sync.judge_mark(head, inputs, can_mark=reader.records.writable)
         if head and renderer and may_have_moved(release, head, inputs) and self._has_stored_values(head, renderer):
@@ -107,13 +110,20 @@ class SyncCheck:
         return find_scaled_by_hand(self.reader.cluster, self.release, live, read_manifest)
 
 
-def prefetch(reader: Reader, releases: Sequence[ReleaseId]) -> None:
-    """Fetch side by side the lists that the releases would otherwise ask for one by one."""
+def prefetch(
+    reader: Reader, releases: Sequence[ReleaseId], has_changed: Callable[[ReleaseId, RecordHead], bool]
+) -> None:
+    """Fetch side by side the lists that the releases would otherwise ask for one by one. A changed one needs none."""
     with contextlib.suppress(ForbiddenError):  # The releases concerned will say so.
         reader.lists.prefetch_heads(releases)
-        heads = ((reader.lists.heads(each.namespace) or {}).get(each.name) for each in releases)
-        marks = (read_mark(head) for head in heads if head)
-        reader.lists.prefetch(each.ref for mark in marks if mark for each in mark.objects)
+        lists: dict[tuple[Kind, str], ObjectRef] = {}
+        for release in releases:
+            head = (reader.lists.heads(release.namespace) or {}).get(release.name)
+            mark = read_mark(head) if head else None
+            own = {(each.ref.kind, each.ref.namespace): each.ref for each in mark.objects} if mark else {}
+            if head and not own.keys() <= lists.keys() and not has_changed(release, head):
+                lists |= own
+        reader.lists.prefetch(lists.values())
 
 
 def read_inputs(reader: Reader, release: Release, chart: Chart) -> Inputs:

@@ -24,6 +24,7 @@ from reckoner_ng.executor.release.helm_wait import helm_for
 from reckoner_ng.executor.release.repair_loop import RepairLoop
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.commands import ATOMIC_FLAGS, HelmError, Limits, Verb
+from reckoner_ng.helm.storage import NOTHING_READ, AlreadyRead
 from reckoner_ng.model import objects
 from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.events import Topic
@@ -65,13 +66,15 @@ class Apply:
         self._observer = Observer(context.reader, context.release, context.recorder.redactor, writer.lock)
         self._loop = RepairLoop(writer, self._observer, renderer.forget)
         self._error: HelmError | None = None  # This is Helm's last failure, until an observation explains it.
+        self._known = NOTHING_READ  # Only the first look may rely on this.
         self._has_failed = False
         self._has_failed_to_update = False
         self._had_history = False
         self._written_crds: set[ObjectRef] = set()
         self._earlier: list[Document] = []  # These are remembered, since a purge deletes the records.
 
-    def run(self) -> Applied:
+    def run(self, known: AlreadyRead) -> Applied:
+        self._known = known
         while True:
             try:
                 if applied := self._loop.run(self._look, self._act):
@@ -83,7 +86,8 @@ class Apply:
                 self._renderer.forget()
 
     def _look(self) -> tuple[Observation, Decision]:
-        seen = self._observer.records()
+        known, self._known = self._known, NOTHING_READ
+        seen = self._observer.records(known=known)
         self._had_history |= bool(seen.history.heads or seen.history.damaged)
         self._earlier += seen.history.documents
         record = diagnose_record(seen)
@@ -145,6 +149,7 @@ class Apply:
         inputs = read_inputs(context.reader, context.release, context.chart)
         began_at = writer.cluster.client.now()
         content = self._renderer.content_of(writer.run_helm(partial(self._run_helm, seen, validates=validates)))
+        context.budget.slot.release()
         adds_apis = any(each.ref.kind in (objects.CRD, objects.API_SERVICE) for each in content.documents)
         if context.chart.has_crds or adds_apis:
             catalog = writer.cluster.rediscover()

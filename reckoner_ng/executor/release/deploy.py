@@ -1,5 +1,6 @@
 """These are the steps of one release under `plot` and `update`."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,11 +20,14 @@ from reckoner_ng.executor.release.dependencies import await_dependencies
 from reckoner_ng.executor.release.hooks import run_hook
 from reckoner_ng.executor.release.lease import leased
 from reckoner_ng.executor.release.plan import renderer_of, sync_check_of
+from reckoner_ng.executor.release.render_ahead import Ahead, confirmed
 from reckoner_ng.executor.release.rollback import last_good_revision, roll_back
 from reckoner_ng.executor.release.values_from import read_values
+from reckoner_ng.helm.storage import AlreadyRead
 from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.records import RecordHead
 from reckoner_ng.model.report import Action, Outcome
+from reckoner_ng.planner.fingerprint import Match
 from reckoner_ng.planner.plan import ReleasePlan, plan_from_sync
 from reckoner_ng.planner.sync import SyncState
 from reckoner_ng.readiness.skipping import idle_entries
@@ -35,14 +39,14 @@ class Deployed(NamedTuple):
     revision: Revision
 
 
-def deploy(context: ReleaseContext) -> Deployed:
+def deploy(context: ReleaseContext, take_ahead: Callable[[], Ahead | None]) -> Deployed:
     run, release = context.run, context.release
     follows_a_change = not run.touched.isdisjoint(run.graph[release.id])
     if follows_a_change:
         run.touched.add(release.id)
     read_values(context)
     # This first look needs no Helm, no Lease and mostly no request of its own.
-    plan, sync = _plan(context, None, fresh=follows_a_change)
+    plan, sync = _plan(context, None, _fresh_heads(context) if follows_a_change else None)
     if plan.is_skipped and sync.head:
         if release.namespace_settings.labels or release.namespace_settings.annotations:
             _ensure_namespace(context, create=False)
@@ -51,13 +55,16 @@ def deploy(context: ReleaseContext) -> Deployed:
                 label_with_course(writer, run.membership, writer.storage.heads(release.id))
         return Deployed(Outcome.UNCHANGED, Revision(sync.head, sync.objects))
     run.touched.add(release.id)
+    ahead = take_ahead()
     await_dependencies(context)
     _ensure_namespace(context, create=run.options.create_namespaces)
     with leased(context, sync.head) as first_writer:
         read_values(context)  # They may have changed while we waited.
         writer = replace(first_writer, release=context.release, helm=context.helm)
-        renderer = renderer_of(context)
-        plan, sync = _plan(context, renderer, fresh=True)  # Another run may just have done our work.
+        ahead = confirmed(context, ahead)
+        renderer = renderer_of(context, ahead.rendering if ahead else None)
+        heads = _fresh_heads(context)
+        plan, sync = _plan(context, renderer, heads)  # Another run may just have done our work.
         confirm_as_reviewed(context, plan)
         if plan.action is Action.NONE and sync.head:
             return _finish_in_place(context, writer, plan, sync, sync.head)
@@ -66,7 +73,9 @@ def deploy(context: ReleaseContext) -> Deployed:
             run_hook(context, "pre_install", writer.lock.confirm)
             if release.hooks.pre_install:
                 confirm_as_reviewed(context, plan)
-            applied = Apply(context, writer, renderer, plan, good).run()
+            may_be_stale = release.hooks.pre_install or release.rollback or sync.inputs is not Match.DIFFERENT
+            known = AlreadyRead(None if may_be_stale else heads, ahead.last if ahead else None)
+            applied = Apply(context, writer, renderer, plan, good).run(known)
             run_hook(context, "post_install", lambda: writer.confirm(applied.head))
             return _finish(context, writer, applied)
         except (CancelledError, OvertakenError):
@@ -77,10 +86,17 @@ def deploy(context: ReleaseContext) -> Deployed:
             raise
 
 
-def _plan(context: ReleaseContext, renderer: Renderer | None, *, fresh: bool) -> tuple[ReleasePlan, SyncState]:
+def _fresh_heads(context: ReleaseContext) -> tuple[RecordHead, ...] | None:
+    """`plot` skips nothing, and so has no need of them."""
+    return context.reader.records.heads(context.release.id) if context.run.options.skips_unchanged else None
+
+
+def _plan(
+    context: ReleaseContext, renderer: Renderer | None, heads: Sequence[RecordHead] | None
+) -> tuple[ReleasePlan, SyncState]:
     chart = context.chart
     if context.run.options.skips_unchanged:
-        sync = sync_check_of(context).read(renderer, fresh=fresh)
+        sync = sync_check_of(context).read(renderer, heads)
     else:
         sync = SyncState(context.reader.lists.head(context.release.id))
     plan = plan_from_sync(context.release, chart, sync).warned(*context.run.membership.takeover_warnings(sync.head))
@@ -114,7 +130,7 @@ def _finish(context: ReleaseContext, writer: Writer, applied: Applied) -> Deploy
     release, head = context.release, applied.head
     context.recorder.applied_at = context.run.elapsed
     context.budget.slot.pass_turn()
-    context.budget.slot.release()
+    context.budget.slot.release()  # A hook has taken it again.
     tracked = inventory(applied.content.objects)
     refs = [each.ref for each in tracked]
     has_retired_pods = applied.may_have_retired_pods and bool(delete.find_retired(writer.cluster, release.id, refs))

@@ -7,7 +7,7 @@ from reckoner_ng.executor.observe import health
 from reckoner_ng.executor.observe.drift import find_drift
 from reckoner_ng.executor.observe.dry_runs import with_dry_runs
 from reckoner_ng.executor.observe.observer import Observer
-from reckoner_ng.executor.observe.renderer import Renderer
+from reckoner_ng.executor.observe.renderer import EarlyRendering, Renderer
 from reckoner_ng.executor.observe.up_to_date import SyncCheck
 from reckoner_ng.kube import namespaces
 from reckoner_ng.model.errors import ReckonerError
@@ -39,8 +39,8 @@ class Draft:
         return footprint_of(self.seen)
 
 
-def renderer_of(context: ReleaseContext) -> Renderer:
-    return Renderer(context.reader, context.helm, context.chart, context.budget, context.recorder.redactor)
+def renderer_of(context: ReleaseContext, early: EarlyRendering | None = None) -> Renderer:
+    return Renderer(context.reader, context.helm, context.chart, context.budget, context.recorder.redactor, early)
 
 
 def sync_check_of(context: ReleaseContext) -> SyncCheck:
@@ -51,9 +51,9 @@ def sync_check_of(context: ReleaseContext) -> SyncCheck:
 def check_sync(draft: Draft) -> Draft:
     context = draft.context
     if context.run.options.skips_unchanged:
-        sync = sync_check_of(context).read(renderer_of(context), fresh=False)
+        sync = sync_check_of(context).read(renderer_of(context))
     else:
-        sync = deploy_anyway(sync_check_of(context).read(None, fresh=False))
+        sync = deploy_anyway(sync_check_of(context).read(None))
     membership = context.run.membership
     plan = plan_from_sync(context.release, context.chart, sync).warned(*membership.takeover_warnings(sync.head))
     if plan.is_skipped and sync.head and membership.changes_for(context.release, [sync.head]):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from reckoner_ng.executor.context.failures import BlockedError, RolledBackError, findings_of
 from reckoner_ng.executor.context.release import ReleaseContext
 from reckoner_ng.executor.context.run import Run
-from reckoner_ng.executor.context.scheduler import Scheduler, Slot
+from reckoner_ng.executor.context.scheduler import Preparer, Scheduler, Slot
 from reckoner_ng.executor.release.plan import Draft
 from reckoner_ng.executor.whole_run.results import Results
 from reckoner_ng.model.course import ReleaseId
@@ -28,6 +28,7 @@ def change_each(
     change: Change,
     after_failure: AfterFailure = lambda context, result: result,
     known_faults: Mapping[ReleaseId, ReckonerError] | None = None,
+    preparer: Preparer | None = None,
 ) -> bool:
     """Change the releases in the order of the results, each when its turn comes. Return whether all succeeded."""
     known_faults = known_faults or {}
@@ -54,7 +55,7 @@ def change_each(
         context = ReleaseContext(run, run.releases[release])
         results.add(after_failure(context, failed(context, fault)))
     scheduler = Scheduler(results.order, run.course.concurrency, run.options.continue_on_error, run.cancellation)
-    for release in scheduler.run(serve, block, known_faults):
+    for release in scheduler.run(serve, block, known_faults, preparer):
         reason = (
             "the run was interrupted" if run.cancellation.requested else "not started, because another release failed"
         )

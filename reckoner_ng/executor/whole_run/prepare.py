@@ -10,6 +10,7 @@ from reckoner_ng.charts.fetch import fetch_charts
 from reckoner_ng.executor.context.connection import Connection
 from reckoner_ng.executor.context.options import Request
 from reckoner_ng.executor.context.pins import pins_of
+from reckoner_ng.executor.context.release import ReleaseContext
 from reckoner_ng.executor.context.run import Run
 from reckoner_ng.executor.observe import up_to_date
 from reckoner_ng.executor.whole_run import cluster_ids
@@ -24,8 +25,10 @@ from reckoner_ng.kube import kubeconfig
 from reckoner_ng.model.course import Course, Release, ReleaseId
 from reckoner_ng.model.errors import CancelledError, CourseError, ReckonerError
 from reckoner_ng.model.events import Topic
+from reckoner_ng.model.records import RecordHead
 from reckoner_ng.model.version import RECKONER_VERSION, VERSION
 from reckoner_ng.planner.selection import select
+from reckoner_ng.planner.sync import is_made_from
 
 
 def open_run(request: Request, uses: Uses) -> Run:
@@ -141,6 +144,15 @@ def _refuse_namesakes(run: Run) -> None:
             )
 
 
-def prefetch(run: Run) -> None:
+def prefetch(run: Run, *, skips_changed: bool = False) -> None:
+    def has_changed(release: ReleaseId, head: RecordHead) -> bool:
+        if not skips_changed or run.releases[release].values.sources:
+            return False
+        context = ReleaseContext(run, run.releases[release])
+        try:
+            return not is_made_from(head, up_to_date.read_inputs(context.reader, context.release, context.chart))
+        except ReckonerError:  # The release will say so.
+            return True
+
     for connection, releases in run.by_connection().items():
-        up_to_date.prefetch(connection.reader, releases)
+        up_to_date.prefetch(connection.reader, releases, has_changed)
