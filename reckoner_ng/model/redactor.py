@@ -37,6 +37,7 @@ _NAMES: dict[type, frozenset[str]] = {
     RunChange: frozenset({"name", "namespace", "context", "chart"}),
     Change: frozenset({"namespace"}),
 }
+_WITHOUT_TEXT = (int, float, Enum)
 
 
 def secret_contents(body: Json) -> dict[str, str]:
@@ -107,7 +108,7 @@ class Redactor:
         return _finished(self._with_holes(text)[longest:])[-size:]
 
     def scrub(self, value: _T) -> _T:
-        """Return a copy of an event or a report with all of its text redacted."""
+        """Return an event or a report with all of its text redacted."""
         scrubbed: _T = self._scrub(value)
         return scrubbed
 
@@ -164,7 +165,7 @@ class Redactor:
                 yield start, end
 
     def _scrub(self, value: Any) -> Any:
-        if value is None or value in ("", ()) or isinstance(value, Enum):
+        if not value or isinstance(value, _WITHOUT_TEXT):
             return value
         if type(value) is str:
             return self.text(value)
@@ -173,19 +174,20 @@ class Redactor:
         if isinstance(value, tuple):
             return tuple(self._scrub(item) for item in value)
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            return dataclasses.replace(value, **self._scrubbed_fields(value))
+            changes = self._changed_fields(value)
+            return dataclasses.replace(value, **changes) if changes else value
         return value
 
-    def _scrubbed_fields(self, value: Any) -> Mapping[str, Any]:
+    def _changed_fields(self, value: Any) -> Mapping[str, Any]:
         identifiers = _IDENTIFIERS.get(type(value), frozenset())
         names = _NAMES.get(type(value), frozenset())
-        scrubbed = {}
-        for field in dataclasses.fields(value):
-            if field.name in names:
-                scrubbed[field.name] = self._name(getattr(value, field.name))
-            elif field.name not in identifiers:
-                scrubbed[field.name] = self._scrub(getattr(value, field.name))
-        return scrubbed
+        changes = {}
+        for name in value.__dataclass_fields__:
+            if (before := getattr(value, name)) and (name in names or name not in identifiers):
+                after = self._name(before) if name in names else self._scrub(before)
+                if after != before:
+                    changes[name] = after
+        return changes
 
     def _name(self, name: str) -> str:
         return MASK if self._secrets.get(name) is Secrecy.DECLARED else name

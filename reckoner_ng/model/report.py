@@ -190,6 +190,8 @@ class Report:
 
 
 def _plain(value: Any) -> Any:
+    if value is None or type(value) in (str, bool, int):  # Most are, and a report may have thousands of releases.
+        return value
     if is_dataclass(value):
         entries = {field.name: getattr(value, field.name) for field in fields(value)}
         return {name: _plain(entry) for name, entry in entries.items() if name != "outcome" or entry}

@@ -1,7 +1,9 @@
 """The scheduler runs each release in a thread of its own, as the schedule and the free slots allow."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 from reckoner_ng.model.cancellation import Cancellation
@@ -54,7 +56,7 @@ class Scheduler:
         preparer: Preparer | None = None,
     ) -> list[ReleaseId]:
         """`work` returns whether the release succeeded. Return those that were neither started nor blocked."""
-        with self.changed:
+        with ThreadPoolExecutor(sys.maxsize, "release") as threads, self.changed:  # The slots are the only limit.
             failed = dict.fromkeys(already_failed)
             for blocked, cause in [each for release in failed for each in self.schedule.fail(release)]:
                 if blocked not in failed:
@@ -65,7 +67,7 @@ class Scheduler:
                 if self.free_slots > self.returning and (release := self.schedule.take_next()):
                     self.free_slots -= 1
                     self._running += 1
-                    threading.Thread(target=self._serve, args=(release, work, on_blocked)).start()
+                    threads.submit(self._serve, release, work, on_blocked)
                 elif (
                     preparer and preparer.is_worthwhile and (release := self.schedule.take_upcoming(self._concurrency))
                 ):

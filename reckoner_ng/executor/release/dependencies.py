@@ -36,7 +36,7 @@ def await_dependencies(context: ReleaseContext) -> None:
     run, budget = context.run, context.budget
     dependencies = [run.releases[each] for each in context.release.depends_on if run.releases[each].wait]
     budget.take_slot()
-    while relapse := _first_relapse(run, dependencies):
+    while relapse := _first_relapse(context, dependencies):
         dependency, unready = relapse
         try:
             await_recovery(run, dependency, unready, budget, is_dependency=True)
@@ -63,13 +63,15 @@ def await_recovery(
         raise ReleaseError(*(each.preceded_by(f"{subject} is no longer ready.") for each in error.findings)) from None
 
 
-def _first_relapse(run: Run, dependencies: Iterable[Release]) -> tuple[Release, list[ObjectRef]] | None:
-    for dependency in dependencies:
+def _first_relapse(context: ReleaseContext, dependencies: Iterable[Release]) -> tuple[Release, list[ObjectRef]] | None:
+    run = context.run
+
+    def look_at(dependency: Release) -> tuple[Release, list[ObjectRef]]:
         probe = probe_of(run.reader(dependency.id), dependency, run.in_place[dependency.id].objects)
         probe.read()
-        if unready := list(probe.unready()):
-            return dependency, unready
-    return None
+        return dependency, list(probe.unready())
+
+    return next((each for each in context.reader.cluster.each(look_at, dependencies) if each[1]), None)
 
 
 def _fault_of(run: Run, dependency: Release) -> BlockedError | None:

@@ -65,7 +65,7 @@ class CrdState:
 def _holds(live: Any, patch: Any) -> bool:
     if isinstance(patch, dict):
         return all(_holds(dig(live, key), each) for key, each in patch.items())
-    return bool(_without_empty(live) == _without_empty(patch) or not (live or patch))
+    return bool(live == patch or _without_empty(live) == _without_empty(patch) or not (live or patch))
 
 
 def _without_empty(value: Any) -> Any:
