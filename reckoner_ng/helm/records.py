@@ -74,6 +74,15 @@ class Records:
         """This goes by the record's name, so it finds one that Helm cannot see."""
         return self._cluster.get(self.ref(release, revision), metadata_only=True) is not None
 
+    def is_still_last(self, release: ReleaseId, head: RecordHead) -> bool:
+        """This asks for two records by name. A list would make the server read every record in the namespace."""
+        refs = (self.ref(release, head.revision), self.ref(release, head.revision + 1))
+        own, following = self._cluster.each(lambda ref: self._cluster.get(ref, metadata_only=True), refs)
+        if own is None or following is not None:
+            return False
+        now = head_of(own, RecordKey(release.name, head.revision))
+        return head.is_same_record(now) and now.status == head.status and not now.is_suspect
+
     def read(self, release: ReleaseId, revision: int) -> Record:
         body, stored, content = self._open(release, revision)
         return record_of(body, RecordKey(release.name, revision), stored, content)

@@ -63,9 +63,9 @@ def distant(bench: Bench) -> Iterator[Line]:
     cluster.deploy(cluster.ours.plot, ours, CONCURRENCY)
     with cluster.at_a_distance(DELAY) as far:
         progress("  Warming up the caches of discovery, which are kept for each address")
-        compare_upgrades(bench, far, "", theirs[:1], ours[:1], rounds=1)
+        far.theirs.sync(theirs[:1], 1)
+        far.ours.plot(ours[:1], 1)
         work = f"Upgrade of {len(ours)}, with {DELAY * 1000:g} ms of delay each way"
-        theirs, ours = (workloads.changed(workloads.changed(each)) for each in (theirs, ours))
         yield compare_upgrades(bench, far, work, theirs, ours, rounds=3, at_least=1.2)
 
 

@@ -51,6 +51,8 @@ class Writer:
     def confirm(self, ours: RecordHead) -> None:
         """Raise unless the Lease is still ours, and the release's last record is still this one."""
         self.lock.confirm()
+        if isinstance(self.storage, Records) and self.storage.is_still_last(self.release.id, ours):
+            return
         if finding := find_overtaking(ours, last_head(self.storage, self.release.id)):
             raise OvertakenError(finding)
 

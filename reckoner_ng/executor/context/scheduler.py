@@ -68,9 +68,7 @@ class Scheduler:
                     self.free_slots -= 1
                     self._running += 1
                     threads.submit(self._serve, release, work, on_blocked)
-                elif (
-                    preparer and preparer.is_worthwhile and (release := self.schedule.take_upcoming(self._concurrency))
-                ):
+                elif preparer and preparer.is_worthwhile and (release := self._take_upcoming()):
                     preparer.begin(release)
                 elif self._running:
                     self.changed.wait(0.2)
@@ -79,6 +77,10 @@ class Scheduler:
         if self._crashes:
             raise self._crashes[0]
         return self.schedule.unstarted
+
+    def _take_upcoming(self) -> ReleaseId | None:
+        """With a slot to spare, only dependents are upcoming. They have time, and must not slow a running Helm."""
+        return self.schedule.take_upcoming(self._concurrency) if self.free_slots in (0, self._concurrency) else None
 
     def _serve(
         self,
