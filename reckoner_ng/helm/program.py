@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import os
 import re
 import shlex
 import shutil
@@ -42,14 +43,21 @@ _log = logging.getLogger(__name__)
 class Helm:
     """Nothing is run until it is needed: an `update` that changes nothing starts no process."""
 
-    def __init__(self, env: Mapping[str, str], cancellation: Cancellation, *, may_be_missing: bool = False) -> None:
-        """With `may_be_missing`, the lack of the program is an error only when it is run."""
+    def __init__(
+        self, env: Mapping[str, str], cancellation: Cancellation, *, may_be_missing: bool = False, at_once: int = 1
+    ) -> None:
+        """With `may_be_missing`, the lack of the program is an error only when it is run.
+
+        `at_once` is how many of its processes will run side by side.
+        """
         path = shutil.which("helm", path=env.get("PATH"))
         if path is None and not may_be_missing:
             raise ReckonerError(f"{_MISSING}, or try the course with --sandbox.")
         self.path = str(Path(path).absolute()) if path else ""
         self.env = kubeconfig.with_absolute_paths(env)
         self.cancellation = cancellation
+        # Where each core has a Helm of its own, more threads only compete with each other.
+        self._tuning = _TUNING | ({"GOMAXPROCS": "1"} if at_once >= (os.cpu_count() or 1) else {})
         self._answers: dict[tuple[str, ...], str] = {}
         self._asking = threading.Lock()
 
@@ -82,7 +90,7 @@ class Helm:
         _log.debug("helm %s", shlex.join(arguments.without_passwords(args)))
         completed = process.run(
             [self.path, *args],
-            env={**_TUNING, **self.env, **(env or {})},
+            env={**self._tuning, **self.env, **(env or {})},
             cwd=cwd,
             stdin=stdin,
             pass_fds=pass_fds,

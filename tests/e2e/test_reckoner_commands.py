@@ -125,6 +125,19 @@ def test_helm_collects_garbage_less_often_unless_the_user_has_a_setting(world):
     assert json.loads(world.get("ConfigMap", "web")["data"]["all"]) == {"gogc": "50"}
 
 
+@pytest.mark.parametrize(("cores", "threads"), [(2, "1"), (3, "")])
+def test_helm_gets_one_thread_where_each_core_has_a_helm(one_world, monkeypatch, cores, threads):
+    world = one_world
+    monkeypatch.setattr("os.cpu_count", lambda: cores)
+    install_wrapping_plugin(world, '--set-string "threads=$GOMAXPROCS"')
+    world.chart("web", VALUES)
+    world.chart("other")
+    world.course({"name": "web", "plugin": "wrap"}, "other", concurrency=8)
+    world.env.pop("GOMAXPROCS", None)
+    world.plot()
+    assert json.loads(world.get("ConfigMap", "web")["data"]["all"]) == {"threads": threads}
+
+
 def test_template_writes_objects_and_applications_with_no_cluster(world):
     world.env["KUBECONFIG"] = str(world.folder / "none")
     role = {

@@ -1,5 +1,6 @@
 """A run holds what all the releases of one command share."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -28,6 +29,7 @@ class Revision(NamedTuple):
 
     head: RecordHead
     objects: tuple[Tracked, ...]
+    ready_at: float = -math.inf  # It was seen ready this many seconds into the run, and nothing was run since.
 
 
 class Run:
@@ -63,7 +65,7 @@ class Run:
 
     @cached_property
     def helm(self) -> Helm:
-        return Helm(self.env, self.cancellation)
+        return Helm(self.env, self.cancellation, at_once=min(self.course.concurrency, len(self.selected)))
 
     @property
     def elapsed(self) -> float:

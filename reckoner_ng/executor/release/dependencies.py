@@ -31,12 +31,14 @@ def unselected_faults(run: Run) -> dict[ReleaseId, BlockedError]:
     return blocked
 
 
-def await_dependencies(context: ReleaseContext) -> None:
-    """Return, with a slot, at a moment when they are all ready."""
+def await_dependencies(context: ReleaseContext, *, seen_within: float = 0) -> None:
+    """Return, with a slot, at a moment when they are all ready. One that was seen ready just now is not asked."""
     run, budget = context.run, context.budget
     dependencies = [run.releases[each] for each in context.release.depends_on if run.releases[each].wait]
     budget.take_slot()
-    while relapse := _first_relapse(context, dependencies):
+    due = [each for each in dependencies if run.elapsed - run.in_place[each.id].ready_at > seen_within]
+    while relapse := _first_relapse(context, due):
+        due = dependencies
         dependency, unready = relapse
         try:
             await_recovery(run, dependency, unready, budget, is_dependency=True)

@@ -1,5 +1,6 @@
 """These are the steps of one release under `plot` and `update`."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -33,6 +34,8 @@ from reckoner_ng.planner.sync import SyncState
 from reckoner_ng.readiness.skipping import idle_entries
 from reckoner_ng.readiness.verdict import inventory
 
+_JUST_NOW = 0.25
+
 
 class Deployed(NamedTuple):
     outcome: Outcome
@@ -56,7 +59,7 @@ def deploy(context: ReleaseContext, take_ahead: Callable[[], Ahead | None]) -> D
         return Deployed(Outcome.UNCHANGED, Revision(sync.head, sync.objects))
     run.touched.add(release.id)
     ahead = take_ahead()
-    await_dependencies(context)
+    await_dependencies(context, seen_within=_JUST_NOW)  # They are all asked again before Helm runs.
     _ensure_namespace(context, create=run.options.create_namespaces)
     with leased(context, sync.head) as first_writer:
         read_values(context)  # They may have changed while we waited.
@@ -138,6 +141,8 @@ def _finish(context: ReleaseContext, writer: Writer, applied: Applied) -> Deploy
     if is_awaited:
         context.recorder.warn(*idle_entries(release, refs))
         context.recorder.warn(*await_ready(context.reader, writer, release, head, applied.content, applied.began_at))
+    has_more_to_do = has_retired_pods or release.test or release.hooks.post_ready
+    ready_at = -math.inf if has_more_to_do else context.run.elapsed
     if has_retired_pods:
         writer.confirm(head)
         delete.clear_retired(writer, refs)
@@ -145,4 +150,4 @@ def _finish(context: ReleaseContext, writer: Writer, applied: Applied) -> Deploy
         run_tests(writer, head, applied.content)
     run_hook(context, "post_ready", lambda: writer.confirm(head))
     records.mark_finished(writer, head, applied.inputs, tracked, was_tested=release.test, was_seen_ready=is_awaited)
-    return Deployed(Outcome.READY if is_awaited else Outcome.APPLIED, Revision(head, tracked))
+    return Deployed(Outcome.READY if is_awaited else Outcome.APPLIED, Revision(head, tracked, ready_at))
