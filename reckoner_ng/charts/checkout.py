@@ -10,22 +10,21 @@ from reckoner_ng.external import process
 _TIMEOUT = 60
 
 
-class Published(NamedTuple):
-    url: str
-    branch: str
+class Place(NamedTuple):
     path: str  # It starts at the repository's root.
+    url: str = ""  # This is the remote `origin`, if there is one.
+    branch: str = ""  # This is that remote's default branch, or else the current one.
 
 
-def where_published(path: Path, env: Mapping[str, str]) -> Published | None:
-    """Return where `origin` has this folder or file, on its default branch or else on the current one."""
+def place_in_git(path: Path, env: Mapping[str, str]) -> Place | None:
+    """Return None for a folder or file that is in no checkout."""
     folder = path if path.is_dir() else path.parent
-    url = _ask(folder, env, "config", "--get", "remote.origin.url")
-    default = _ask(folder, env, "symbolic-ref", "--short", "refs/remotes/origin/HEAD").removeprefix("origin/")
-    branch = default or _ask(folder, env, "symbolic-ref", "--short", "HEAD")
-    if not (url and branch) or is_ignored(path, env):
+    if not _ask(folder, env, "rev-parse", "--show-toplevel"):
         return None
     inside = _ask(folder, env, "rev-parse", "--show-prefix") + ("" if folder == path else path.name)
-    return Published(url, branch, inside.rstrip("/"))
+    default = _ask(folder, env, "symbolic-ref", "--short", "refs/remotes/origin/HEAD").removeprefix("origin/")
+    branch = default or _ask(folder, env, "symbolic-ref", "--short", "HEAD")
+    return Place(inside.rstrip("/"), _ask(folder, env, "config", "--get", "remote.origin.url"), branch)
 
 
 def is_ignored(path: Path, env: Mapping[str, str]) -> bool:

@@ -47,12 +47,13 @@ class _File(NamedTuple):
 
 def lay_out(course: Course, entries: Sequence[Entry]) -> dict[str, str]:
     """Return each file's text by its path, and add to the remarks of the entries."""
+    releases = {release.id: release for release in course.releases}
     by_id = {entry.release.id: entry for entry in entries}
     texts: dict[str, str] = {}
     for context, folder in _folders(course).items():
         files: dict[str, Sequence[Json]] = {}
         for entry in (each for each in entries if each.origin and each.release.id.context == context):
-            for path, objects in _files_of(entry, _dependencies(course, entry, by_id)):
+            for path, objects in _files_of(entry, _dependencies(entry, releases, by_id)):
                 # Releases share a Namespace, and each may give it labels.
                 files[path] = [merged(*pair) for pair in zip(files.get(path, objects), objects, strict=True)]
         if files:
@@ -95,10 +96,9 @@ def _files_of(entry: Entry, depends_on: Sequence[ReleaseId]) -> list[_File]:
     values = FluxValues(release, entry.layers, remarks)
     body = helm_release(release, entry.origin.reference, values, entry.patches, depends_on, remarks)
     source, (_, namespace, name) = entry.origin.source, release.id
-    files = [
-        _File(f"sources/{source['metadata']['name']}.yaml", [source]),
-        _File(f"releases/{namespace}/{name}.yaml", [*filter(None, [values.config_map]), body]),
-    ]
+    files = [_File(f"releases/{namespace}/{name}.yaml", [*filter(None, [values.config_map]), body])]
+    if source:
+        files.append(_File(f"sources/{source['metadata']['name']}.yaml", [source]))
     labels, annotations = dict(release.namespace_settings.labels), dict(release.namespace_settings.annotations)
     if namespace not in _EXISTING_NAMESPACES or labels or annotations:
         own = new_object("v1", "Namespace", namespace, labels=labels, annotations=annotations | NEVER_PRUNED)
@@ -111,9 +111,10 @@ def _files_of(entry: Entry, depends_on: Sequence[ReleaseId]) -> list[_File]:
     return files
 
 
-def _dependencies(course: Course, entry: Entry, entries: Mapping[ReleaseId, Entry]) -> list[ReleaseId]:
+def _dependencies(
+    entry: Entry, releases: Mapping[ReleaseId, Release], entries: Mapping[ReleaseId, Entry]
+) -> list[ReleaseId]:
     """In place of a dependency that Flux will not know, the release waits for that one's own dependencies."""
-    releases = {release.id: release for release in course.releases}
     found: list[ReleaseId] = []
     pending = list(entry.release.depends_on)
     for each in pending:

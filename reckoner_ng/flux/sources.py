@@ -1,10 +1,12 @@
 """This module says where Flux gets a chart: a source object, and the part of a HelmRelease that refers to it."""
 
+import contextlib
 import hashlib
 import json
 import re
 from typing import NamedTuple
 
+from reckoner_ng.charts.checkout import Place
 from reckoner_ng.charts.options import PullOptions
 from reckoner_ng.charts.urls import Address, without_final_slash
 from reckoner_ng.flux.objects import INTERVAL, NeededSecret, NoSourceError, Remarks, filled, new_object
@@ -18,7 +20,7 @@ _PUBLISH = "Publish the chart in a repository, a registry or git."
 
 
 class Origin(NamedTuple):
-    source: Json
+    source: Json | None  # It is None if Flux has the source already.
     reference: Json  # This is the `chart` or the `chartRef` of a HelmRelease.
 
 
@@ -48,7 +50,6 @@ def from_registry(reference: str, version: str, options: PullOptions, remarks: R
 
 
 def from_git(url: str, ref: Json, path: str, remarks: Remarks) -> Origin:
-    """A commit may change a chart and not its version, so every new commit counts as a new chart."""
     url = git_url(url)
     if url.startswith("ssh://"):
         address = Address.parse(url)
@@ -58,7 +59,21 @@ def from_git(url: str, ref: Json, path: str, remarks: Remarks) -> Origin:
     else:
         spec = _access(url, PullOptions(), remarks)
     source = _source("GitRepository", {**spec, "ref": ref})
-    return Origin(source, _template(source, chart=f"./{path}".removesuffix("."), reconcileStrategy="Revision"))
+    return Origin(source, _git_template(source, path))
+
+
+def from_checkout(place: Place, remarks: Remarks) -> Origin:
+    """Without a remote that Flux can reach, the best guess is the repository that Flux itself is synced from."""
+    with contextlib.suppress(NoSourceError):
+        if place.url and place.branch:
+            origin = from_git(place.url, {"branch": place.branch}, place.path, remarks)
+            remarks.notes.append(f"Its chart is local, so Flux takes it from the branch {place.branch} of origin.")
+            return origin
+    remarks.notes.append(
+        "Its chart is local, and there is no git remote for Flux. So Flux looks for it in the repository that it was "
+        "bootstrapped from. Commit it there, at the path that the HelmRelease has."
+    )
+    return Origin(None, _git_template(new_object(_API, "GitRepository", NAMESPACE, NAMESPACE), place.path))
 
 
 def git_url(url: str) -> str:
@@ -118,6 +133,11 @@ def _name(url: str, identity: str) -> str:
 
 def _template(source: Json, **fields: str) -> Json:
     return {"chart": {"spec": {**filled(**fields), "sourceRef": _reference_to(source)}}}
+
+
+def _git_template(source: Json, path: str) -> Json:
+    """A commit may change a chart and not its version, so every new commit counts as a new chart."""
+    return _template(source, chart=f"./{path}".removesuffix("."), reconcileStrategy="Revision")
 
 
 def _reference_to(source: Json) -> Json:

@@ -19,7 +19,7 @@ from reckoner_ng.model.course import Release, ValuesSource
 from reckoner_ng.model.objects import Json, dig
 from reckoner_ng.model.wording import listing
 
-_TARGET_PATH = re.compile(r"(?=.{1,250}\Z)(?:[A-Za-z0-9_.\\/-]|\[[0-9]{1,5}\])+")  # This is from Flux's CRD.
+_TARGET_PATH = re.compile(r"(?=[^.].{0,249}\Z)(?:[A-Za-z0-9_.\\/-]|\[[0-9]{1,5}\])+")  # This is from Flux's CRD.
 _SHOWN_AS_FLOAT = 1_000_000
 
 

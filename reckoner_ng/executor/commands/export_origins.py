@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cache, cached_property, partial
 
 from reckoner_ng.charts.cache import Cache
-from reckoner_ng.charts.checkout import where_published
+from reckoner_ng.charts.checkout import Place, is_ignored, place_in_git
 from reckoner_ng.charts.fetcher import Fetcher, find_chart
 from reckoner_ng.charts.options import PullOptions
 from reckoner_ng.charts.repositories import Repositories, as_options
@@ -37,7 +37,8 @@ class Origins:
         self._course = course
         self._stack = stack
         self._env: Mapping[str, str] = {**request.env, **course.variables}
-        self._where_published = cache(partial(where_published, env=request.env))
+        self._place_in_git = cache(partial(place_in_git, env=request.env))
+        self._is_ignored = cache(partial(is_ignored, env=request.env))
 
     def of(self, release: Release, pin: Pin, remarks: Remarks) -> Origin:
         source, options = release.source, PullOptions.of(release)
@@ -67,12 +68,10 @@ class Origins:
     def _of_folder(self, source: LocalSource, remarks: Remarks) -> Origin:
         if not source.path.exists():
             raise ReckonerError(f"There is no {source.path}. Correct `chart` or `repository`.")
-        published = self._where_published(source.path)
-        if published is None:
-            raise NoSourceError("Its chart is on this disk alone. Push it to a git remote named origin, or publish it.")
-        origin = sources.from_git(published.url, {"branch": published.branch}, published.path, remarks)
-        remarks.notes.append(f"Its chart is local, so Flux takes it from the branch {published.branch} of origin.")
-        return origin
+        place = self._place_in_git(source.path) or Place(os.path.relpath(source.path, self._course.folder))
+        if place.path.split("/")[0] == ".." or self._is_ignored(source.path):
+            raise NoSourceError("Its chart is on this disk alone. Commit it to git, or publish it.")
+        return sources.from_checkout(place, remarks)
 
     def _of_git(self, release: Release, source: GitSource, pin: Pin, remarks: Remarks) -> Origin:
         """Only the repository can tell a branch from a tag, and which folder holds the chart."""

@@ -151,7 +151,8 @@ def test_a_secret_outside_the_values_is_refused(export, place):
         "a secret patch": ("patches: [{target: {kind: Pod}, patch: {a: '${PW}'}}]", "suspended", "holds a secret"),
         "a downloader": ("repository: 's3://bucket/charts'", "left out", "cannot read s3://"),
         "a signed address": ("repository: 'https://x.example/c?sig=1'", "left out", "has a query"),
-        "a local chart": ("chart: ./", "left out", "on this disk alone"),
+        "a chart beside the course": ("chart: ./", "exported", "bootstrapped from"),
+        "a chart elsewhere": ("chart: ../", "left out", "on this disk alone"),
         "local git": ("repository: {git: 'file:///charts'}", "left out", "only over HTTP"),
         "manifests": ("manifests: [course.yml]", "left out", "needs a chart"),
     },
@@ -165,7 +166,7 @@ def test_what_has_no_equivalent_is_listed(export, setting, state, words):
 
 
 def test_order_is_kept_past_a_release_that_is_left_out(export):
-    shown = export("name: db", "name: x, chart: ./, depends_on: [db]", "name: web, depends_on: [x]")
+    shown = export("name: db", "name: x, chart: ../, depends_on: [db]", "name: web, depends_on: [x]")
     assert export.spec()["dependsOn"] == [{"name": "db", "namespace": "shop"}]
     assert "will not wait for shop/x" in shown.stdout
 
@@ -174,6 +175,18 @@ def test_each_cluster_gets_a_folder(export):
     shown = export("name: db, context: 'arn:eks/EU'", "name: web, context: us, depends_on: [db]")
     assert {"arn-eks-eu/kustomization.yaml", "us/releases/shop/web.yaml"} <= export.files.keys()
     assert ("dependsOn" in export.spec(), "in another cluster" in shown.stdout) == (False, True)
+
+
+def test_a_chart_beside_the_course_comes_from_the_repository_of_flux(export):
+    (export.folder / "charts/web").mkdir(parents=True)
+    export("name: web, repository: ./charts")
+    source = {"kind": "GitRepository", "name": "flux-system", "namespace": "flux-system"}
+    assert export.spec()["chart"]["spec"] == {
+        "chart": "./charts/web",
+        "reconcileStrategy": "Revision",
+        "sourceRef": source,
+    }
+    assert export.objects("GitRepository") == []
 
 
 def test_registries(export):
