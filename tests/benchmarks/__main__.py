@@ -26,9 +26,9 @@ ROWS = {
     "update": cluster_rows.update,
     "upgrade": cluster_rows.upgrade,
     "distant": cluster_rows.distant,
+    "heavy": heavy_row.heavy,
     "thousand": cluster_rows.thousand,
     "crowded": cluster_rows.crowded,
-    "heavy": heavy_row.heavy,
     "doctor": doctor_row.doctor,
 }
 
@@ -36,7 +36,7 @@ ROWS = {
 @click.command()
 @click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
 @click.option("--helm", type=click.Choice(["3", "4"]), default="4", show_default=True, help="For both tools.")
-@click.option("--repeat", type=click.IntRange(1), metavar="N", help="Default: 1 for long runs, 3 to 21 for short ones.")
+@click.option("--repeat", type=click.IntRange(1), metavar="N", help="Default: 1 to 21, by the length of a run.")
 @click.option(
     "--scale",
     type=click.FloatRange(0, min_open=True),

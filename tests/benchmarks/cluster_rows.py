@@ -28,7 +28,7 @@ def platform(bench: Bench) -> Iterator[Line]:
         return cluster.deploy(tool, workloads.platform(bench.fresh_name(), bench.scale), PLATFORM_CONCURRENCY)
 
     theirs, ours = alternate(
-        bench.rounds(1),
+        bench.rounds(3),
         {"helmfile sync": partial(bootstrap, cluster.theirs.sync), "plot": partial(bootstrap, cluster.ours.plot)},
     )
     releases = workloads.platform("any", bench.scale)
@@ -39,7 +39,7 @@ def platform(bench: Bench) -> Iterator[Line]:
 
 def install(bench: Bench) -> Iterator[Line]:
     theirs, ours = alternate(
-        bench.rounds(1),
+        bench.rounds(3),
         {
             "helmfile sync": partial(_install, bench, bench.cluster.theirs.sync),
             "plot": partial(_install, bench, bench.cluster.ours.plot),
@@ -53,7 +53,7 @@ def upgrade(bench: Bench) -> Iterator[Line]:
     cluster = bench.cluster
     theirs, ours = _installed(bench, cluster.theirs.sync), _installed(bench, cluster.ours.plot)
     work = f"Upgrade of {len(ours)}, all changed, concurrency {CONCURRENCY}"
-    yield compare_upgrades(bench, cluster, work, theirs, ours, rounds=1, at_least=1.7)
+    yield compare_upgrades(bench, cluster, work, theirs, ours, at_least=1.7)
 
 
 def distant(bench: Bench) -> Iterator[Line]:
@@ -66,7 +66,7 @@ def distant(bench: Bench) -> Iterator[Line]:
         far.theirs.sync(theirs[:1], 1)
         far.ours.plot(ours[:1], 1)
         work = f"Upgrade of {len(ours)}, with {DELAY * 1000:g} ms of delay each way"
-        yield compare_upgrades(bench, far, work, theirs, ours, rounds=3, at_least=1.2)
+        yield compare_upgrades(bench, far, work, theirs, ours, at_least=1.2)
 
 
 def compare_upgrades(
@@ -76,7 +76,6 @@ def compare_upgrades(
     theirs: list[Release],
     ours: list[Release],
     *,
-    rounds: int,
     at_least: float | None = None,
 ) -> Line:
     """The lists are changed in place, so that they go on saying what is deployed."""
@@ -86,7 +85,7 @@ def compare_upgrades(
         return cluster.deploy(tool, releases, CONCURRENCY)
 
     sync, update = alternate(
-        bench.rounds(rounds),
+        bench.rounds(3),
         {
             "helmfile sync": partial(change, cluster.theirs.sync, theirs),
             "update": partial(change, cluster.ours.upgrade, ours),
@@ -100,7 +99,7 @@ def update(bench: Bench) -> Iterator[Line]:
     their_releases, releases = _installed(bench, cluster.theirs.sync), _installed(bench, cluster.ours.plot)
     traffic = cluster.ours.traffic(releases, CONCURRENCY)
     template, ours = alternate(
-        bench.rounds(3),
+        bench.rounds(5),
         {
             "helmfile template": partial(cluster.theirs.template, their_releases, CONCURRENCY),
             "update": partial(cluster.ours.update, releases, CONCURRENCY),

@@ -61,7 +61,7 @@ def heavy(bench: Bench) -> Iterator[Line]:
     cluster.deploy(cluster.theirs.sync, theirs, CONCURRENCY)
     cluster.deploy(cluster.ours.plot, ours, CONCURRENCY)
     kind = f"heavy releases ({OBJECTS} objects, {size / 1e6:.1f} MB of CRDs, {_describe_records(bench, ours[0])})"
-    yield compare_upgrades(bench, cluster, f"Upgrade of {len(ours)} {kind}", theirs, ours, rounds=3)
+    yield compare_upgrades(bench, cluster, f"Upgrade of {len(ours)} {kind}", theirs, ours)
     sync, update = alternate(
         bench.rounds(1),
         {
