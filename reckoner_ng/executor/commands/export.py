@@ -12,6 +12,7 @@ from reckoner_ng.charts.checkout import is_ignored
 from reckoner_ng.charts.pinning.locked import exact_pins
 from reckoner_ng.executor.commands.export_origins import Origins
 from reckoner_ng.executor.context.options import Request
+from reckoner_ng.executor.whole_run.prepare import refuse_unset_variables
 from reckoner_ng.external.generated_files import replace_generated
 from reckoner_ng.flux import layout
 from reckoner_ng.flux.layout import Entry
@@ -22,7 +23,7 @@ from reckoner_ng.helm.patches.patch_files import read_patches
 from reckoner_ng.helm.values import documents_of
 from reckoner_ng.helm.values_files import check_values_files
 from reckoner_ng.model.course import Course
-from reckoner_ng.model.errors import CancelledError, CourseError, ReckonerError
+from reckoner_ng.model.errors import CancelledError, ReckonerError
 from reckoner_ng.model.pins import Pin
 from reckoner_ng.model.report import ReleaseReport, Report
 from reckoner_ng.planner.selection import select
@@ -66,8 +67,7 @@ def export_flux(request: Request, folder: Path) -> Export:
 
 def _read_entries(request: Request, course: Course) -> list[Entry]:
     selected = select(course, request.options.selection)
-    if unset := [*course.unset_variables, *(problem for release in selected for problem in release.unset_variables)]:
-        raise CourseError(sorted(set(unset), key=lambda problem: problem.location))
+    refuse_unset_variables(course, selected)
     for warning in (*course.warnings, *check_values_files(selected, request.cancellation)):
         request.events.warn(with_names(str(warning)))
     pins = exact_pins(request.file, course, selected)

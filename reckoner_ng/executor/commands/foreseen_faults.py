@@ -24,8 +24,8 @@ from reckoner_ng.model.course import Release, ReleaseId
 from reckoner_ng.model.errors import CancelledError, ReckonerError, TransientError
 from reckoner_ng.model.objects import API_SERVICE, CRD, Document, dig
 from reckoner_ng.model.report import Action
-from reckoner_ng.planner.fingerprint import Match, match, read_mark
 from reckoner_ng.planner.plan import ReleasePlan
+from reckoner_ng.planner.sync import is_made_from
 from reckoner_ng.planner.values_from import ref_of
 from reckoner_ng.remediation.observation import Method
 
@@ -67,8 +67,7 @@ def _try_patches(context: ReleaseContext) -> None:
         return  # Its hook may change the chart, or what that looks at.
     try:
         head = context.reader.lists.head(release.id)
-        mark = read_mark(head) if head else None
-        if mark and match(head, mark, read_inputs(context.reader, release, context.chart))[0] is not Match.DIFFERENT:
+        if head and is_made_from(head, read_inputs(context.reader, release, context.chart)):
             return
         context.helm = _with_args(context.helm)
         seen = read_records(Draft(context, ReleasePlan(release))).seen

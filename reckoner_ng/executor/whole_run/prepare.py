@@ -36,7 +36,7 @@ def open_run(request: Request, uses: Uses) -> Run:
     events = request.events
     course, secrets = with_secrets(request, uses)
     selected = select(course, options.selection)
-    _refuse_unset_variables(course, selected)
+    refuse_unset_variables(course, selected)
     if secrets:
         chosen = {release.id for release in selected}
         releases = (
@@ -53,7 +53,7 @@ def open_run(request: Request, uses: Uses) -> Run:
     return Run(request.file, course, selected, options, env, events, request.cancellation, build_again)
 
 
-def _refuse_unset_variables(course: Course, selected: Iterable[Release]) -> None:
+def refuse_unset_variables(course: Course, selected: Iterable[Release]) -> None:
     problems = [*course.unset_variables, *(problem for release in selected for problem in release.unset_variables)]
     unset = [problem for problem in problems if not problem.secret]  # A secret is left out only if it is not needed.
     if unset:

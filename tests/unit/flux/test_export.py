@@ -189,6 +189,11 @@ def test_a_chart_beside_the_course_comes_from_the_repository_of_flux(export):
     assert export.objects("GitRepository") == []
 
 
+def test_an_unset_variable_is_named_once_and_nothing_is_written(export):
+    refusal = export("name: db", "name: web", top="context: ${NO_SUCH_CONTEXT}", code=1).stderr
+    assert (refusal.count("variable NO_SUCH_CONTEXT is not set"), export.files) == (1, {})
+
+
 def test_registries(export):
     digest = "sha256:" + "0" * 64
     registry = "repository: 'oci://r.example/charts'"
