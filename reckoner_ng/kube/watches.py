@@ -1,7 +1,7 @@
 """Share one watch among all who wait for objects of one kind in one namespace.
 
-A watch names no particular resourceVersion, so it begins with the current state and cannot expire.
-A state that comes and goes while it is being opened is not heard.
+A watch begins with the state in the server's cache, so it cannot expire, and may be a little behind a read.
+Whoever joins later first hears the last state of its objects.
 """
 
 import contextlib
@@ -26,7 +26,6 @@ class _Scope(NamedTuple):
     namespace: str
     labels: str = ""
     fields: str = ""
-    version: str = ""  # With "0" the server starts from its cache. Otherwise it may first wait 3 s to confirm that.
 
 
 class Watches:
@@ -35,6 +34,7 @@ class Watches:
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._subscribers: dict[_Scope, dict[str, list[Follower]]] = {}
+        self._last_states: dict[_Scope, dict[str, Json]] = defaultdict(dict)
 
     def subscribed(
         self, refs: Iterable[ObjectRef], subscriber: Subscriber, *, by_helm: bool
@@ -51,7 +51,7 @@ class Watches:
         self, kind: Kind, namespace: str, labels: str, follower: Follower
     ) -> contextlib.AbstractContextManager[None]:
         """Hear of the changes to all objects with these labels, whose names need not be known."""
-        return self._entered([(_Scope(kind, namespace, labels, version="0"), _ANY_NAME)], follower)
+        return self._entered([(_Scope(kind, namespace, labels), _ANY_NAME)], follower)
 
     @contextlib.contextmanager
     def _entered(self, entries: list[tuple[_Scope, str]], follower: Follower) -> Iterator[None]:
@@ -61,6 +61,8 @@ class Watches:
                     self._subscribers[scope] = defaultdict(list)
                     threading.Thread(target=self._serve, args=(scope,), daemon=True).start()
                 self._subscribers[scope][name].append(follower)
+                if body := self._last_states[scope].get(name):
+                    follower(ObjectRef(scope.kind, scope.namespace, name), body, False)
         try:
             yield
         finally:
@@ -86,18 +88,22 @@ class Watches:
 
     def _is_wanted(self, scope: _Scope) -> bool:
         with self._lock:
+            self._last_states.pop(scope, None)  # What is deleted between two watches is not heard of.
             if not any(self._subscribers[scope].values()):
                 del self._subscribers[scope]
             return scope in self._subscribers
 
     def _watch(self, scope: _Scope) -> None:
-        selector = {"labelSelector": scope.labels, "fieldSelector": scope.fields, "resourceVersion": scope.version}
+        # With no resourceVersion, the server may first wait 3 s to confirm that its cache is current.
+        selector = {"labelSelector": scope.labels, "fieldSelector": scope.fields, "resourceVersion": "0"}
         for event in self._cluster.client.watch(self._cluster.path(scope.kind, scope.namespace), selector, _SECONDS):
             self._deliver(scope, event)
 
     def _deliver(self, scope: _Scope, event: Json) -> None:
         ref = ObjectRef(scope.kind, scope.namespace, event["object"]["metadata"]["name"])
+        is_gone = event["type"] == "DELETED"
         with self._lock:
+            self._last_states[scope][ref.name] = {} if is_gone else event["object"]
             followers = [each for name in (ref.name, _ANY_NAME) for each in self._subscribers[scope].get(name, ())]
         for follower in followers:
-            follower(ref, event["object"], event["type"] == "DELETED")
+            follower(ref, event["object"], is_gone)

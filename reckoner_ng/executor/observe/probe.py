@@ -1,5 +1,6 @@
 """Read a release's objects, and all else that their verdicts depend on."""
 
+import itertools
 from collections.abc import Iterable
 
 from reckoner_ng.executor.context.connection import Reader
@@ -47,35 +48,44 @@ class Probe:
         self.gates: dict[ObjectRef, list[ReadyGate]] = {}
         self._surroundings: dict[ObjectRef, Surroundings] = {}
 
-    def read(self, only: Iterable[ObjectRef] | None = None, *, from_lists: bool = False) -> None:
+    def read(
+        self, only: Iterable[ObjectRef] | None = None, *, from_lists: bool = False, just_heard: ObjectRef | None = None
+    ) -> None:
+        """Read the objects and their pods. One that a watch has `just_heard` of is not fetched again."""
         self._resolve_gates()
         refs = [*self.tracked, *self.gates]
         if only is not None:
             wanted = set(only)
             refs = [ref for ref in refs if ref in wanted or ref not in self.bodies]
-        listed = {ref: self._listed(ref) if from_lists else None for ref in refs}
-        unlisted = [ref for ref, body in listed.items() if body is None]
-        self.bodies |= listed | dict(zip(unlisted, self._cluster.each(self._get, unlisted), strict=True))
-        for ref in listed:
-            self._surroundings[ref] = self._surroundings_of(ref, self.bodies[ref] or {})
-        passing = [ref for ref in listed if ref.kind in objects.WORKLOADS and self._passes(ref)]
-        if from_lists:
-            self._pods |= {ref: self._lists.notable_pods(ref) for ref in passing}
-        else:
-            self._pods |= zip(passing, self._cluster.each(self._read_pods, passing), strict=True)
+        self.bodies |= {ref: self._listed(ref) if from_lists else None for ref in refs if ref != just_heard}
 
-    def take(self, ref: ObjectRef, body: Json | None) -> None:
-        """Take an object from a watch, which may be behind what we have read."""
-        if body is None or _version(body) > _version(self.bodies.get(ref)):
+        def complete(ref: ObjectRef) -> None:
+            body = self.bodies[ref] = self.bodies[ref] or self._get(ref)
+            self._surroundings[ref] = self._surroundings_of(ref, body or {})
+            if ref.kind in objects.WORKLOADS and self._passes(ref):
+                self._pods[ref] = self._lists.notable_pods(ref) if from_lists else self._read_pods(ref)
+
+        is_listed = {ref: from_lists and self.bodies[ref] for ref in refs}
+        for ref in filter(is_listed.get, is_listed):
+            complete(ref)
+        self._cluster.each(complete, itertools.filterfalse(is_listed.get, is_listed))
+
+    def take(self, ref: ObjectRef, body: Json | None) -> bool:
+        """Take an object from a watch, which may be behind what we have read. Tell whether it is surely not."""
+        known = self.bodies.get(ref)
+        is_later = _version(body) > _version(known)
+        if body is None or is_later:
             self.bodies[ref] = body
+        return is_later and known is not None
 
     def running_pods(self) -> dict[ObjectRef, list[Json]]:
         """Return the pods of each workload that is ready by its own status, and each such bare pod."""
         bare = {ref: [body] for ref in self.tracked if ref.kind == objects.POD and (body := self.bodies[ref])}
+        pods = self._pods | bare
         return {
-            ref: [pod for pod in pods if not is_terminating(pod) and is_ready(pod)]
-            for ref, pods in (self._pods | bare).items()
-            if self._passes(ref)
+            ref: [pod for pod in pods[ref] if not is_terminating(pod) and is_ready(pod)]
+            for ref in self.tracked
+            if ref in pods and self._passes(ref)
         }
 
     def verdicts(self) -> dict[ObjectRef, Verdict]:

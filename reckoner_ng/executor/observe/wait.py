@@ -109,17 +109,16 @@ class Waiter:
             self._reader.watches.subscribed(own, self._hear, by_helm=True),
             self._reader.watches.subscribed(set(unsettled) - set(own), self._hear, by_helm=False),
         ):
-            self._probe.read(unsettled)  # They may have changed before we listened.
             self._follow()
 
     def _hear(self, ref: ObjectRef, body: Json | None) -> None:
         self._changes.put((ref, body))
 
     def _follow(self) -> None:
-        looked_at = time.monotonic()
+        looked_at, heard = time.monotonic(), None
         while True:
             if not (outstanding := self._outstanding()):
-                self._probe.read()  # Ready means all at once, and not each at some time.
+                self._probe.read(just_heard=heard)  # Ready means all at once, and not each at some time.
                 if not (outstanding := self._outstanding()):
                     return
             self._budget.cancellation.check()
@@ -129,7 +128,7 @@ class Waiter:
             if time.monotonic() >= self._next_poll:
                 self._poll(outstanding)
             self._announce(outstanding)
-            self._listen(outstanding)
+            heard = self._listen(outstanding)
 
     def _outstanding(self) -> dict[ObjectRef, str]:
         verdicts = self._probe.verdicts()
@@ -171,14 +170,17 @@ class Waiter:
             for sight in sights
         )
 
-    def _listen(self, outstanding: Mapping[ObjectRef, str]) -> None:
+    def _listen(self, outstanding: Mapping[ObjectRef, str]) -> ObjectRef | None:
+        """Wait a moment for a change. Return the object if this is the latest word on it."""
         now = time.monotonic()
         wake_at = self._settling.next_change(now) or now + _TICK
         try:
-            self._probe.take(*self._changes.get(timeout=min(_TICK, wake_at - now)))
+            ref, body = self._changes.get(timeout=min(_TICK, wake_at - now))
         except queue.Empty:
             if webhooks := [ref for ref in outstanding if ref.kind in objects.WEBHOOKS]:
                 self._probe.read(webhooks)  # Their endpoints are not watched.
+            return None
+        return ref if self._probe.take(ref, body) and self._changes.empty() else None
 
     def _poll(self, outstanding: Mapping[ObjectRef, str]) -> None:
         self._confirm()
