@@ -8,12 +8,14 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from reckoner_ng.charts import contents
 from reckoner_ng.charts.cache import Cache, Key, Once
 from reckoner_ng.charts.contents import InspectedChart
+from reckoner_ng.charts.listings import Listings, index_url, manifest_url
 from reckoner_ng.charts.options import PullOptions
 from reckoner_ng.charts.remotes import DOWNLOAD_TIMEOUT, Address, Kind, download_error, is_transient, shown
 from reckoner_ng.charts.repositories import Entry, Repositories
@@ -22,7 +24,7 @@ from reckoner_ng.external import process
 from reckoner_ng.helm.program import Helm, error_text
 from reckoner_ng.model.chart import Pin
 from reckoner_ng.model.course import HttpSource, NamedSource, OciSource
-from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.errors import CancelledError, ReckonerError
 
 _ALIAS = "repository"  # This names the one entry in the configuration that Helm gets.
 _PAUSES = (0.5, 2, 5)  # The seconds before each new attempt.
@@ -51,6 +53,7 @@ class Puller:
         self._update_repos = update_repos
         self._progress = progress
         self._repositories = Repositories(helm.env)
+        self._listings = Listings(cache)
         self._indexes: Once[_Index] = Once()
         self._charts: Once[InspectedChart] = Once()
 
@@ -77,10 +80,19 @@ class Puller:
     def _from_repository(self, entry: Entry, name: str, options: PullOptions, afresh: bool) -> InspectedChart:
         key = _key(f"{entry['url']}/{name}", options)
         cached = None if afresh else self._cache.recall(key)
-        if cached and (is_exact(options.version) or not self._update_repos):
+        fetch = partial(self._by_index, entry, name, options, key, trusts_cache=bool(cached))
+        if cached and not self._update_repos:
             return cached
+        if cached and is_exact(options.version):
+            login = f"{entry['username']}:{entry.get('password', '')}" if entry.get("username") else ""
+            return self._confirmed(cached, fetch, index_url(entry["url"]), login)
+        return fetch()
+
+    def _by_index(
+        self, entry: Entry, name: str, options: PullOptions, key: Key, *, trusts_cache: bool
+    ) -> InspectedChart:
         index = self._indexes.get(_configuration(entry), lambda: self._download_index(entry))
-        if cached and (chart := self._cache.recall(key, basis=index.digest)):
+        if trusts_cache and (chart := self._cache.recall(key, basis=index.digest)):
             return chart
         self._progress(f"Fetching {name} {options.version or '(latest)'} from {shown(entry['url'])}")
         if entry.get("insecure_skip_tls_verify"):
@@ -92,12 +104,31 @@ class Puller:
     def _from_registry(self, address: Address, options: PullOptions, afresh: bool) -> InspectedChart:
         key = _key(address.url, options)
         reference, version = _without_tag(address.url, options.version)
-        is_fixed = "@sha256:" in reference or is_exact(version)
-        if not afresh and (is_fixed or not self._update_repos) and (chart := self._cache.recall(key)):
-            return chart
-        self._progress(f"Fetching {shown(address.url)} {options.version}".rstrip())
-        with _registry_settings(address, options) as settings:
-            return self._cache.remember(key, self._download(reference, options._replace(version=version), settings))
+
+        def fetch() -> InspectedChart:
+            self._progress(f"Fetching {shown(address.url)} {options.version}".rstrip())
+            with _registry_settings(address, options) as settings:
+                return self._cache.remember(key, self._download(reference, options._replace(version=version), settings))
+
+        cached = None if afresh else self._cache.recall(key)
+        if cached and ("@sha256:" in reference or not self._update_repos):
+            return cached
+        if cached and is_exact(version):
+            return self._confirmed(cached, fetch, manifest_url(reference, version, plain_http=options.plain_http))
+        return fetch()
+
+    def _confirmed(
+        self, cached: InspectedChart, fetch: Callable[[], InspectedChart], listing: str, login: str = ""
+    ) -> InspectedChart:
+        """Return an exact version as its source has it now, or as it was if the source cannot tell."""
+        try:
+            listed = self._listings.digests_at(listing, login)
+            return cached if hashlib.sha256(cached.path.read_bytes()).hexdigest() in listed else fetch()
+        except CancelledError:
+            raise
+        except ReckonerError:
+            self._progress(f"Using {cached.name} {cached.version} from the cache, since its source cannot be asked")
+            return cached
 
     def _download_index(self, entry: Entry) -> _Index:
         self._progress(f"Reading the index of {shown(entry['url'])}")

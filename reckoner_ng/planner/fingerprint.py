@@ -29,9 +29,17 @@ class Inputs:
     cluster_digest: str  # This is empty if the chart does not look at the cluster's APIs.
     chart_version: str
     crds: str = ""  # This sums up the `crds` key, and which of the chart's CRDs are served.
+    hooks: str = ""  # These are the commands that a deployment runs. It is empty if there are none.
 
     def digest(self, salt: str) -> str:
-        return hashlib.sha256(f"{salt}\0{self.settings}".encode(errors="surrogatepass")).hexdigest()
+        return _salted(salt, self.settings)
+
+    def hooks_digest(self, salt: str) -> str:
+        return _salted(salt, self.hooks)
+
+
+def _salted(salt: str, text: str) -> str:
+    return hashlib.sha256(f"{salt}\0{text}".encode(errors="surrogatepass")).hexdigest()
 
 
 def inputs_of(release: Release, chart: Chart, file_digests: Sequence[str], cluster_digest: str = "") -> Inputs:
@@ -46,7 +54,9 @@ def inputs_of(release: Release, chart: Chart, file_digests: Sequence[str], clust
         or any(file.is_remote for file in values.files)
         or any(word.partition("=")[0] in _OUTSIDE_INPUTS for word in release.helm_args)
     )
-    return Inputs(chart.digest, json.dumps(settings, sort_keys=True), is_complete, cluster_digest, chart.version)
+    commands = (release.hooks.pre_install, release.hooks.post_install, release.hooks.post_ready)
+    text, hooks = json.dumps(settings, sort_keys=True), json.dumps(commands) if any(commands) else ""
+    return Inputs(chart.digest, text, is_complete, cluster_digest, chart.version, hooks=hooks)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,18 +70,22 @@ class Mark:
     tested: bool
     objects: tuple[Tracked, ...]
     crds: str = ""
+    hooks_digest: str = ""  # A mark of version 0.2 has none.
+
+    def lacks_hooks_of(self, inputs: Inputs) -> bool:
+        return bool(inputs.hooks) and self.hooks_digest not in ("", inputs.hooks_digest(self.salt))
 
     def encode(self) -> str:
         objects = [[*each.ref.kind, each.ref.namespace, each.ref.name, int(each.expires)] for each in self.objects]
         fields = {name: getattr(self, name) for name in _PLAIN_FIELDS}
         if paused := [index for index, each in enumerate(self.objects) if each.is_paused]:
             fields["paused"] = paused
-        if self.crds:
-            fields["crds"] = self.crds
+        fields |= {name: value for name in _OPTIONAL_FIELDS if (value := getattr(self, name))}
         return json.dumps({"format": _FORMAT, **fields, "objects": objects}, separators=(",", ":"))
 
 
 _PLAIN_FIELDS = ("revision", "salt", "chart_digest", "settings_digest", "cluster_digest", "chart_version", "tested")
+_OPTIONAL_FIELDS = ("crds", "hooks_digest")
 
 
 def read_mark(head: RecordHead) -> Mark | None:
@@ -84,7 +98,8 @@ def read_mark(head: RecordHead) -> Mark | None:
             Tracked(ObjectRef(Kind(group, kind), namespace, name), bool(expires), index in stored.get("paused", ()))
             for index, (group, kind, namespace, name, expires) in enumerate(stored["objects"])
         )
-        return Mark(**{name: stored[name] for name in _PLAIN_FIELDS}, objects=objects, crds=stored.get("crds", ""))
+        optional = {name: stored.get(name, "") for name in _OPTIONAL_FIELDS}
+        return Mark(**{name: stored[name] for name in _PLAIN_FIELDS}, **optional, objects=objects)
     except (KeyError, TypeError, ValueError):
         return None
 
@@ -109,6 +124,8 @@ def match(head: RecordHead | None, mark: Mark | None, inputs: Inputs) -> tuple[M
         return Match.DIFFERENT, CHART_CHANGED
     if mark.settings_digest != inputs.digest(mark.salt):
         return Match.DIFFERENT, SETTINGS_CHANGED
+    if mark.lacks_hooks_of(inputs):
+        return Match.DIFFERENT, "its hooks have changed"
     if mark.cluster_digest != inputs.cluster_digest:
         return Match.RENDER_TO_TELL, "the chart renders differently now that the cluster's APIs have changed"
     return (Match.SAME, "") if inputs.is_complete else (Match.RENDER_TO_TELL, "it renders differently")
@@ -127,7 +144,7 @@ def _unmarked(head: RecordHead) -> tuple[Match, str]:
 def may_have_moved(release: Release, head: RecordHead, inputs: Inputs) -> bool:
     """Tell, without the record, whether a finished revision of this version was made from other files or keys."""
     mark, values = read_mark(head), release.values
-    if head.status != "deployed" or mark is None or not mark.chart_digest:
+    if head.status != "deployed" or mark is None or not mark.chart_digest or mark.lacks_hooks_of(inputs):
         return False
     if mark.chart_version != inputs.chart_version or mark.settings_digest == inputs.digest(mark.salt):
         return False

@@ -33,6 +33,7 @@ def mark_finished(
         chart_version=inputs.chart_version,
         tested=was_tested,
         crds=inputs.crds,
+        hooks_digest=inputs.hooks_digest(salt),
         objects=revision.objects,
     ).encode()
     labels = {READY_LABEL: str(head.revision)} if was_seen_ready else {}

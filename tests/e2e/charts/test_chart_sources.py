@@ -80,12 +80,31 @@ def test_each_index_and_chart_is_downloaded_once_and_a_failure_stays_with_its_re
     assert stat.S_IMODE((user.cache / "charts").stat().st_mode) == 0o700
 
 
-def test_a_pinned_chart_needs_neither_the_network_nor_helm(user, site, registry):
+def test_a_cached_exact_version_needs_no_helm(user, site, registry):
     sources = HttpSource(site.url, "web", "1.0.0"), OciSource(f"{registry.url}/web", "1.0.0")
     first = user.fetch_all(*sources, helm_args=("--plain-http", "--atomic"))
     assert user.fetch_all(*sources, helm_args=("--plain-http", "--atomic")) == first
     assert user.helm_commands == []
     assert first[0].digest == first[1].digest
+
+
+@pytest.mark.either_helm
+def test_a_version_that_is_published_again_is_fetched_again_unless_its_source_is_away(user, tmp_path):
+    with (
+        http_repository(tmp_path / "site") as site,
+        http_repository(site.folder, LOGIN) as private,
+        oci_registry(tmp_path) as registry,
+    ):
+        sources = [HttpSource(each, "web", "1.0.0") for each in (site.url, private.url.replace("://", IN_URL))]
+        sources.append(OciSource(f"{registry.url}/web", "1.0.0"))
+        for says in ("first", "second"):
+            chart = write_chart(tmp_path / "web", says=says)
+            site.publish(user.program, chart)
+            registry.publish(helm_folder(3) / "helm", chart)
+            fetched = user.fetch_all(*sources, helm_args=("--plain-http",))
+            assert [user.says(each) for each in fetched] == [[says]] * 3
+    assert user.fetch_all(*sources, helm_args=("--plain-http",)) == fetched
+    assert user.progress.count("Using web 1.0.0 from the cache, since its source cannot be asked") == 3
 
 
 def test_a_range_is_resolved_each_run_unless_updates_are_off(user, site):

@@ -61,6 +61,9 @@ def test_every_kind_of_change_is_noticed(world):
         "ConfigMap web does not exist": lambda: world.delete("ConfigMap", "web"),
         "revision 6 was made outside reckoner-ng": lambda: world.helm_upgrade("web", "--reuse-values"),
         "revision 8 was made outside reckoner-ng": lambda: world.helm("rollback", "web", "5"),
+        "its hooks have changed": lambda: world.course(
+            {**release, "helm_args": ["--set=colour=green"], "hooks": {"post_ready": "true"}}
+        ),
     }
     for reason, change in changes.items():
         change()

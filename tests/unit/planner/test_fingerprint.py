@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from reckoner_ng.model.chart import Chart
-from reckoner_ng.model.course import SetValue, Values, ValuesFile
+from reckoner_ng.model.course import Hooks, SetValue, Values, ValuesFile
 from reckoner_ng.model.errors import Location
 from reckoner_ng.model.objects import DEPLOYMENT, JOB, ObjectRef
 from reckoner_ng.model.records import FINISHED_ANNOTATION, RecordHead
@@ -43,6 +43,22 @@ def test_a_mark_of_format_1_is_still_read_and_written():
     mark = Mark(3, "5a17", "c0ffee", inputs().digest("5a17"), "", "1.0.0", True, tracked)
     assert read_mark(head()) == mark
     assert mark.encode() == STORED
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "expected"),
+    [
+        (Hooks(), Hooks(post_ready=("seed",)), Match.DIFFERENT),
+        (Hooks(post_ready=("seed",)), Hooks(post_ready=("seed --all",)), Match.DIFFERENT),
+        (Hooks(post_ready=("seed",)), Hooks(pre_install=("seed",)), Match.DIFFERENT),
+        (Hooks(post_ready=("seed",)), Hooks(post_ready=("seed",), on_failure=("page",)), Match.SAME),
+        (Hooks(post_ready=("seed",)), Hooks(), Match.SAME),
+    ],
+)
+def test_a_hook_that_has_not_run_is_a_change(then, now, expected):
+    mark = replace(read_mark(head()), hooks_digest=inputs(hooks=then).hooks_digest("5a17"))
+    assert matched(head(mark.encode()), inputs(hooks=now)) is expected
+    assert matched(head(), inputs(hooks=now)) is Match.SAME  # This mark does not say which hooks ran.
 
 
 def test_a_mark_remembers_which_deployments_the_chart_pauses():
