@@ -43,7 +43,7 @@ def read_content(release: Json, catalog: Catalog) -> Content:
         app_version=str(dig(release, "chart", "metadata", "appVersion", default="")),
         is_deprecated=dig(release, "chart", "metadata", "deprecated") is True,
         server_side=release.get("apply_method") == "ssa",
-        has_objects_aside=f"\n{_ASIDE}" in manifest,
+        aside=frozenset(each.ref for each in read_manifest(_only_aside(manifest), namespace, catalog)),
     )
 
 
@@ -74,6 +74,11 @@ def set_aside(documents: Iterable[Document]) -> str:
 
 def restored(manifest: str) -> str:
     return manifest.replace(f"\n{_ASIDE}", "\n")
+
+
+def _only_aside(manifest: str) -> str:
+    parts = _SEPARATOR.split(manifest) if _ASIDE in manifest else ()
+    return "".join(f"---{restored(part)}" for part in parts if part.startswith(f"\n{_ASIDE}"))
 
 
 def stand_in(document: Document, body: Json) -> Document:

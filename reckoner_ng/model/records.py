@@ -122,7 +122,7 @@ class Content:
     app_version: str = ""
     is_deprecated: bool = False
     server_side: bool = False
-    has_objects_aside: bool = False  # Our uninstall hid some from Helm. `objects` still has them.
+    aside: frozenset[ObjectRef] = frozenset()  # We have hidden these from Helm. `objects` still has them.
 
     def hooks_for(self, *events: str) -> list[Hook]:
         return [hook for hook in self.hooks if not hook.events.isdisjoint(events)]

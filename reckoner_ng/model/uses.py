@@ -6,6 +6,7 @@ The functions take rendered and live objects alike, and pass over what is malfor
 
 import functools
 import json
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -26,6 +27,12 @@ _CLASSES = {
     "ingressClassName": Kind("networking.k8s.io", "IngressClass"),
     "storageClassName": Kind("storage.k8s.io", "StorageClass"),
 }
+_HOST_PATH, _NFS = Kind("", "hostPath"), Kind("", "NFS folder")
+FOLDERS = (_HOST_PATH, _NFS)  # They are no objects, but a pod finds its data there as in a claim.
+_OF_THE_NODE = re.compile(
+    r"/(?:(?:boot|dev|etc|lib|lib64|proc|run|sys|tmp|usr|opt/cni|var/(?:cache|log|run|tmp)"
+    r"|var/lib/(?:cni|containerd|containers|docker|kubelet))(?:/.*)?|.*\.sock)?"
+)
 
 
 class Via(Enum):
@@ -108,6 +115,34 @@ def _uses_in(ref: ObjectRef, spec_as_json: str) -> tuple[Use, ...]:
 def used_by(ref: ObjectRef, body: Json, kind: Kind) -> list[ObjectRef]:
     """Return the objects of one kind that a workload uses, each once."""
     return list(dict.fromkeys(each.ref for each in uses_of(ref, body) if each.ref.kind == kind))
+
+
+def stores_of(ref: ObjectRef, body: Json) -> list[Use]:
+    """Return how a workload takes lasting storage: its claims, and the `FOLDERS` that it may write to."""
+    spec = pod_spec(ref.kind, body)
+    folders = {str(each.get("name")): found for each in _maps(spec, "volumes") if (found := _folder(ref, each))}
+    uses = [each for each in uses_of(ref, body) if each.ref.kind == CLAIM]
+    for container, is_init in containers_of(ref.kind, body) if folders else ():
+        for mount in _maps(container, "volumeMounts"):
+            if (folder := folders.get(str(mount.get("name")))) and mount.get("readOnly") is not True:
+                path = posixpath.normpath(f"{folder.name}/{mount.get('subPath') or mount.get('subPathExpr') or ''}")
+                place, name = str(mount.get("mountPath")), str(container.get("name", ""))
+                uses.append(Use(folder._replace(name=path), Via.VOLUME, container=name, is_init=is_init, place=place))
+    return uses
+
+
+def folders_of(ref: ObjectRef, body: Json) -> list[ObjectRef]:
+    has_any = any(_folder(ref, each) for each in _maps(pod_spec(ref.kind, body), "volumes"))  # Most have none.
+    return [each.ref for each in stores_of(ref, body) if each.ref.kind in FOLDERS] if has_any else []
+
+
+def _folder(user: ObjectRef, volume: Json) -> ObjectRef | None:
+    """Name the folder of a volume that may hold data. An agent on every node mounts the node's own files instead."""
+    if (nfs := volume.get("nfs")) and dig(nfs, "readOnly") is not True:
+        return ObjectRef(_NFS, "", f"{dig(nfs, 'server')}:{dig(nfs, 'path')}")
+    path, sort = dig(volume, "hostPath", "path"), dig(volume, "hostPath", "type") or "Directory"
+    is_folder = _is_name(path) and str(sort).startswith("Directory") and not _OF_THE_NODE.fullmatch(path)
+    return ObjectRef(_HOST_PATH, "", path) if is_folder and user.kind != objects.DAEMON_SET else None
 
 
 def claim_templates(body: Json) -> list[str]:

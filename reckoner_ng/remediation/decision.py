@@ -10,11 +10,18 @@ from reckoner_ng.model.objects import ObjectRef, is_terminating
 from reckoner_ng.model.report import Code
 from reckoner_ng.model.wording import listing
 from reckoner_ng.readiness.overrides import idle_entries
-from reckoner_ng.remediation.crds.rules import crd_faults, crd_warnings, without_consequences
+from reckoner_ng.remediation.crds.rules import crd_faults, crd_warnings, dropped_fields, without_consequences
 from reckoner_ng.remediation.data.at_risk import data_at_risk
 from reckoner_ng.remediation.data.data_holders import holds_data
 from reckoner_ng.remediation.data.passwords import kept_passwords, replaced_passwords
-from reckoner_ng.remediation.data.protection import Protection, data_risks, left_to_its_owner, protect, warnings_for
+from reckoner_ng.remediation.data.protection import (
+    Protection,
+    data_risks,
+    deleted_by_hooks,
+    left_to_its_owner,
+    protect,
+    warnings_for,
+)
 from reckoner_ng.remediation.data.scaling import unprotected_claims
 from reckoner_ng.remediation.data.teardown import Teardown, plan_teardown
 from reckoner_ng.remediation.faults import object_faults, rollouts
@@ -33,6 +40,7 @@ _RULES = (
     data_at_risk,
     replaced_passwords,
     crd_faults,
+    dropped_fields,
     undecided_moves,
     object_faults.removed_apis,
     added_fields,
@@ -125,7 +133,7 @@ def _decide_when_mended(seen: Observation, record: Finding | None, hooks_have_ru
     protection = protect(seen)
     risks = tuple(data_risks(seen, protection))
     warnings += [*warnings_for(seen, protection), *risks, *kept_passwords(seen), *_oddities(seen)]
-    findings += unprotected_claims(seen, protection.anchors)
+    findings += [*unprotected_claims(seen, protection.anchors), *deleted_by_hooks(seen, protection)]
     hooks_come_first = seen.method is Method.UPGRADE and seen.wanted.hooks_for("pre-upgrade") and not hooks_have_run
     for finding in _findings_of_rules(seen):
         if hooks_come_first and finding.hook_may_cure:

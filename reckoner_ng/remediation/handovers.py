@@ -1,7 +1,8 @@
 """Decide which objects pass from one release of a course to another.
 
-The release that drops an object only keeps Helm from deleting it. The release that renders it changes its owner. So
-neither waits for the other, and each can tell from the cluster alone how far a killed run has got.
+The release that drops an object only keeps Helm from deleting it. The release that renders it hides it in the old
+manifest, and changes its owner. So neither waits for the other, and each can tell from the cluster alone how far a
+killed run has got.
 """
 
 import re

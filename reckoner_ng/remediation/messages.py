@@ -131,3 +131,8 @@ def _conflicts(causes: list[Json]) -> tuple[Conflict, ...]:
 
 def _without_value(message: str) -> str:
     return message.rpartition(": ")[2] if message.startswith("Invalid value") else message.removeprefix("Forbidden: ")
+
+
+def unknown_fields(warnings: Iterable[str]) -> list[str]:
+    """Return the paths of the fields that the API server says it has dropped."""
+    return [path for each in warnings for path in re.findall(r'unknown field "(.*)"', each)]

@@ -1,7 +1,7 @@
 """Pass objects from one release to another, and keep Helm from deleting them on the way."""
 
 import contextlib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
 
@@ -16,7 +16,7 @@ from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.objects import MANAGER, Document, Json, ObjectRef, by_ref, is_owned_by
-from reckoner_ng.model.records import RecordHead
+from reckoner_ng.model.records import DamagedRecordError, Record, RecordHead
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.changes import describe_move
 from reckoner_ng.remediation.data.teardown import would_change_secret
@@ -25,19 +25,26 @@ from reckoner_ng.remediation.handovers import due_handovers, handover_patch
 from reckoner_ng.remediation.merging.managers import HELM, is_applied_by_helm
 from reckoner_ng.remediation.observation import Method, ObjectMove, Observation
 
+_COLLISIONS = 3
+
 
 def change_owners(writer: Writer, seen: Observation) -> None:
     """Take what arrives, and return what a rollback or an undo gives back."""
     if seen.arriving and not seen.history.heads:  # If Helm makes no record, the next run must still inspect.
         writer.records.leave_trace(writer.release.id)
     notes: dict[tuple[str, str], list[str]] = {}
-    for ref, handover in due_handovers(seen).items():
+    handovers = due_handovers(seen)
+    for giver in sorted({each.giver for each in seen.arriving.values() if each.is_due}):
+        _tell_other(writer, giver, hide={ref for ref, each in seen.arriving.items() if each.giver == giver})
+    for ref, handover in handovers.items():
         arrives = ref in seen.arriving
         if handover.is_due:
             _change_owner(writer, ref, handover, server_side=arrives and seen.wanted.server_side)
         writer.recorder.moved(describe_move(seen, ref, handover))
         words = ("took over", f"from {handover.giver}") if arrives else ("gave", f"back to {handover.taker}")
         notes.setdefault(words, []).append(seen.name_of(ref))
+    for taker in sorted({each.taker for each in handovers.values()} - {writer.release.id}):
+        _tell_other(writer, taker, show={ref for ref, each in handovers.items() if each.taker == taker})
     for (verb, whom), names in notes.items():
         writer.recorder.say(Topic.NOTE, f"{verb} {listing(names)} {whom}")
 
@@ -59,7 +66,8 @@ def await_givers(writer: Writer, seen: Observation) -> bool:
 def hide_from_helm(writer: Writer, seen: Observation, also: Collection[ObjectRef] = ()) -> None:
     """Set aside what leaves, in the manifests that Helm will go by. Any later rewrite of those would undo this."""
     borrowed = _borrowed(seen)
-    for revision in _read_by_helm(seen) if seen.leaving or borrowed or also else ():
+    is_due = seen.leaving or borrowed or also or (seen.base and seen.base.content.aside)
+    for revision in _read_by_helm(seen) if is_due else ():
         _rewrite(writer, revision, aside={*seen.leaving, *also}, more=borrowed)
 
 
@@ -135,11 +143,47 @@ def _rewrite(
     without: Collection[ObjectRef] = (),
 ) -> None:
     """Change a revision's manifest, if it needs that. Only the objects `aside` are hidden from Helm afterwards."""
-    record = writer.storage.read(writer.release.id, revision)
-    own = by_ref(record.content.objects)
-    documents = [each for each in record.content.objects if each.ref not in without]
-    documents += (each for ref, each in (more or {}).items() if ref not in own)
+
+    def change() -> None:
+        record = writer.storage.read(writer.release.id, revision)
+        own = by_ref(record.content.objects)
+        documents = [each for each in record.content.objects if each.ref not in without]
+        documents += (each for ref, each in (more or {}).items() if ref not in own)
+        _store(writer, writer.release.id, record, documents, aside)
+
+    _despite_a_collision(change)
+
+
+def _tell_other(
+    writer: Writer, other: ReleaseId, *, hide: Set[ObjectRef] = frozenset(), show: Set[ObjectRef] = frozenset()
+) -> None:
+    """Correct the current manifests of the other release of a move, since bare Helm deletes whatever they list."""
+
+    def change() -> None:
+        heads = writer.storage.heads(other)
+        for head in (each for each in heads if each.status == "deployed" or each is heads[-1]):
+            record = writer.storage.read(other, head.revision)
+            if record.head.status in ("deployed", "failed"):
+                _store(writer, other, record, record.content.objects, (record.content.aside | hide) - show)
+
+    try:
+        _despite_a_collision(change)
+    except (ForbiddenError, DamagedRecordError) as error:
+        writer.recorder.warn(f"The manifest of {other} could not be corrected. Run no bare Helm on it yet. {error}")
+
+
+def _store(
+    writer: Writer, release: ReleaseId, record: Record, documents: Sequence[Document], aside: Collection[ObjectRef]
+) -> None:
     hidden = [each for each in documents if each.ref in aside]
-    if hidden or record.content.has_objects_aside or documents != list(record.content.objects):
+    if by_ref(hidden).keys() != record.content.aside or tuple(documents) != record.content.objects:
         shown = [each for each in documents if each.ref not in aside]
-        writer.records.rewrite(writer.release.id, record, objects=shown, aside=hidden)
+        writer.records.rewrite(release, record, objects=shown, aside=hidden)
+
+
+def _despite_a_collision(change: Callable[[], None]) -> None:
+    """Try again at once, since both releases of a move may write to one record at the same moment."""
+    for _ in range(_COLLISIONS):
+        with contextlib.suppress(TransientError):
+            return change()
+    return change()

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Collection, Iterable, Mapping
 
-from reckoner_ng.executor.actions import delete, records
+from reckoner_ng.executor.actions import delete
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.executor.context.failures import ReleaseError
 from reckoner_ng.executor.observe.owners import Owners
@@ -85,7 +85,6 @@ def detach(
 
 def _correct_manifest(writer: Writer, base: Record, protection: Protection) -> None:
     if not (protection.disowned or (protection.unlisted and writer.storage.writable)):
-        records.restore_objects(writer, base)
         return
     own = [each for each in base.content.objects if each.ref not in protection.disowned]
     backup = writer.records.rewrite(writer.release.id, base, objects=[*own, *protection.unlisted])

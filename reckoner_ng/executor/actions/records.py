@@ -71,7 +71,7 @@ def mark_failed(writer: Writer, record: Record) -> str:
 
 def restore_objects(writer: Writer, record: Record) -> None:
     """Undo an uninstall that Helm never began. A rollback to such a record would delete what was set aside."""
-    if record.content.has_objects_aside:
+    if record.content.aside:
         writer.records.rewrite(writer.release.id, record)
 
 

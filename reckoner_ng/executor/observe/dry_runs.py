@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from reckoner_ng.executor.context.connection import Reader
+from reckoner_ng.executor.context.failures import ReleaseError
 from reckoner_ng.executor.observe import merges
 from reckoner_ng.kube import namespaces
 from reckoner_ng.kube.cluster import ClusterReader
@@ -14,8 +15,10 @@ from reckoner_ng.model import objects
 from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.events import Notice
 from reckoner_ng.model.objects import API_SERVICE, Document, Json, ObjectRef, by_ref, is_terminating, other_owner
+from reckoner_ng.model.records import Content, Rendering
 from reckoner_ng.planner.footprints import NO_EARLIER_CHANGES, EarlierChanges, changed_crds, kinds_defined
 from reckoner_ng.remediation import patches
+from reckoner_ng.remediation.crds.rules import dropped_fields
 from reckoner_ng.remediation.data.teardown import plan_teardown
 from reckoner_ng.remediation.faults.recreation import is_never_recreated
 from reckoner_ng.remediation.merging.update import Update
@@ -150,6 +153,15 @@ class _Trials:
             return trial
         # The owner will have been changed by then.
         return replace(trial, conflicts=tuple(each for each in trial.conflicts if "meta.helm.sh/" not in each.field))
+
+
+def refuse_dropped_fields(cluster: ClusterReader, seen: Observation, content: Content) -> None:
+    """Try the custom resources of a first install, which is not inspected. Server-side, Helm refuses by itself."""
+    custom = tuple(each for each in content.objects if each.ref.kind.is_custom and each.ref.name)
+    if custom and not content.server_side:
+        tried = with_dry_runs(cluster, replace(seen, rendering=Rendering(replace(content, objects=custom))))
+        if findings := list(dropped_fields(tried)):
+            raise ReleaseError(*findings)
 
 
 def api_notices(cluster: ClusterReader, seen: Observation) -> list[Notice]:

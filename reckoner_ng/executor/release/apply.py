@@ -11,7 +11,7 @@ from reckoner_ng.executor.actions.helm_operation import Applied, helm_operation,
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.executor.context.failures import ReleaseError
 from reckoner_ng.executor.observe.crds import has_crds_to_manage, served_crds, summary_of_crds
-from reckoner_ng.executor.observe.dry_runs import is_left_to_server, server_notices
+from reckoner_ng.executor.observe.dry_runs import is_left_to_server, refuse_dropped_fields, server_notices
 from reckoner_ng.executor.observe.observer import DryRuns
 from reckoner_ng.executor.observe.prerequisites import forbidden_pods
 from reckoner_ng.executor.observe.renderer import Renderer
@@ -155,6 +155,8 @@ class Apply:
             rendering = seen.rendering or (None if seen.render_error else self._renderer.render_to_deploy(None))
         except HelmError:
             return True  # The install will say why.
+        if rendering and not seen.rendering and self._writer.release.preflight:
+            refuse_dropped_fields(self._writer.cluster, seen, rendering.content)
         return rendering is None or not is_left_to_server(self._context.reader, rendering.content.objects)
 
     def _write_crds(self, seen: Observation) -> bool:

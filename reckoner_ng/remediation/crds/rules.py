@@ -1,18 +1,22 @@
 """Say which of the chart's CRDs are written before Helm runs, and which are faults or warnings."""
 
+import contextlib
 from collections.abc import Iterator
+from typing import Any
 
+from reckoner_ng.helm_yaml.values import steps_of
 from reckoner_ng.model.course import CrdPolicy
-from reckoner_ng.model.objects import Kind, by_ref, other_owner
+from reckoner_ng.model.objects import Json, Kind, by_ref, other_owner
 from reckoner_ng.model.report import Code
 from reckoner_ng.model.wording import listing, sentence
 from reckoner_ng.remediation.crds.needs import need_of
 from reckoner_ng.remediation.crds.state import CrdState
 from reckoner_ng.remediation.findings import Finding, Remedy, refusal
+from reckoner_ng.remediation.messages import unknown_fields
 from reckoner_ng.remediation.observation import Method, Observation, Trial
 from reckoner_ng.remediation.steps import UpgradeCrd
 
-_CANNOT_BE_JUDGED_YET = (Code.REJECTED, Code.REMOVED_API, Code.UNMERGEABLE, Code.IMMUTABLE_FIELD)
+_CANNOT_BE_JUDGED_YET = (Code.REJECTED, Code.REMOVED_API, Code.UNMERGEABLE, Code.IMMUTABLE_FIELD, Code.OUTDATED_CRD)
 _MIGRATE = "Rewrite its objects in a version that stays, and take the old one out of its status.storedVersions."
 
 
@@ -34,6 +38,30 @@ def crd_faults(seen: Observation) -> Iterator[Finding]:
             message = f"{state.ref}, from the chart's crds/, cannot be applied: {obstacle}"
             advice = "Correct the cause, or have the CRD applied elsewhere and set `crds: skip`."
             yield Finding(Code.REJECTED, message, state.ref, advice=advice)
+
+
+def dropped_fields(seen: Observation) -> Iterator[Finding]:
+    """Find the custom resources of which the server would drop a part. It only warns a client-side Helm of that."""
+    for ref, trial in seen.trials.items() if seen.method is not Method.ROLLBACK else ():
+        if ref.kind.is_custom and ref in seen.wanted_objects and not trial.is_refusal:
+            body = seen.wanted_objects[ref].body
+            if paths := [path for path in unknown_fields(trial.warnings) if _has_content(body, path)]:
+                yield Finding(
+                    Code.OUTDATED_CRD,
+                    f"{ref} sets {listing(paths, 3)}, which its CRD in the cluster does not know, and drops.",
+                    ref,
+                    advice="Upgrade the CRD: if another chart has it in crds/, set `crds: upgrade` for that release, "
+                    "and list it in depends_on. If the field is a mistake, correct it.",
+                )
+
+
+def _has_content(body: Json, path: str) -> bool:
+    """Tell whether dropping a field loses anything. A key with a dot in it cannot be followed, and counts."""
+    value: Any = body
+    with contextlib.suppress(LookupError, TypeError):
+        for step in steps_of(path):
+            value = value[step]
+    return value not in (None, "", {}, []) and path.partition(".")[0] not in ("metadata", "status")
 
 
 def crd_warnings(seen: Observation) -> Iterator[str]:

@@ -5,10 +5,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from reckoner_ng.model import objects
-from reckoner_ng.model.objects import CLAIM, Document, Json, ObjectRef, dig
+from reckoner_ng.model.objects import Document, Json, ObjectRef, dig
 from reckoner_ng.model.records import Record
 from reckoner_ng.model.report import Code
-from reckoner_ng.model.uses import Use, Via, containers_of, may_run_pods, ordinals, pod_spec, template_claims, uses_of
+from reckoner_ng.model.uses import (
+    FOLDERS,
+    Use,
+    Via,
+    containers_of,
+    may_run_pods,
+    ordinals,
+    pod_spec,
+    stores_of,
+    template_claims,
+)
 from reckoner_ng.model.wording import listing
 from reckoner_ng.remediation.data.data_holders import holds_data
 from reckoner_ng.remediation.data.storage_requests import storage_field
@@ -28,9 +38,9 @@ class _Runner:
 
     @cached_property
     def mounts(self) -> list[Use]:
-        """Return how it takes its claims. A StatefulSet with no replicas has those of its first all the same."""
+        """Return how it takes its storage. A StatefulSet with no replicas has those of its first all the same."""
         body = self.body if ordinals(self.body) else {**self.body, "spec": {**self.body["spec"], "replicas": 1}}
-        return [each for each in uses_of(self.ref, body) if each.ref.kind == CLAIM]
+        return stores_of(self.ref, body)
 
     @cached_property
     def claims(self) -> list[ObjectRef]:
@@ -54,7 +64,7 @@ def data_at_risk(seen: Observation) -> Iterator[Finding]:
     newcomers = [each for ref, each in after.items() if ref not in before]
     mounted = {claim for each in after.values() for claim in each.claims}
     for ref, old in before.items():
-        had = [each for each in old.mounts if _has_data(seen, each.ref) and not (each.is_read_only or each.is_init)]
+        had = [each for each in old.mounts if _has_data(seen, ref, each) and not (each.is_read_only or each.is_init)]
         heir = after.get(ref) or next((each for each in newcomers if had and _succeeds(old, each)), None)
         if heir is None:
             continue
@@ -102,10 +112,10 @@ def _runners(documents: Iterable[Document]) -> dict[ObjectRef, _Runner]:
     return {each.ref: _Runner(each.ref, each.body) for each in lasting if pod_spec(each.ref.kind, each.body)}
 
 
-def _has_data(seen: Observation, claim: ObjectRef) -> bool:
-    body = seen.live.get(claim)
+def _has_data(seen: Observation, user: ObjectRef, use: Use) -> bool:
+    body = seen.live.get(use.ref)
     if body is None:
-        return claim in seen.unseen_claims
+        return use.ref in seen.unseen_claims or (use.ref.kind in FOLDERS and user in seen.live)
     return dig(body, "status", "phase") != "Pending" and not objects.is_terminating(body)
 
 
@@ -164,7 +174,7 @@ def _succeeds(old: _Runner, new: _Runner) -> bool:
 
 def _is_a_return(seen: Observation, instead: list[ObjectRef]) -> bool:
     """Tell whether the change goes back to what a workload had, from a revision that never worked or added a claim."""
-    if any(each not in seen.existing_claims for each in instead):
+    if _new_claims(seen, instead):
         return False
     if not instead:
         return seen.method is Method.ROLLBACK
@@ -172,10 +182,14 @@ def _is_a_return(seen: Observation, instead: list[ObjectRef]) -> bool:
     return source is not None and (source.head.status != "deployed" or seen.history.before_unfinished is not None)
 
 
+def _new_claims(seen: Observation, stores: list[ObjectRef]) -> list[ObjectRef]:
+    return [each for each in stores if each.kind not in FOLDERS and each not in seen.existing_claims]
+
+
 def _finding(seen: Observation, old: _Runner, heir: _Runner, lost: list[Use], instead: list[ObjectRef]) -> Finding:
     claims = listing(dict.fromkeys(each.ref for each in lost), 3)
     first = lost[0]
-    new = [each for each in instead if each not in seen.existing_claims]
+    new = _new_claims(seen, instead)
     if first.ref in heir.claims and _has_shifted(first, heir.mounts):
         fate, way_out = f"would find another folder of it at {first.place}", "Keep the subPath as it was"
     elif first.ref in heir.claims and not instead and _is_displaced(first, old, heir):
@@ -184,7 +198,8 @@ def _finding(seen: Observation, old: _Runner, heir: _Runner, lost: list[Use], in
         fate = f"would start on {listing(new or instead, 3)}" if instead else "would start without it"
         fate += f", which {'is' if len(new) == 1 else 'are'} new and empty" if new else ""
         way_out = f"Keep the name {old.ref.name}" if heir.ref.name != old.ref.name else "Keep its volumes as they were"
-        way_out += f", or have the chart mount {first.ref.name} (often `existingClaim`)"
+        if first.ref.kind not in FOLDERS:
+            way_out += f", or have the chart mount {first.ref.name} (often `existingClaim`)"
     who = "but" if heir.ref == old.ref else f"and {seen.name_of(heir.ref)}, which replaces it,"
     message = f"{seen.name_of(old.ref)} has its data in {claims}, {who} {fate}."
     if seen.method is Method.ROLLBACK:

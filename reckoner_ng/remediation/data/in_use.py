@@ -6,7 +6,15 @@ from reckoner_ng.model import objects
 from reckoner_ng.model.objects import CLAIM, SECRET, Json, Kind, ObjectRef, dig
 from reckoner_ng.model.records import RETIRED_LABEL
 from reckoner_ng.model.redactor import secret_contents
-from reckoner_ng.model.uses import may_run_pods, needs_of, secrets_named_by, template_claims, used_by
+from reckoner_ng.model.uses import (
+    folders_of,
+    may_run_pods,
+    needs_of,
+    secrets_named_by,
+    stores_of,
+    template_claims,
+    used_by,
+)
 from reckoner_ng.remediation.data.data_holders import holds_data
 from reckoner_ng.remediation.data.teardown import volumes_of
 from reckoner_ng.remediation.faults.liveness import is_running
@@ -94,7 +102,7 @@ def holds_credentials(secret: Json) -> bool:
 def data_beside(seen: Observation, secret: ObjectRef) -> list[ObjectRef]:
     """Return the data that may be useless without a Secret: the release's, and that of others who take the Secret."""
     others = (pair for pair in seen.neighbours.items() if secret in used_by(*pair, SECRET))
-    theirs = [claim for pair in others for claim in used_by(*pair, CLAIM)]
+    theirs = [each.ref for pair in others for each in stores_of(*pair)]
     return list(dict.fromkeys([*volumes_of(seen), *seen.existing_claims, *theirs]))
 
 
@@ -111,8 +119,8 @@ def data_takers(seen: Observation, source: ObjectRef) -> Iterator[ObjectRef]:
 
 def _keeps_data(seen: Observation, ref: ObjectRef, body: Json) -> bool:
     if ref in seen.neighbours:
-        return bool(used_by(ref, body, CLAIM))
-    if ref.kind.is_custom and ref in seen.live and holds_data(seen, ref):
+        return bool(stores_of(ref, body))
+    if folders_of(ref, body) or (ref.kind.is_custom and ref in seen.live and holds_data(seen, ref)):
         return True
     existing = seen.existing_claims
     return any(each in existing for each in used_by(ref, body, CLAIM)) or bool(template_claims(ref, body, existing))

@@ -15,6 +15,7 @@ from reckoner_ng.model.objects import (
     other_owner,
 )
 from reckoner_ng.model.records import History
+from reckoner_ng.model.report import Code
 from reckoner_ng.model.uses import claim_templates
 from reckoner_ng.model.wording import listing
 from reckoner_ng.remediation.data.at_risk import claims_left
@@ -29,6 +30,7 @@ from reckoner_ng.remediation.data.in_use import (
 )
 from reckoner_ng.remediation.data.scaling import Anchors, is_undone_by_deleting, plan_anchors
 from reckoner_ng.remediation.data.teardown import asks_to_be_kept, volumes_of
+from reckoner_ng.remediation.findings import Finding
 from reckoner_ng.remediation.observation import Method, Observation
 
 
@@ -87,6 +89,24 @@ def protect(seen: Observation) -> Protection:
         users={ref: users[ref] for ref in kept if ref in users},
         anchors=plan_anchors(seen),
     )
+
+
+def deleted_by_hooks(seen: Observation, protection: Protection) -> Iterator[Finding]:
+    """Find what has to stay, but has become a hook that Helm deletes when it is done. No annotation prevents that."""
+    hooks = seen.wanted.hooks_for(*seen.method.hook_events)
+    passing = {hook.document.ref for hook in hooks}
+    for ref in (hook.document.ref for hook in hooks if "hook-succeeded" in hook.delete_policies):
+        if ref not in seen.live or must_be_kept(seen, ref):  # `leftover_hooks` stops at what holds data.
+            continue
+        users = [each for each in users_after(seen, protection.kept).get(ref, ()) if each not in passing]
+        if users or (ref in protection.kept and ref not in protection.users):
+            why = _why_kept(seen, replace(protection, users={ref: users}), ref)
+            yield Finding(
+                Code.STILL_IN_USE,
+                f"{seen.name_of(ref)} is now a hook, which Helm would delete when it is done. {why}.",
+                ref,
+                advice="Take hook-succeeded out of its helm.sh/hook-delete-policy, or give the hook another name.",
+            )
 
 
 def _may_be_in_use(seen: Observation) -> bool:

@@ -7,13 +7,15 @@ from reckoner_ng.model import objects
 from reckoner_ng.model.objects import Document, Json, ObjectRef, annotation, dig, is_owned_by, other_owner
 from reckoner_ng.model.records import Record
 from reckoner_ng.model.redactor import secret_contents
-from reckoner_ng.model.uses import needs_of, template_claims
+from reckoner_ng.model.uses import folders_of, needs_of, template_claims
 from reckoner_ng.model.wording import count, listing
 from reckoner_ng.remediation.data.data_holders import holds_data
 from reckoner_ng.remediation.data.deletion_order import Stages, before_uninstall
 from reckoner_ng.remediation.findings import Remedy, refusal
 from reckoner_ng.remediation.observation import Observation
 from reckoner_ng.remediation.steps import Purge
+
+_KEEPERS = objects.WORKLOADS | {objects.POD}
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,11 +66,12 @@ def purge_remedy(seen: Observation, last: Record) -> Remedy:
 
 
 def volumes_of(seen: Observation) -> list[ObjectRef]:
-    """Return the claims, volumes and custom resources that hold data, even if their StatefulSet is gone."""
+    """Return the claims, volumes, folders and custom resources that hold data, even if their workload is gone."""
     documents = [*seen.history.stored, *seen.wanted.documents]
     existing = [each.ref for each in documents if each.ref in seen.live]
     own = [ref for ref in existing if ref.kind not in (objects.CRD, objects.NAMESPACE) and holds_data(seen, ref)]
-    return list(dict.fromkeys([*own, *_claims_of_stateful_sets(seen, documents)]))
+    folders = (folder for each in documents if each.ref.kind in _KEEPERS for folder in folders_of(each.ref, each.body))
+    return list(dict.fromkeys([*own, *_claims_of_stateful_sets(seen, documents), *folders]))
 
 
 def changed_secrets(seen: Observation) -> list[ObjectRef]:

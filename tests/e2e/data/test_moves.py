@@ -254,3 +254,18 @@ def test_a_move_that_was_killed_half_way_can_go_on_or_back(world):
     world.course("mono")
     world.update()
     assert (identities(world), owners(world)) == (before, {"mono"})
+
+
+@pytest.mark.either_helm
+def test_bare_helm_on_the_old_release_deletes_nothing_that_has_moved(world):
+    before = deploy_mono(world)
+    split(world)
+    world.course({**AFTER_WORKER, "hooks": {"pre_install": "false"}}, "worker")
+    assert world.update(code=1).outcomes == {"worker": "ready", "mono": "failed"}
+    undo(world)
+    assert "set-aside" not in world.helm("get", "manifest", "mono").stdout
+
+    world.update(code=1)
+    world.helm("uninstall", "mono")
+    assert (identities(world), owners(world)) == (before, {"worker"})
+    assert not any("deletionTimestamp" in each["metadata"] for each in moving(world))

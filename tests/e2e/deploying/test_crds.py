@@ -48,6 +48,25 @@ def test_create_warns_and_force_upgrades_the_crd_that_would_drop_a_field(world):
     assert world.get("Widget", "w")["spec"] == {"size": "2", "colour": "blue"}
 
 
+def test_a_field_that_another_charts_outdated_crd_would_drop_stops_the_release(world):
+    chart(world, size=TEXT)
+    world.chart("old", widget(world.group, "old", size="1"))
+    world.course("app", {"name": "old", "depends_on": ["app"]})
+    world.update()
+    chart(world, size=TEXT, colour=TEXT)
+    users = [{"name": name, "depends_on": ["app"], "retries": 0} for name in ("old", "new")]
+    for name in ("old", "new"):
+        world.chart(name, widget(world.group, name, size="2", colour="blue"))
+    world.course("app", *users)
+    refused = world.update("--continue-on-error", code=1)
+    assert all("spec.colour" in refused.said(name) for name in ("old", "new"))
+    assert [each["spec"] for each in world.find("Widget")] == [{"size": "1"}]
+
+    world.course({"name": "app", "crds": "upgrade"}, *users)
+    world.update_as_planned()
+    assert [each["spec"]["colour"] for each in world.find("Widget")] == ["blue", "blue"]
+
+
 def test_update_notices_another_policy_and_a_crd_that_has_gone(world):
     chart(world, size=TEXT)
     world.course("app")

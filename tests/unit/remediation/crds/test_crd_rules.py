@@ -121,3 +121,20 @@ def with_webhook(body, bundle):
 )
 def test_what_is_no_difference(live, wanted):
     assert not CrdState(document(wanted), live).differs
+
+
+@table(
+    "spec, path, more, is_stopped",
+    {
+        "a field is dropped": ({"a": [{"b": False}]}, "spec.a[0].b", {}, True),
+        "its key has a dot": ({"a.b": 1}, "spec.a.b", {}, True),
+        "it is empty": ({"a": None}, "spec.a", {}, False),
+        "it is no part of the CRD": ({}, "metadata.label", {}, False),
+        "a rollback goes through": ({"a": 1}, "spec.a", {"method": Method.ROLLBACK}, False),
+    },
+)
+def test_a_field_that_a_crd_from_elsewhere_drops(spec, path, more, is_stopped):
+    body = widget(GROUP, "w", **spec)
+    trial = Trial(warnings=(f'unknown field "{path}"',))
+    seen = observed(record("deployed"), wanted=[body], trials=[(body, trial)], **more)
+    assert [each.code for each in decide(seen).obstacles] == ["outdated-crd"] * is_stopped

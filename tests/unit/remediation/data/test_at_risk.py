@@ -5,7 +5,7 @@ from reckoner_ng.model.records import Rendering
 from reckoner_ng.model.report import Code
 from reckoner_ng.remediation.decision import decide
 from reckoner_ng.remediation.observation import Method
-from tests.support.objects import changed, claim, config_map, deployment, job, stateful_set, widget
+from tests.support.objects import changed, claim, config_map, daemon_set, deployment, job, secret, stateful_set, widget
 from tests.unit.builders import content, observed, owned, record, table
 
 
@@ -24,6 +24,13 @@ def db(name="db", **spec):
 
 def app(source, name="app", **mount):
     return at(deployment(name), source, **mount)
+
+
+def on(path, workload=None, server="", **mount):
+    """Mount a folder of the node, or of an NFS server."""
+    volume = {"nfs": {"server": server, "path": path}} if server else {"hostPath": {"path": path}}
+    mounted = at(workload or deployment("app"), **mount)
+    return changed(mounted, {"spec": {"template": {"spec": {"volumes": [{"name": "data", **volume}]}}}})
 
 
 def with_sidecar(workload):
@@ -74,6 +81,11 @@ def stops(*args, **more):
         "only a reader keeps it": (sharing("old", "restored"), sharing("empty", "restored", readOnly=True), "/data"),
         "a Deployment turned StatefulSet": ([app("old")], [at(stateful_set("app", "other"))], "data-app-0"),
         "a renamed workload with no claim": ([app("old")], [app("", "web")], "Deployment web, which replaces it"),
+        "another hostPath": ([on("/srv/a")], [on("/srv/b")], "hostPath /srv/a, but would start on hostPath /srv/b."),
+        "a subPath of a hostPath": ([on("/srv/a")], [on("/srv/a", subPath="v2")], "hostPath /srv/a/v2"),
+        "a hostPath turned claim": ([on("/srv/a")], [app("new")], "which is new and empty"),
+        "another NFS server": ([on("/a", server="x")], [on("/a", server="y")], "NFS folder y:/a"),
+        "NFS turned emptyDir": ([on("/a", server="x")], [app("")], "would start without it"),
         "a renamed database resource": ([cluster("a")], [cluster("b")], "Widget b, which replaces it"),
     },
 )
@@ -102,6 +114,10 @@ def test_changes_that_cost_a_workload_its_data(before, after, words):
         "a job that moves out with its claim": ([app("old")], [deployment("app"), app("old", "worker")]),
         "a claim that was never bound": ([app("pending")], [app("new")]),
         "a claim that was only read": ([app("old", readOnly=True)], [app("new")]),
+        "the same folder, spelt otherwise": ([on("/srv/a/b/")], [on("/srv/a", subPath="b")]),
+        "a folder that was only read": ([on("/a", server="x", readOnly=True)], [app("")]),
+        "a node's own files": ([on("/var/run/docker.sock")], [on("/run/containerd")]),
+        "an agent on every node": ([on("/var/lib/a", daemon_set("a"))], [on("/var/lib/b", daemon_set("a"))]),
         "a Job": ([at(job("a"), "old")], [at(job("b"), "new")]),
         "a second database resource": ([cluster("a")], [cluster("a"), cluster("b")]),
     },
@@ -148,3 +164,10 @@ def test_a_different_chart_stops_only_notify(before, after, name, is_different):
     seen = observed(base, flag="notify", **more)
     assert [each.code for each in decide(seen).obstacles] == [Code.DIFFERENT_CHART] * is_different
     assert decide(replace(seen, release=replace(seen.release, remediation=Remediation.FORCE))).obstacles == []
+
+
+def test_a_folder_needs_its_secrets_as_a_claim_does():
+    before = [on("/srv/db"), secret("login", password="old")]
+    assert [str(each) for each in decision(before, []).protection.kept] == ["Secret login"]
+    changed_password = decision(before, [before[0], secret("login", password="new")])
+    assert [str(each) for each in changed_password.protection.replaced_secrets] == ["Secret login"]

@@ -99,3 +99,25 @@ def test_the_claim_may_be_a_neighbours():
 def test_an_ordinary_upgrade_lists_no_workloads():
     assert namespaces_to_search(seen_with([KEY, deployment("a")], [KEY, deployment("a", "app:2")])) == set()
     assert namespaces_to_search(seen_with([KEY], [])) == {"shop"}
+
+
+@table(
+    ("after", "others", "policy", "is_stopped"),
+    {
+        "a workload needs it": ([using(deployment("a"))], [], "hook-succeeded", True),
+        "a neighbour needs it": ([], [using(deployment("other"))], "hook-succeeded", True),
+        "the hook stays": ([using(deployment("a"))], [], "before-hook-creation", False),
+        "only another hook needs it": ([deployment("a")], [], "hook-succeeded", False),
+    },
+)
+def test_what_is_in_use_may_not_become_a_hook_that_helm_deletes(after, others, policy, is_stopped):
+    for event in ("pre-upgrade", "post-upgrade"):
+        hooks = [hook(KEY, event, policy, "before-hook-creation"), hook(using(job("migrate")), event)]
+        decision = decide(seen_with([KEY], after, others, hooks=hooks))
+        assert [(each.code, each.ref) for each in decision.obstacles] == [("still-in-use", ref(KEY))] * is_stopped
+
+
+def test_nor_may_the_secret_of_data_that_is_left_behind():
+    hooks = [hook(KEY, "pre-upgrade", "hook-succeeded", "before-hook-creation")]
+    (finding,) = decide(seen_with([KEY, claim("data")], [], hooks=hooks)).obstacles
+    assert "The data of PersistentVolumeClaim data may be useless without it" in finding.message
