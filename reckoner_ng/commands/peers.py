@@ -19,7 +19,7 @@ from reckoner_ng.helm.secret_args import off_the_command_line
 from reckoner_ng.helm.storage import last_head
 from reckoner_ng.helm.values import read_files
 from reckoner_ng.kube.errors import ForbiddenError
-from reckoner_ng.model.course import Release, ReleaseId
+from reckoner_ng.model.course import Release, ReleaseId, Target
 from reckoner_ng.model.errors import CancelledError, ReckonerError, TransientError
 from reckoner_ng.model.objects import ObjectRef
 from reckoner_ng.model.records import Content, RecordHead
@@ -65,6 +65,9 @@ class CoursePeers:
             if each in prospects and prospects[each].objects is None:
                 prospects[each] = prospects[each]._replace(objects=names_in_text(text, refs))
         return prospects
+
+    def others(self, release: ReleaseId) -> Mapping[ReleaseId, tuple[Target, bool]]:
+        return self._run.others(release)
 
     def prospect_of(self, owner: ReleaseId) -> Prospect | None:
         run = self._run

@@ -18,7 +18,7 @@ from reckoner_ng.executor.run.prepared import Run
 from reckoner_ng.history.journal import Journal
 from reckoner_ng.history.reversal import Reversal, Undoing, reversal_of
 from reckoner_ng.history.runs import Adoption, RunEntry
-from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.course import ReleaseId, Target
 from reckoner_ng.model.objects import RESOURCE_POLICY, ObjectRef, is_owned_by, ownership
 from reckoner_ng.model.records import Content, DamagedRecordError, RecordHead
 from reckoner_ng.model.report import Action, Code, Outcome
@@ -54,6 +54,9 @@ class UndoPeers:
 
     def possible_takers(self, giver: ReleaseId, refs: Collection[ObjectRef]) -> Mapping[ReleaseId, Prospect]:
         return {each: prospect for each, prospect in self._beside(giver) if each != giver}
+
+    def others(self, release: ReleaseId) -> Mapping[ReleaseId, tuple[Target, bool]]:
+        return self._run.others(release)
 
     def prospect_of(self, owner: ReleaseId) -> Prospect | None:
         return next((prospect for each, prospect in self._beside(owner) if each[1:] == owner[1:]), None)

@@ -303,7 +303,7 @@ class Report:
 
     @property
     def has_changes(self) -> bool:
-        return any(release.action is not Action.NONE or release.tests_due for release in self.releases)
+        return any(each.action is not Action.NONE or each.tests_due or each.restarts for each in self.releases)
 
 
 _OF_AN_ENVIRONMENT = ("environment", "ok", "skipped", "clusters", "cluster_ids", "errors", "warnings", "seconds", "run")

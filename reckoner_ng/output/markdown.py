@@ -161,7 +161,9 @@ def _releases(report: Report, kind: ReportKind, items: Sequence[SummaryItem], mo
 
 
 def _is_unchanged(release: ReleaseReport) -> bool:
-    return release.ok and release.action is Action.NONE and not release.tests_due and not release.changes
+    return (
+        release.ok and release.action is Action.NONE and not (release.tests_due or release.restarts or release.changes)
+    )
 
 
 def _changes(releases: Mapping[str, ReleaseReport], most: int | None) -> Iterator[_Part]:

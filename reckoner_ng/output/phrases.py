@@ -93,7 +93,7 @@ def intent(release: ReleaseReport) -> str:
     if release.action is Action.NONE and not release.ok:
         return "no action"
     if release.action is Action.NONE:
-        return "run its tests" if release.tests_due else "no change"
+        return "restart pods" if release.restarts else "run its tests" if release.tests_due else "no change"
     versions = dict.fromkeys(filter(None, (release.from_version, release.to_version)))
     return f"{release.action} {release.chart} {' → '.join(versions)}".strip()
 
@@ -187,5 +187,5 @@ def _planned(release: ReleaseReport) -> str:
     if not release.ok:
         return "would fail" if release.diagnoses else "would be blocked"
     if release.action is Action.NONE:
-        return "to test" if release.tests_due else "unchanged"
+        return "to restart" if release.restarts else "to test" if release.tests_due else "unchanged"
     return "to roll back" if release.action is Action.ROLLBACK else f"to {release.action}"

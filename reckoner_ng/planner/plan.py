@@ -45,7 +45,7 @@ class ReleasePlan:
 
     @property
     def is_skipped(self) -> bool:
-        return self.action is Action.NONE and not self.tests_due
+        return self.action is Action.NONE and not (self.tests_due or self.decision.restarts)
 
     @property
     def gets_past_its_faults(self) -> bool:
@@ -70,7 +70,7 @@ class Plan:
 
 
 def plan_from_sync(release: Release, chart: Chart, sync: SyncState) -> ReleasePlan:
-    """Decide whether the release is skipped, only tested, or deployed."""
+    """Decide whether the release is skipped, only restarted or tested, or deployed."""
     plan = ReleasePlan(
         release,
         sync.head,
@@ -82,6 +82,9 @@ def plan_from_sync(release: Release, chart: Chart, sync: SyncState) -> ReleasePl
         entries=release.values.entries,
     )
     if sync.is_in_place:
+        if sync.restarts_due:
+            reason = "another release has changed settings that it reads"
+            plan = replace(plan, reason=reason, decision=Decision(restarts=sync.restarts_due))
         return replace(plan, tests_due=release.test and not sync.was_tested)
     is_installed = sync.head is not None and sync.head.status != "uninstalled"
     return replace(plan, action=Action.UPGRADE if is_installed else Action.INSTALL)

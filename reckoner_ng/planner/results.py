@@ -32,6 +32,7 @@ class ReleaseResult:
     faults: tuple[Fault, ...] = ()
     repairs: tuple[Repaired, ...] = ()
     restarts: tuple[Restart, ...] = ()
+    asked_to_restart: tuple[ObjectRef, ...] = ()  # It has left a note on these workloads of other releases.
     moves: tuple[Change, ...] = ()
     kept: tuple[ObjectRef, ...] = ()
     warnings: tuple[str, ...] = ()

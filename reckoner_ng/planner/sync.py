@@ -39,6 +39,7 @@ class SyncState:
     has_faulty_object: bool = False  # Its inputs are the same, but an object is missing or not ready.
     scaled_by_hand: tuple[Finding, ...] = ()
     drifts: tuple[Drift, ...] = ()
+    restarts_due: tuple[restarts.Restart, ...] = ()  # Other releases have asked for these.
     warnings: tuple[str, ...] = ()
 
 
@@ -85,7 +86,8 @@ def judge_objects(
             return replace(state, is_in_place=False, reason=f"{ref} belongs to {owner}")
         if release.restart_on_change and annotation(body or {}, restarts.NOTE):
             return replace(state, is_in_place=False, reason=f"a run has left the restart of {ref} unfinished")
-    return state
+    due = (restarts.Restart(ref, asked) for ref, body in own.items() if (asked := restarts.asked_of(ref, body)))
+    return replace(state, restarts_due=tuple(due)) if release.restart_on_change else state
 
 
 def judge_scaling(state: SyncState, scaled_by_hand: tuple[Finding, ...]) -> SyncState:

@@ -95,7 +95,8 @@ class Decision:
     def expected_restarts(self) -> tuple[Restart, ...]:
         """Return those that neither Helm nor a repair makes needless."""
         recreated = {each.step.ref for each in self.repairs if isinstance(each.step, Recreate)}
-        return tuple(each for each in self.restarts if each.is_expected and each.ref not in recreated)
+        expected = (each for each in self.restarts if each.is_expected and not each.is_put_off)
+        return tuple(each for each in expected if each.ref not in recreated)
 
     @property
     def kept(self) -> tuple[ObjectRef, ...]:

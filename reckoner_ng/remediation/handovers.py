@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 from reckoner_ng.model import objects
-from reckoner_ng.model.course import ReleaseId, Remediation
+from reckoner_ng.model.course import ReleaseId, Remediation, Target
 from reckoner_ng.model.objects import Document, Json, ObjectRef, annotation, by_ref, is_owned_by, other_owner, ownership
 from reckoner_ng.model.records import Content, Rendering
 from reckoner_ng.model.report import Code
@@ -42,7 +42,7 @@ class Prospect(NamedTuple):
 
 
 class Peers(Protocol):
-    """The other releases of a run. They are asked only about an object that is dropped, or is another's."""
+    """The other releases of a run. They are asked only about an object that is dropped, shared or another's."""
 
     @property
     def is_undo(self) -> bool: ...
@@ -54,6 +54,9 @@ class Peers(Protocol):
 
     def prospect_of(self, owner: ReleaseId) -> Prospect | None:
         """Return None for a release that is not the course's."""
+
+    def others(self, release: ReleaseId) -> Mapping[ReleaseId, tuple[Target, bool]]:
+        """Return the other releases in its cluster, each with whether it is selected."""
 
 
 class StoredObject(NamedTuple):

@@ -94,6 +94,14 @@ class ObjectMove:
     has_owner: bool = True  # Otherwise it is missing, or has lost Helm's annotations.
 
 
+class SettingsReader(NamedTuple):
+    """A workload of another release of the course that uses a ConfigMap or Secret which may change."""
+
+    body: Json
+    release: ReleaseId
+    is_selected: bool
+
+
 @dataclass(frozen=True)
 class Observation:
     release: Target
@@ -113,6 +121,7 @@ class Observation:
     neighbours: Mapping[ObjectRef, Json] = field(
         default_factory=dict
     )  # These are others' workloads, where that matters.
+    readers: Mapping[ObjectRef, SettingsReader] = field(default_factory=dict)
     has_unseen_neighbours: bool = False  # This user may not list them all.
     pins: Pins = field(default_factory=Pins)  # `rendering` has them already, and Helm's post-renderer is to set them.
     lost_passwords: Mapping[TextPlace, str] = field(

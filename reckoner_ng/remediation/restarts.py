@@ -2,12 +2,14 @@
 
 Once Helm has written the change, nothing shows what the pods started with. So a note on the workload names each source
 that is about to change, with its resourceVersion. The restart removes the note. A later run acts on one that is left.
+Another release's workload gets only the note, under a key that stands for the source's release. Its own restarts it.
 """
 
 import contextlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from reckoner_ng.model import objects
@@ -21,7 +23,7 @@ from reckoner_ng.remediation.observation import Method, Observation, Trial
 NOTE = "reckoner-ng/restart-due"
 RESTARTED = "reckoner-ng/restarted"
 SOURCES = (CONFIG_MAP, SECRET)
-_ROLLING = (objects.DEPLOYMENT, objects.STATEFUL_SET, objects.DAEMON_SET, Kind("argoproj.io", "Rollout"))
+ROLLING = (objects.DEPLOYMENT, objects.STATEFUL_SET, objects.DAEMON_SET, Kind("argoproj.io", "Rollout"))
 _NOT_ROLLING = (objects.POD, objects.REPLICA_SET, objects.REPLICATION_CONTROLLER)
 _Contents = dict[str, str]
 _SHORTEST_RANDOM = 6
@@ -35,6 +37,8 @@ class Restart(NamedTuple):
     ref: ObjectRef
     sources: Mapping[ObjectRef, str]  # Each has the version that the pods may have read. With none, only a note goes.
     is_rolled_by_helm: bool = False  # Its template is expected to change anyway.
+    key: str = NOTE  # This is the note's annotation.
+    is_put_off: bool = False  # It is left to a release that is not selected.
 
     @property
     def is_expected(self) -> bool:
@@ -47,22 +51,65 @@ class Restart(NamedTuple):
 
 def find_restarts(seen: Observation) -> tuple[tuple[Restart, ...], list[str]]:
     """Return the restarts, and a warning for each workload that needs one and cannot be rolled."""
-    if not seen.release.restart_on_change or seen.method is Method.REINSTALL:
+    if seen.method is Method.REINSTALL:
         return (), []
-    hooks = by_ref(each.document for each in seen.wanted.hooks_for(*seen.method.hook_events))
+    hooks = _hooks(seen)
     restarts, warnings = [], []
-    for ref, document in seen.wanted_objects.items():
-        if not (ref.kind in (*_ROLLING, *_NOT_ROLLING) and (live := seen.live.get(ref))):
-            continue
-        noted = {each: old for each, old in _noted(ref, live).items() if old != version_of(seen.live.get(each))}
-        sources = dict(_changing_sources(seen, ref, live, hooks)) | noted if _has_processes(live) else {}
-        restart = Restart(ref, sources, bool(sources) and _is_rolled_by_helm(seen, document))
-        if restart.is_expected and (why := _why_not_rolled(ref, live, document.body) or _lockout(seen, ref, hooks)):
+    for ref, live in workloads_of(seen).items():
+        document = seen.wanted_objects.get(ref)
+        if document:
+            noted = _noted(ref, live, NOTE).items()
+            due = {each: old for each, old in noted if old != version_of(seen.live.get(each))} | asked_of(ref, live)
+            key, wanted = NOTE, document.body
+        else:
+            key, wanted = f"{NOTE}-{zlib.crc32(str(seen.release.id[1:]).encode()):08x}", live
+            due = _noted(ref, live, key)
+        sources = dict(_changing_sources(seen, ref, live, hooks)) | due if _has_processes(live) else {}
+        restart = Restart(ref, sources, bool(sources and document and _is_rolled_by_helm(seen, document)), key)
+        if restart.is_expected and (why := _why_not_rolled(ref, live, wanted) or _lockout(seen, ref, live, hooks)):
             warnings.append(f"{seen.name_of(ref)} keeps the old {listing(sources)} until its pods are replaced: {why}.")
             restart = Restart(ref, {})
-        if restart.sources or annotation(live, NOTE):
+        elif sources and not document and not seen.readers[ref].is_selected:
+            owner = seen.readers[ref].release
+            warnings.append(f"{seen.name_of(ref)} keeps the old {listing(sources)} until you update {owner}.")
+            restart = restart._replace(is_put_off=True)
+        if restart.sources or (document and note_keys(live)):
             restarts.append(restart)
     return tuple(restarts), warnings
+
+
+def workloads_of(seen: Observation) -> dict[ObjectRef, Json]:
+    """Return the live workloads that may be restarted: the release's own, and others' that read its settings."""
+    own = (ref for ref in seen.wanted_objects if ref.kind in (*ROLLING, *_NOT_ROLLING) and seen.live.get(ref))
+    others = {ref: each.body for ref, each in seen.readers.items()}
+    return {ref: seen.live[ref] for ref in own if seen.release.restart_on_change} | others
+
+
+def sources_that_may_change(seen: Observation, is_near: Callable[[ObjectRef], bool]) -> list[ObjectRef]:
+    """Tell from the release alone whether its neighbours are worth a look."""
+    hooks, changing = _hooks(seen), []
+    refs = {**seen.base_objects, **seen.wanted_objects, **hooks}
+    for ref in (each for each in refs if each.kind in SOURCES and is_near(each)):
+        documents = (seen.base_objects.get(ref) or hooks.get(ref), seen.wanted_objects.get(ref) or hooks.get(ref))
+        use = Use(ref, Via.ENVIRONMENT)
+        old, new = (_taken(use, each.body if each else None) for each in documents)
+        if old != new or not new.items() <= _taken(use, seen.live.get(ref)).items():
+            changing.append(ref)
+    return changing
+
+
+def note_keys(live: Json | None) -> list[str]:
+    return [key for key in dig(live, "metadata", "annotations", default=()) if key.startswith(NOTE)]
+
+
+def asked_of(ref: ObjectRef, live: Json | None) -> dict[ObjectRef, str]:
+    """Return the sources for which other releases have asked that a workload be restarted."""
+    notes = (_noted(ref, live or {}, key) for key in note_keys(live) if key != NOTE)
+    return {source: version for note in notes for source, version in note.items()}
+
+
+def _hooks(seen: Observation) -> dict[ObjectRef, Document]:
+    return by_ref(each.document for each in seen.wanted.hooks_for(*seen.method.hook_events))
 
 
 def version_of(source: Json | None) -> str:
@@ -84,9 +131,9 @@ def template_of(body: Json) -> Json:
     return template
 
 
-def _noted(ref: ObjectRef, live: Json) -> dict[ObjectRef, str]:
+def _noted(ref: ObjectRef, live: Json, key: str) -> dict[ObjectRef, str]:
     with contextlib.suppress(ValueError, AttributeError):
-        entries = ((key.partition("/"), each) for key, each in json.loads(annotation(live, NOTE)).items())
+        entries = ((name.partition("/"), each) for name, each in json.loads(annotation(live, key)).items())
         noted = {ObjectRef(Kind("", kind), ref.namespace, name): str(each) for (kind, _, name), each in entries}
         return {source: version for source, version in noted.items() if source.kind in SOURCES}
     return {}
@@ -157,7 +204,9 @@ def _was_passed_over(seen: Observation, ref: ObjectRef) -> bool:
     It left no note if it was another tool's, or if it was expected to roll the workload itself.
     """
     last, base = seen.history.last, seen.base
-    if last is None or base is None or last.head.revision == base.head.revision or ref not in seen.base_objects:
+    if last is None or base is None or last.head.revision == base.head.revision:
+        return False
+    if ref not in seen.base_objects or ref not in seen.wanted_objects:
         return False
     return template_of(seen.base_objects[ref].body) == template_of(seen.wanted_objects[ref].body)
 
@@ -178,16 +227,18 @@ def _why_not_rolled(ref: ObjectRef, live: Json, wanted: Json) -> str:
     return "its update strategy is OnDelete" if strategy == "OnDelete" else ""
 
 
-def _lockout(seen: Observation, ref: ObjectRef, hooks: Mapping[ObjectRef, Document]) -> str:
+def _lockout(seen: Observation, ref: ObjectRef, live: Json, hooks: Mapping[ObjectRef, Document]) -> str:
     """Say why a restart could lock a workload out of data, which goes on expecting its first password."""
-    if seen.release.allow_data_loss:
+    is_own = ref not in seen.readers  # Another release's data is not known here.
+    if is_own and seen.release.allow_data_loss:
         return ""
     values = json.dumps([seen.wanted.values, seen.base.content.values if seen.base else {}], default=str)
-    for use in uses_of(ref, seen.live[ref]):
+    for use in uses_of(ref, live):
         after = seen.wanted_objects.get(use.ref) or hooks.get(use.ref)
         if after and use.ref.kind == SECRET:
             now, new = _taken(use, seen.live.get(use.ref)), _taken(use, after.body)
-            if any(_is_made_up(now[key], new[key], values) for key in now.keys() & new) and volumes_of(seen):
+            is_made_up = any(_is_made_up(now[key], new[key], values) for key in now.keys() & new)
+            if is_made_up and (not is_own or volumes_of(seen)):
                 return f"the chart makes up a new password in {use.ref}, which the release's data may not accept"
     return ""
 

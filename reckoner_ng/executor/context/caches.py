@@ -18,11 +18,13 @@ from reckoner_ng.model.catalog import Catalog
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.objects import CRD, MANAGED_BY, POD, WORKLOADS, Json, Kind, ObjectRef
 from reckoner_ng.model.records import Record, RecordHead
+from reckoner_ng.model.uses import uses_of
 from reckoner_ng.planner.fingerprint import Inputs
 from reckoner_ng.readiness.pods import RUNNING, controller_of
 from reckoner_ng.readiness.remarks import is_notable
 from reckoner_ng.readiness.rules import has_rule
 from reckoner_ng.readiness.workloads import needs_managers
+from reckoner_ng.remediation.restarts import ROLLING
 
 _Value = TypeVar("_Value")
 _MAX_AGE = 30
@@ -74,8 +76,7 @@ class ListCache:
 
     def get(self, ref: ObjectRef) -> Json | None:
         """Return an object of Helm's. None may also mean that it has lost Helm's label, or may not be listed."""
-        listed = self._shared((ref.kind, ref.namespace), lambda: self._list(ref.kind, ref.namespace))
-        return listed.get(ref.name)
+        return self._objects(ref.kind, ref.namespace).get(ref.name)
 
     def metadata(self, kind: Kind, namespace: str) -> list[Json]:
         """Return every object of a kind, Helm's or not."""
@@ -87,6 +88,21 @@ class ListCache:
         namespace = workload.namespace
         pods = self._shared(("notable", namespace), lambda: self._list_notable_pods(namespace))
         return pods.get((workload.kind.name, workload.name), [])
+
+    def users_of(self, source: ObjectRef) -> list[ObjectRef]:
+        """Return the workloads of Helm's that use an object, and can be rolled."""
+        namespace = source.namespace
+
+        def index() -> dict[ObjectRef, list[ObjectRef]]:
+            users: dict[ObjectRef, list[ObjectRef]] = {}
+            for kind in filter(self._cluster.catalog.find, ROLLING):
+                for name, body in self._objects(kind, namespace).items():
+                    ref = ObjectRef(kind, namespace, name)
+                    for use in uses_of(ref, body):
+                        users.setdefault(use.ref, []).append(ref)
+            return users
+
+        return self._shared(("users", namespace), index).get(source, [])
 
     def prefetch_heads(self, releases: Iterable[ReleaseId]) -> None:
         self._cluster.each(self.heads, dict.fromkeys(release.namespace for release in releases))
@@ -101,6 +117,9 @@ class ListCache:
 
     def forget(self) -> None:
         self._entries.clear()
+
+    def _objects(self, kind: Kind, namespace: str) -> dict[str, Json]:
+        return self._shared((kind, namespace), lambda: self._list(kind, namespace))
 
     def _list(self, kind: Kind, namespace: str) -> dict[str, Json]:
         is_brief = kind == CRD or not has_rule(kind)

@@ -97,6 +97,9 @@ class Recorder:
     def restarted(self, restart: Restart) -> None:
         self._result = replace(self._result, restarts=(*self._result.restarts, restart))
 
+    def asked_to_restart(self, ref: ObjectRef) -> None:
+        self._result = replace(self._result, asked_to_restart=(*self._result.asked_to_restart, ref))
+
     def moved(self, change: Change) -> None:
         if change not in self._result.moves:
             self._result = replace(self._result, moves=(*self._result.moves, change))

@@ -8,15 +8,17 @@ import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from reckoner_ng.executor.context.connection import Reader
 from reckoner_ng.kube.cluster import ClusterReader, ref_of
 from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.model import objects
-from reckoner_ng.model.objects import Json, Kind, ObjectRef, other_owner
+from reckoner_ng.model.objects import Json, Kind, ObjectRef, is_owned_by, other_owner
 from reckoner_ng.readiness.workloads import AUTOSCALERS
 from reckoner_ng.remediation.data.at_risk import claims_left
 from reckoner_ng.remediation.data.in_use import NEEDED_KINDS, namespaces_to_search, neighbours_among
 from reckoner_ng.remediation.handovers import Peers
-from reckoner_ng.remediation.observation import Method, Observation
+from reckoner_ng.remediation.observation import Method, Observation, SettingsReader
+from reckoner_ng.remediation.restarts import sources_that_may_change
 from reckoner_ng.remediation.steering import counts_in_doubt, with_steering
 
 _KINDS = (objects.DEPLOYMENT, objects.STATEFUL_SET, objects.DAEMON_SET, objects.CRON_JOB, objects.JOB, objects.POD)
@@ -32,6 +34,23 @@ def with_neighbours(cluster: ClusterReader, seen: Observation, peers: Peers | No
         return seen
     workloads, is_complete = find_workloads(cluster, namespaces)
     return replace(seen, neighbours=neighbours_among(seen, workloads), has_unseen_neighbours=not is_complete)
+
+
+def with_readers(reader: Reader, seen: Observation, peers: Peers | None) -> Observation:
+    """Add the workloads of the course's other releases that use a ConfigMap or Secret which is about to change."""
+    if peers is None or seen.rendering is None or not seen.method.starts_from_a_manifest:
+        return seen
+    others = [each for each in peers.others(seen.release.id).values() if each[0].restart_on_change]
+    near = {target.id.namespace for target, _ in others}
+    sources = sources_that_may_change(seen, lambda ref: bool(near & {ref.namespace, seen.release.id.namespace}))
+    users = (ref for each in sources for ref in reader.lists.users_of(each))
+    readers = {}
+    for ref in dict.fromkeys(each for each in users if each not in seen.wanted_objects and each not in seen.live):
+        body = reader.cluster.get(ref) or {}
+        for target, is_selected in others:
+            if is_owned_by(body, target.id):
+                readers[ref] = SettingsReader(body, target.id, is_selected)
+    return replace(seen, readers=readers) if readers else seen
 
 
 def with_autoscalers(cluster: ClusterReader, seen: Observation, earlier_counts: Mapping[ObjectRef, int]) -> Observation:

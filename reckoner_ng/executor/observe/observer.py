@@ -8,7 +8,7 @@ from typing import Protocol
 from reckoner_ng.executor.context.connection import Reader
 from reckoner_ng.executor.observe.dry_runs import with_dry_runs
 from reckoner_ng.executor.observe.merges import with_additions
-from reckoner_ng.executor.observe.neighbours import with_autoscalers, with_neighbours
+from reckoner_ng.executor.observe.neighbours import with_autoscalers, with_neighbours, with_readers
 from reckoner_ng.executor.observe.owners import (
     OtherReleases,
     find_claims,
@@ -108,7 +108,7 @@ class Observer:
         """Take the second half of `inspect`, for a plan, which first needs the goals of the `earlier` releases."""
         seen = self._with_objects(seen, goal.helm_args, earlier)
         seen = with_handovers(seen, self._peers, OtherReleases(self._records, self._redactor).look_up)
-        seen = with_neighbours(self._cluster, seen, self._peers)
+        seen = with_readers(self._reader, with_neighbours(self._cluster, seen, self._peers), self._peers)
         self._counts |= {ref: count for ref, body in seen.live.items() if (count := count_of(body))}
         seen = goal.with_live_values(with_autoscalers(self._cluster, seen, self._counts))
         seen = replace(seen, crds=tuple(each for each in seen.crds if each.kind not in earlier.kinds))

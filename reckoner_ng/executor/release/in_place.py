@@ -1,19 +1,23 @@
 """Tell whether a release is in place, and do the little that such a release may still need."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from reckoner_ng.executor.actions import records
+from reckoner_ng.executor.actions.restarts import restart_as_asked
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.executor.context.progress import Revision
 from reckoner_ng.executor.observe.desired import Desired
 from reckoner_ng.executor.observe.renderer import Renderer
+from reckoner_ng.executor.observe.wait import Waiter
 from reckoner_ng.executor.release.chart_tests import run_tests
 from reckoner_ng.executor.release.context import ReleaseContext
 from reckoner_ng.executor.release.lease import leased
 from reckoner_ng.kube.client import collecting_warnings
-from reckoner_ng.model.course import Release
+from reckoner_ng.model.course import Release, Target
 from reckoner_ng.model.events import Notice
+from reckoner_ng.model.objects import ObjectRef
 from reckoner_ng.model.records import RecordHead
 from reckoner_ng.model.report import Outcome
 from reckoner_ng.planner.plan import ReleasePlan, plan_from_sync
@@ -56,17 +60,33 @@ def check_in_place(
 def finish_in_place(
     writer: Writer, renderer: Renderer, plan: ReleasePlan, sync: SyncState, head: RecordHead
 ) -> Deployed:
-    """Run the tests and leave the mark, if a release that needs no deployment lacks them."""
+    """Restart, run the tests and leave the mark, if a release that needs no deployment lacks that."""
     release, revision = writer.release, Revision(head, sync.objects)
     _catch_up(writer, head)
     inputs = renderer.inputs()
+    has_restarted = restart_in_place(writer, revision, [each.ref for each in sync.restarts_due])
     if plan.tests_due:
         writer.recorder.planned(replace(plan, reason="its tests had not run"))
         run_tests(writer, head, writer.storage.read(release.id, head.revision).content)
     if plan.tests_due or sync.needs_mark:
         was_tested = plan.tests_due or sync.was_tested
         records.mark_finished(writer, revision, inputs, was_tested=was_tested, was_seen_ready=release.wait)
-    return Deployed(Outcome.READY if plan.tests_due else Outcome.UNCHANGED, revision)
+    return Deployed(Outcome.READY if plan.tests_due else outcome_in_place(release, has_restarted), revision)
+
+
+def restart_in_place(writer: Writer, revision: Revision, refs: Sequence[ObjectRef]) -> bool:
+    """Make the restarts that other releases have asked for, and wait for them. Return whether there was any."""
+    began_at = writer.cluster.client.now()
+    if not (refs and restart_as_asked(writer, refs, revision.head.revision)):
+        return False
+    if writer.release.wait:
+        waiter = Waiter(writer.reader, writer.release, revision.objects, writer.budget)
+        writer.recorder.warn(*waiter.until_ready(applied_at=began_at))
+    return True
+
+
+def outcome_in_place(release: Target, has_restarted: bool) -> Outcome:
+    return Outcome.UNCHANGED if not has_restarted else Outcome.READY if release.wait else Outcome.APPLIED
 
 
 def ensure_namespace(context: ReleaseContext, release: Release, *, create: bool) -> None:

@@ -12,6 +12,8 @@ from reckoner_ng.executor.observe.health import read_revision
 from reckoner_ng.executor.observe.wait import probe_of
 from reckoner_ng.executor.release.context import ReleaseContext
 from reckoner_ng.executor.release.dependencies import await_recovery
+from reckoner_ng.executor.release.in_place import outcome_in_place, restart_in_place
+from reckoner_ng.executor.release.lease import leased
 from reckoner_ng.executor.run.each import AfterFailure
 from reckoner_ng.executor.run.prepared import PreparedRun, Run
 from reckoner_ng.executor.run.scheduler import Scheduler
@@ -21,13 +23,14 @@ from reckoner_ng.kube.lease import living_holder
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import as_failure
-from reckoner_ng.model.objects import ObjectRef
+from reckoner_ng.model.objects import ObjectRef, is_owned_by
 from reckoner_ng.model.report import Outcome
 from reckoner_ng.model.wording import listing
-from reckoner_ng.planner.results import Fault
+from reckoner_ng.planner.results import Fault, ReleaseResult
 from reckoner_ng.planner.selection import ancestors
 from reckoner_ng.planner.sync import is_made_from
 from reckoner_ng.remediation.faults.liveness import find_overtaking
+from reckoner_ng.remediation.restarts import note_keys
 
 
 def final_check(run: Run, progress: Progress, after_failure: AfterFailure = lambda context, result: result) -> bool:
@@ -35,6 +38,8 @@ def final_check(run: Run, progress: Progress, after_failure: AfterFailure = lamb
     partly_done = _with_dependents_to_come(run)
     suspects = _find_suspects(run, progress, partly_done)
     results = progress.results
+    asked = _asked_to_restart(run, progress)
+    suspects = {each: [] for each in asked} | suspects
 
     def serve(release: ReleaseId, slot: Slot) -> bool:
         slot.pass_turn()
@@ -42,6 +47,8 @@ def final_check(run: Run, progress: Progress, after_failure: AfterFailure = lamb
         desired = run.desired[release] if isinstance(run, PreparedRun) else None
         try:
             with context.budget.limiting_requests():
+                if release in asked:
+                    result = _restart(context, progress, asked[release], result)
                 warnings = _recheck(context, desired, progress, suspects[release], is_final=release not in partly_done)
             result = replace(result, warnings=(*result.warnings, *warnings))
         except Exception as error:
@@ -53,6 +60,30 @@ def final_check(run: Run, progress: Progress, after_failure: AfterFailure = lamb
     # The scheduler does not get the run's cancellation: each must have its verdict, if only "interrupted".
     Scheduler(dict.fromkeys(suspects, ()), run.concurrency, True, Cancellation()).run(serve, lambda *_: None)
     return all(result.ok for release, result in progress.results.items() if release in suspects)
+
+
+def _asked_to_restart(run: Run, progress: Progress) -> dict[ReleaseId, list[ObjectRef]]:
+    """Return the workloads that still have a note from this run, because their release's turn came before it."""
+    asked: dict[ReleaseId, list[ObjectRef]] = {}
+    for giver, result in progress.results.items():
+        for ref in result.asked_to_restart:
+            live = run.reader(giver).cluster.get(ref, metadata_only=True) or {}
+            for owner in filter(progress.is_in_place, run.others(giver) if note_keys(live) else ()):
+                if owner in run.graph and is_owned_by(live, owner):
+                    asked.setdefault(owner, []).append(ref)
+    return asked
+
+
+def _restart(
+    context: ReleaseContext, progress: Progress, refs: Sequence[ObjectRef], result: ReleaseResult
+) -> ReleaseResult:
+    with leased(context) as writer:
+        outcome = outcome_in_place(
+            context.target, restart_in_place(writer, progress.revision_of(context.target.id), refs)
+        )
+    done = context.recorder.result(outcome if result.outcome in (None, Outcome.UNCHANGED) else result.outcome)
+    restarts, warnings = (*result.restarts, *done.restarts), (*result.warnings, *done.warnings)
+    return replace(result, outcome=done.outcome, restarts=restarts, warnings=warnings)
 
 
 def _with_dependents_to_come(run: Run) -> set[ReleaseId]:

@@ -87,6 +87,12 @@ class Run:
     def new_progress(self) -> Progress:
         return Progress(self.graph, self.targets, self.describe, self.events)
 
+    def others(self, release: ReleaseId) -> dict[ReleaseId, tuple[Target, bool]]:
+        """Return the other releases in its cluster, each with whether it is selected."""
+        own = self.connection(release)
+        beside = (each for each in self.targets if each != release and self.clusters.get(each.context) is own)
+        return {each: (self.targets[each], each in self.graph) for each in beside}
+
     def context_of(
         self, release: ReleaseId, books: Sequence[Bookkeeper] = (), slot: Slot | None = None
     ) -> ReleaseContext:

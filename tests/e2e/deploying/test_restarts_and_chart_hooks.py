@@ -37,6 +37,34 @@ def test_a_restart_follows_a_repair_and_can_be_turned_off(world):
 
 
 @pytest.mark.either_helm
+def test_another_releases_settings_restart_their_readers_once_whenever_those_have_their_turn(world):
+    def update(colour, *flags):
+        world.chart("base", config_map("settings", colour=colour))
+        return world.update(*flags)
+
+    for name in ("early", "web", "off"):
+        world.chart(name, reading(deployment(name), "settings"))
+    later = [{"name": "web", "depends_on": ["base"]}, {"name": "off", "restart_on_change": False}]
+    world.course("early", "base", *later, concurrency=1)
+    update("blue")
+
+    world.chart("base", config_map("settings", colour="green"))
+    assert [each["object"] for each in world.plan()["base"]["restarts"]] == ["Deployment early", "Deployment web"]
+    result = update("green")
+    assert result.outcomes == {"early": "ready", "base": "ready", "web": "ready", "off": "unchanged"}
+    assert (restarts(result), len(result["early"]["restarts"]), len(world.find("ReplicaSet"))) == (RESTART, 1, 5)
+    assert world.history("web") == ["deployed"]
+
+    warnings = update("red", "-o", "base")["base"]["warnings"]
+    assert f"Deployment web keeps the old ConfigMap settings until you update {world.namespace}/web." in warnings
+    assert "will restart Deployment web" in world.run("plan", "--detailed-exitcode", code=2).stdout
+    world.chart("early", reading(deployment("early", image="app:2"), "settings"))
+    result = world.update()
+    assert (restarts(result), result["early"]["restarts"], len(world.find("ReplicaSet"))) == (RESTART, [], 7)
+    assert set(world.update().outcomes.values()) == {"unchanged"}
+
+
+@pytest.mark.either_helm
 def test_an_upgrade_that_fails_before_it_changes_the_settings_restarts_nothing(world):
     world.chart("web", config_map("settings", colour="blue"), WEB)
     world.course("web", rollback=True)

@@ -1,9 +1,10 @@
 import base64
+from dataclasses import replace
 
 from reckoner_ng.model.records import Rendering
 from reckoner_ng.planner.changes import list_changes
 from reckoner_ng.remediation.decision import decide
-from reckoner_ng.remediation.observation import Method, Trial
+from reckoner_ng.remediation.observation import Method, SettingsReader, Trial
 from reckoner_ng.remediation.restarts import NOTE, RESTARTED, restart_patch
 from tests.support.objects import changed, claim, config_map, daemon_set, deployment, job, pod, secret, stateful_set
 from tests.unit.builders import content, document, hook, observed, owned, record, table
@@ -205,3 +206,35 @@ def test_the_stamp_goes_where_helm_leaves_it():
 
     assert stamped({}) == {"annotations": {RESTARTED: "1"}}
     assert stamped({"annotations": None}) == {"labels": {RESTARTED: "1"}}
+
+
+def beside(workload, before=OLD, after=NEW, *, is_selected=True):
+    seen = upgrade(None, before, after)
+    other = seen.release.id._replace(name="other")
+    return replace(seen, readers={document(workload).ref: SettingsReader(live(workload), other, is_selected)})
+
+
+@table(
+    "seen, is_noted, is_expected, warning",
+    {
+        "it takes the key": (beside(WEB), True, True, ""),
+        "it takes another key": (beside(taking(key("size"))), False, False, ""),
+        "its release is not selected": (beside(WEB, is_selected=False), True, False, "until you update"),
+        "it is paused": (beside(changed(WEB, {"spec": {"paused": True}})), False, False, "pauses it"),
+        "its data may expect the old password": (
+            beside(
+                taking({"envFrom": [{"secretRef": {"name": "login"}}]}),
+                secret("login", password="Zk39dLq0Pa"),
+                secret("login", password="b7TmW2xR8c"),
+            ),
+            False,
+            False,
+            "makes up a new password",
+        ),
+    },
+)
+def test_a_workload_of_another_release(seen, is_noted, is_expected, warning):
+    decision = decide(seen)
+    assert [each.key != NOTE for each in decision.restarts] == [True] * is_noted
+    assert bool(decision.expected_restarts) == is_expected
+    assert [warning in each for each in decision.warnings] == [True] * bool(warning)
