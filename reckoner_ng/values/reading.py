@@ -1,28 +1,21 @@
 """List every value that a release gives Helm, with its origin, in the order in which Helm applies them."""
 
-import contextlib
-import json
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from reckoner_ng.course.keys.values import as_set_reads
+from reckoner_ng.course.keys.set_flags import SETTERS, assigned_in
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.program import Helm
 from reckoner_ng.helm.values import documents_of, flag_for, places_of
-from reckoner_ng.helm_yaml.values import as_set_path, steps_of
+from reckoner_ng.helm_yaml.values import steps_of
 from reckoner_ng.model.course import Release, SetValue, ValuesFile, ValuesSource
 from reckoner_ng.model.errors import Location, Places, Problem, ReckonerError
 from reckoner_ng.planner.values_from import Found, values_in
 from reckoner_ng.values.origins import Setting, ValueOrigin, settings_in
-
-_SETTERS = ("--set-json", "--set", "--set-string", "--set-file", "--set-literal")  # Helm applies them in this order.
-_PATH = r"((?:[^=,\\]|\\.)+)="
-_ASSIGNMENT = re.compile(_PATH + r"(?:\{((?:[^}\\]|\\.)*)\}|((?:[^,\\]|\\.)*))", re.DOTALL)
 
 
 class ValuesRead(NamedTuple):
@@ -108,8 +101,8 @@ class _Reader:
             flag = flag_for(each)
             flagged.append((flag, Setting(steps_of(each.path), each.value, origin)))
         used = {setting.origin for _, setting in flagged}
-        flagged += [(flag, each) for flag in _SETTERS for each in self._set_by(flag)]
-        flagged.sort(key=lambda each: _SETTERS.index(each[0]))
+        flagged += [(flag, each) for flag in SETTERS for each in self._set_by(flag)]
+        flagged.sort(key=lambda each: SETTERS.index(each[0]))
         withdrawn = [Setting(steps_of(each.path), each.value, at, True) for each, at in written if at not in used]
         return [*withdrawn, *(setting for _, setting in flagged)]
 
@@ -164,7 +157,7 @@ class _Reader:
 
     def _set_by(self, flag: str) -> Iterator[Setting]:
         for text in arguments.values_of(self._words, flag):
-            for path, value in _assigned_in(flag, text):
+            for path, value, _ in assigned_in(flag, text):
                 # What --set-file brings is mostly a key or a certificate.
                 origin = ValueOrigin("helm_args", *self._argument(f"{path}="), is_secret=flag == "--set-file")
                 yield Setting(steps_of(path), value, origin)
@@ -187,30 +180,3 @@ def _placed(documents: list[Any], file: ValuesFile, origin: ValueOrigin) -> list
         _Document(data, replace(origin, location=Location(name), places=each))
         for data, each in zip(documents, places, strict=False)
     ]
-
-
-def _assigned_in(flag: str, text: str) -> Iterator[tuple[str, Any]]:
-    """Read the argument of one of Helm's --set flags. Helm itself reports one that is not valid."""
-    if flag == "--set-literal":
-        path, _, value = text.partition("=")
-        yield from [(path, value)] if steps_of(path) else []
-    elif flag == "--set-json":
-        with contextlib.suppress(ValueError):
-            yield from _assigned_as_json(text)
-    else:
-        read = as_set_reads if flag == "--set" else str
-        for found in _ASSIGNMENT.finditer(text):
-            texts = [found[3]] if found[2] is None else re.split(r"(?<!\\),", found[2])
-            items = [read(re.sub(r"\\(.)", r"\1", each)) for each in texts]
-            yield found[1], items[0] if found[2] is None else items
-
-
-def _assigned_as_json(text: str) -> Iterator[tuple[str, Any]]:
-    if text.lstrip().startswith("{"):  # Helm 4 takes a whole document.
-        for each in settings_in(json.loads(text), ValueOrigin("", Location(""))):
-            yield as_set_path(each.path), each.value
-        return
-    position = 0
-    while found := re.compile(rf"[\s,]*{_PATH}\s*").match(text, position):
-        value, position = json.JSONDecoder().raw_decode(text, found.end())
-        yield found[1], value

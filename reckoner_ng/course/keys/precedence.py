@@ -9,26 +9,30 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from reckoner_ng.course.keys.helm_args import HelmWords
+from reckoner_ng.course.keys.set_flags import without_paths
 from reckoner_ng.course.keys.value_files import read_files, read_secret_files, read_source
 from reckoner_ng.course.keys.values import assigned_nodes, read_assignment, read_data, read_layers
 from reckoner_ng.course.tree.nodes import Layered, Map
 from reckoner_ng.course.variables import VariableScope
-from reckoner_ng.helm_yaml.values import steps_of
+from reckoner_ng.helm_yaml.values import overlap, steps_of
 from reckoner_ng.model.course import SetValue, Values, ValuesSource
 
 _Data = Mapping[str, Any]
 
 
-class FlaggedFiles(NamedTuple):
-    """Which `helm_args` have a -f that an environment's values may have to win over."""
+class HelmArgs(NamedTuple):
+    """The words that a release gets from its course, and its own."""
 
-    shared: bool = False
-    own: bool = False
+    shared: HelmWords
+    own: HelmWords
+    are_chosen: bool  # The command line or an environment gave the shared ones, which then keep the last word.
 
 
 def read_values(
-    release: Map, namespace: str, course: Map, scope: VariableScope, flagged: FlaggedFiles, *, v1: bool
-) -> Values:
+    release: Map, namespace: str, course: Map, scope: VariableScope, helm_args: HelmArgs, *, v1: bool
+) -> tuple[Values, tuple[str, ...]]:
+    """Return the values, and the `helm_args` without what a more particular place sets anew."""
     precedence = scope.known("values_precedence", course)
     layers = release.layers if isinstance(release, Layered) else (release,)
     # Reading these notes no unset variable: what still counts of them is read as part of `inline`.
@@ -41,10 +45,17 @@ def read_values(
     whole = [source for source in sources if not source.target]
     documents = {"files": files, "secret_files": secret_files, "values_from": whole}
     overlays = _overlays(changes, {key: _last_to_set(key, layers) for key, found in documents.items() if found})
-    if flagged.shared or flagged.own:
-        own = release.own_layer if isinstance(release, Layered) else 0
-        overlays |= _overlays(changes, {"helm_args": _last_to_set("helm_args", layers) if flagged.own else own})
-    return Values(
+    own_layer = release.own_layer if isinstance(release, Layered) else 0
+    levels = [
+        (helm_args.shared, len(layers) if helm_args.are_chosen else own_layer),
+        (helm_args.own, _last_to_set("helm_args", layers)),
+    ]
+    if with_files := [level for words, level in levels if words.has_files]:
+        overlays |= _overlays(changes, {"helm_args": max(with_files)})
+    words = tuple(
+        word for each, level in levels for word in _outlasting(each.words, layers[level + 1 :], changes[level:], scope)
+    )
+    values = Values(
         files=files,
         inline=inline,
         files_win=precedence == "files" if precedence else not v1,
@@ -54,6 +65,20 @@ def read_values(
         sources=sources,
         overlays=overlays,
         layers=partial(read_layers, release, course, scope),
+    )
+    return values, words
+
+
+def _outlasting(
+    words: Sequence[str], later: Sequence[Map], changes: Sequence[_Data], scope: VariableScope
+) -> list[str]:
+    """Drop each `--set` that the later layers replace, since Helm lets it beat every document."""
+    if not (words and later):
+        return list(words)
+    paths = [each.path for layer in later for each in assigned_nodes(layer, scope)]
+    secrets = [scope.variables[name] for name in scope.secrets if name in scope.variables]
+    return without_paths(
+        words, lambda path: _is_set_in(changes, path) or any(overlap(path, each) for each in paths), secrets
     )
 
 

@@ -10,7 +10,7 @@ from reckoner_ng.course.keys.dependencies import UnlinkedRelease
 from reckoner_ng.course.keys.helm_args import HelmWords, given_helm_args, read_helm_args
 from reckoner_ng.course.keys.lifecycle import hook_folders, read_gate, read_hooks, read_namespace_settings
 from reckoner_ng.course.keys.patches import read_patches
-from reckoner_ng.course.keys.precedence import FlaggedFiles, read_values
+from reckoner_ng.course.keys.precedence import HelmArgs, read_values
 from reckoner_ng.course.keys.sources import SourceReader, read_manifests
 from reckoner_ng.course.keys.values import read_data
 from reckoner_ng.course.tree.nodes import EMPTY, NOWHERE, Map, Scalar, merge
@@ -70,9 +70,7 @@ def read_release(node: Map, defaults: Defaults, scope: VariableScope) -> Unlinke
     name, namespace, scope = _identity(node, course, scope)
     shared_args = defaults.helm_args(scope)
     own_args = read_helm_args(node, scope, defaults.folder)
-    flagged = FlaggedFiles(shared_args.has_files, own_args.has_files)
-    if flagged.shared and defaults.has_chosen_helm_args:  # They keep the last word.
-        flagged = FlaggedFiles()
+    helm_args = HelmArgs(shared_args, own_args, bool(shared_args.words) and defaults.has_chosen_helm_args)
 
     without_context = ReleaseId("", namespace.value, name.value)
     is_moved = flags.context is not None and names.is_named_in_any_context(without_context, flags.named)
@@ -82,17 +80,19 @@ def read_release(node: Map, defaults: Defaults, scope: VariableScope) -> Unlinke
 
     dependencies = [scope.needed(entry) for entry in node.scalars("depends_on")]
     manifests = read_manifests(node, scope)
+    source = manifests or SourceReader(node, name, scope, defaults.repositories).read(course)
+    values, words = read_values(node, namespace.value, course, scope, helm_args, v1=defaults.v1)
     fields = {
         "id": release_id,
-        "source": manifests or SourceReader(node, name, scope, defaults.repositories).read(course),
+        "source": source,
         "location": name.node.location,
-        "values": read_values(node, namespace.value, course, scope, flagged, v1=defaults.v1),
+        "values": values,
         "depends_on": (),  # `link` fills this in, once every release is known.
         "ready_when": tuple(read_gate(gate, namespace.value, scope) for gate in node.maps("ready_when")),
         "hooks": read_hooks(node, scope),
         "hook_folders": hook_folders(node, scope) if defaults.included else {},
         "included": _with_own_vars(node, defaults, scope),
-        "helm_args": shared_args.words + own_args.words,
+        "helm_args": words,
         "patches": read_patches(node, scope),
         "plugin": _plugin(node, scope),
         "namespace_settings": read_namespace_settings(node, course, scope),

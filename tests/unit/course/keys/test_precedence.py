@@ -128,3 +128,31 @@ def test_a_file_in_an_environments_shared_helm_args_keeps_the_last_word(tmp_path
     text += f"environments: {{prod: {{helm_args: -f a.yaml, releases: {{web: {{{OWN}}}}}}}}}"
     (web,) = CourseFile.parse(text, tmp_path / "course.yml", "prod").build({}).releases
     assert web.values.overlays == {}
+
+
+@table(
+    "top, body, overlay, flag, left",
+    {
+        "the release's": ("", "helm_args: --set a.b=1 --atomic", OWN, None, ["--atomic"]),
+        "the course's": ("helm_args: --set-string=a.b=1", "", OWN, None, []),
+        "one of several": ("", "helm_args: '--set c={1,2},a.b=1,d=2'", OWN, None, ["--set=c={1,2}", "--set=d=2"]),
+        "inside JSON": ("", """helm_args: '--set-json a={"b":1,"c":[2]}'""", OWN, None, ["--set-json=a.c=[2]"]),
+        "under set-values": ("", "helm_args: --set-literal a.b=1", "set-values: {a.b: 2}", None, []),
+        "another path": ("", "helm_args: --set a.c=1", OWN, None, ["--set", "a.c=1"]),
+        "the environment's own": ("", "", f"{OWN}, helm_args: --set a.b=1", None, ["--set", "a.b=1"]),
+        "the command line's": ("", "", OWN, ("--set a.b=1",), ["--set", "a.b=1"]),
+        "a secret with a comma": (
+            "secrets: [{name: S, backend: ShellExecutor, script: [x]}]",
+            "helm_args: --set a.b=$S",
+            OWN,
+            None,
+            [],
+        ),
+    },
+)
+def test_an_environments_values_win_over_a_set_in_helm_args(tmp_path, top, body, overlay, flag, left):
+    text = f"namespace: a\nrepository: a\n{top}\nreleases: {{web: {{{body}}}}}\n"
+    text += f"environments: {{prod: {{releases: {{web: {{{overlay}}}}}}}}}"
+    file = CourseFile.parse(text, tmp_path / "course.yml", "prod")
+    (web,) = file.build({"S": "pass,wo=rd"}, Overrides(helm_args=flag)).releases
+    assert list(web.helm_args) == left
