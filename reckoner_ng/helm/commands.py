@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from reckoner_ng.external.process import Completed, anonymous_file
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.patches.post_renderer import post_renderer
 from reckoner_ng.helm.program import Helm, error_text, notices_in
-from reckoner_ng.helm.values import handed_over
+from reckoner_ng.helm.values import as_checked, handed_over
 from reckoner_ng.helm_yaml import to_json
 from reckoner_ng.model.chart import Chart, PackedChart
 from reckoner_ng.model.course import Release, Target
@@ -129,6 +129,7 @@ class ChartCommands(Commands):
 
     release: Release
     pins: Pins = field(default_factory=Pins)
+    checked_values: Mapping[str, Any] | None = field(default=None, repr=False)  # Helm gets these, and reads no file.
 
     def template(self, chart: Chart) -> str:
         user_args = self.helm.arguments_for("template", self.release.helm_args)
@@ -186,9 +187,11 @@ class ChartCommands(Commands):
         descriptors: Sequence[int] = (),
     ) -> Completed:
         args = [word for word in args if word.partition("=")[0] not in arguments.FETCH_FLAGS]
-        release = self.release
+        release, given = self.release, self.release.values
+        if self.checked_values is not None:
+            given, args = as_checked(given, args, self.checked_values)
         with (
-            handed_over(release.values, through_plugin=bool(release.plugin)) as values,
+            handed_over(given, through_plugin=bool(release.plugin)) as values,
             post_renderer(
                 self.helm.with_variables(release.variables), release, args, self._own_folder, self.pins
             ) as renderer,

@@ -2,18 +2,22 @@
 
 import contextlib
 import csv
+import functools
 import io
 import json
-from collections.abc import Iterator
+import operator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+from reckoner_ng.course.keys.set_flags import assigned_in
 from reckoner_ng.course.keys.value_files import expand
 from reckoner_ng.external.process import anonymous_file
+from reckoner_ng.helm.arguments import values_of
 from reckoner_ng.helm_yaml import YamlError, decode, files, to_json
 from reckoner_ng.helm_yaml.reader import load_places
-from reckoner_ng.helm_yaml.values import load_values
+from reckoner_ng.helm_yaml.values import load_values, steps_of
 from reckoner_ng.model.course import Expansion, SetValue, Values, ValuesFile
 from reckoner_ng.model.errors import Places, ReckonerError
 
@@ -50,6 +54,20 @@ def handed_over(values: Values, *, through_plugin: bool = False) -> Iterator[Han
             args.append(f"{flag_for(assignment)}={assignment.path}={text}")
         last_args = [f"--values={path_of(to_json(each))}" for each in values.overlays.get("helm_args", ())]
         yield Handover(args, to_json(values.inline), descriptors, last_args)
+
+
+def as_checked(values: Values, args: Sequence[str], merged: Mapping[str, Any]) -> tuple[Values, list[str]]:
+    """Put what Helm has `merged` in a dry run in the place of every file, which may have changed since.
+
+    The `--set` flags stay, since only they make integers.
+    """
+    texts = []
+    for argument in values_of(args, "--set-file"):
+        for path, _, _ in assigned_in("--set-file", argument):
+            with contextlib.suppress(LookupError, TypeError):  # A stronger flag has replaced it.
+                texts.append(SetValue(path, functools.reduce(operator.getitem, steps_of(path), cast(Any, merged))))
+    others = [word for word in args if word.partition("=")[0] not in ("--values", "--set-file")]
+    return Values(inline=merged, assignments=(*values.assignments, *texts)), others
 
 
 def flag_for(assignment: SetValue) -> str:

@@ -136,7 +136,7 @@ class Apply:
             writer,
             seen,
             decision,
-            partial(self._run_helm, seen, call),
+            partial(self._run_helm, seen, call, inputs),
             earlier=loop.earlier_objects,
             last_check=self._await_dependencies,
             drift=self._context.options.drift,
@@ -172,7 +172,9 @@ class Apply:
             raise TransientError("The chart's CRDs were created, and are missing again.")
         return bool(due)
 
-    def _run_helm(self, seen: Observation, call: HelmCall, labels: Mapping[str, str], limits: Limits) -> Content:
+    def _run_helm(
+        self, seen: Observation, call: HelmCall, inputs: Inputs, labels: Mapping[str, str], limits: Limits
+    ) -> Content:
         writer, chart = self._writer, self._renderer.desired.chart
         doing = "upgrading to" if call.method is Method.UPGRADE else "installing"
         writer.recorder.say(Topic.STEP, f"{doing} {chart.name} {chart.version}")
@@ -182,6 +184,7 @@ class Apply:
         labels |= labels_for_manifest(seen.wanted.documents, secrets_in_patches(self._renderer.desired.release))
         flags = [*(f"--labels={name}={value}" for name, value in labels.items()), *self._loop.helm_flags, *call.flags]
         helm = without_futile_wait(writer, self._renderer.helm, seen).keeping_history(call.history)
-        helm = replace(helm, pins=seen.pins)
+        checked = seen.wanted.values if seen.rendering and not inputs.is_complete else None
+        helm = replace(helm, pins=seen.pins, checked_values=checked)
         verb = _VERBS.get(call.method, Verb.INSTALL)
         return self._renderer.content_of(helm.apply(chart, limits, verb, flags, guard_data=call.guards_data))

@@ -1,8 +1,11 @@
 """One state of a release's inputs is checked, fingerprinted and deployed."""
 
+from unittest import mock
+
 import pytest
 
 from reckoner_ng import helm_yaml
+from reckoner_ng.helm.commands import ChartCommands
 from tests.support.objects import claim, config_map, deployment
 from tests.support.world import eventually
 
@@ -42,3 +45,28 @@ def test_what_pre_install_writes_is_deployed_and_marked(world):
     world.update()
     assert [world.get("ConfigMap", name)["data"]["text"] for name in ("plain", "web")] == ["fresh", "fresh"]
     assert world.update().outcomes == {"plain": "unchanged", "web": "unchanged"}
+
+
+def test_files_that_helm_reads_itself_are_deployed_as_they_were_checked(world):
+    def write(text, keeps_claim):
+        (world.folder / "flag.yaml").write_text(f"{{keep: {keeps_claim}, count: 1, gone: null}}")
+        (world.folder / "text").write_text(text)
+
+    def apply(*args, **more):
+        write("edited", "false")
+        return real(*args, **more)
+
+    data = {"text": "{{ .Values.text }}", "count": "{{ .Values.count }}", "gone": "{{ .Values.gone }}"}
+    optional_claim = f"{{{{ if .Values.keep }}}}\n{helm_yaml.dump(claim('data'))}{{{{ end }}}}"
+    world.chart("web", optional_claim, config_map("web", **data), files={"values.yaml": "gone: default"})
+    world.course({"name": "web", "helm_args": ["-f flag.yaml", "--set-file text=text", "--set count=1234567"]})
+    write("first", "true")
+    world.update()
+    write("checked", "true")
+    real = ChartCommands.apply
+    with mock.patch.object(ChartCommands, "apply", apply):
+        world.update()
+    assert world.get("ConfigMap", "web")["data"] == {"text": "checked", "count": "1234567", "gone": ""}
+    assert "deletionTimestamp" not in world.get("PersistentVolumeClaim", "data")["metadata"]
+    write("checked", "true")
+    assert world.update().outcomes == {"web": "unchanged"}
