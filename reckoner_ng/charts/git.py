@@ -1,6 +1,7 @@
 """Run git: check out the commit that a remote's ref means, and ask about the user's own checkout."""
 
 import base64
+import contextlib
 import os
 import re
 import shutil
@@ -227,6 +228,19 @@ def checked_out_commit(file: Path, env: Mapping[str, str]) -> tuple[str, bool]:
         return "", False
     is_edited = _ask(file.parent, env, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no")
     return commit, bool(is_edited) or not _ask(file.parent, env, "--literal-pathspecs", "ls-files", "--", file.name)
+
+
+def commit_time(folder: Path, env: Mapping[str, str]) -> int:
+    """Return when the checked-out commit was made, or 0."""
+    with contextlib.suppress(ReckonerError, OSError, ValueError):
+        return int(_ask(folder, env, "rev-list", "-1", "--timestamp", "HEAD", "--").partition(" ")[0])
+    return 0
+
+
+def contains_commit(folder: Path, env: Mapping[str, str], commit: str) -> bool | None:
+    """Tell whether the checkout descends from a commit. A shallow clone, or one that lacks it, cannot tell."""
+    base = _COMMIT.fullmatch(commit) and _ask(folder, env, "merge-base", commit, "HEAD")
+    return base.startswith(commit) if base else None
 
 
 def is_ignored(path: Path, env: Mapping[str, str]) -> bool:

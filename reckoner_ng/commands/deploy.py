@@ -6,10 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 from reckoner_ng.commands.peers import with_peers
-from reckoner_ng.commands.plan import plan_again, plan_prepared
+from reckoner_ng.commands.plan import foresee_pruning, plan_again, plan_prepared
 from reckoner_ng.executor.actions.hook_commands import failure_variables
 from reckoner_ng.executor.actions.writer import Bookkeeper
-from reckoner_ng.executor.context.failures import ReleaseError
 from reckoner_ng.executor.context.progress import Progress
 from reckoner_ng.executor.context.request import Request
 from reckoner_ng.executor.release.context import ReleaseContext
@@ -70,10 +69,8 @@ def _deploy_all(run: PreparedRun, progress: Progress, report: ReportBuilder, boo
             prefetch(run, skips_changed=True)
         known_faults = foreseen_faults(run) | known_faults  # The hook may have made what they need.
     books = [*books, prune.course_labels(run)]
-    pruning = prune.list_orphans(run, report)
-    known_faults = {
-        each: ReleaseError(why) for each, why in (pruning.stopped if pruning else {}).items()
-    } | known_faults
+    pruning, stopped = foresee_pruning(run, report)
+    known_faults = {**stopped, **known_faults}
     after_failure = partial(_run_failure_hook_of_release, run)
     sizes = {release: chart.size for release, chart in run.charts.items() if not isinstance(chart, ReckonerError)}
     with contextlib.closing(LookAhead(run, progress)) as ahead:

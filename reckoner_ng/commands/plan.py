@@ -1,11 +1,12 @@
 """`plan` and `diff` make the decisions of a real run, and do not act on them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from reckoner_ng.commands.peers import with_peers
+from reckoner_ng.executor.context.failures import ReleaseError
 from reckoner_ng.executor.context.progress import Progress
 from reckoner_ng.executor.context.request import Request
 from reckoner_ng.executor.release import plan as steps
@@ -15,10 +16,12 @@ from reckoner_ng.executor.run.planning import Planned, deciding, plan_releases, 
 from reckoner_ng.executor.run.prepare import Reach, prepare
 from reckoner_ng.executor.run.prepared import CourseRun, PreparedRun
 from reckoner_ng.executor.run.secrets import Uses
+from reckoner_ng.history.reading import refuse_unless_removed
+from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.report import Report
 from reckoner_ng.model.wording import count
-from reckoner_ng.planner.plan import ReleasePlan, make_plan
+from reckoner_ng.planner.plan import ReleasePlan
 from reckoner_ng.planner.results import expected_result
 from reckoner_ng.pruning import prune
 from reckoner_ng.review.save import plan_and_save
@@ -65,22 +68,27 @@ def plan_prepared(
     from reckoner_ng.values.check import checking_values, name_changed_values  # `update` should not pay to import it.
 
     run = with_peers(run)
+    books = [prune.course_labels(run)]
+    pruning, stopped = foresee_pruning(run, report)
     with checking_values(run) as check:
         checks = [check.start] if checks_values else []
-        made, drafts = plan_releases(run, [prune.course_labels(run)], name_changed_values, *checks)
+        made, drafts = plan_releases(run, books, stopped, name_changed_values, *checks)
         made = replace(made, releases=tuple(map(check.warned, made.releases)))
     for each in made.releases:
         progress.add(expected_result(each))
-    pruning = prune.list_orphans(run, report)
-    if pruning and (stopped := pruning.stopped):
-        plans = (
-            each.failed(stopped[each.release.id]) if each.release.id in stopped else each for each in made.releases
-        )
-        made = make_plan(run.graph, plans)
-        for each in made.releases:
-            progress.amend(expected_result(each))
     pruned = prune.plan_pruning(run, pruning, drafts, progress.first_failure) if pruning else ()
     return Planned(replace(made, pruned=pruned), drafts)
+
+
+def foresee_pruning(
+    run: PreparedRun, report: ReportBuilder
+) -> tuple[prune.Pruning | None, Mapping[ReleaseId, ReleaseError]]:
+    """List the orphans. Under --prune, check that they may go, and return the new releases that this stops."""
+    pruning = prune.list_orphans(run, report)
+    if pruning is None:
+        return None, {}
+    refuse_unless_removed(run, pruning.leavers.orphans)
+    return pruning, pruning.stopped
 
 
 def plan_again(run: PreparedRun) -> Planned:

@@ -1,17 +1,17 @@
 """Read a course file once, and build a `Course` from it for any set of variables."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from reckoner_ng.course.building import build_course
 from reckoner_ng.course.document import CourseDocument, read_text
 from reckoner_ng.course.environments import environment_names, extended_environments, in_environment
-from reckoner_ng.course.includes import IncludeReader
+from reckoner_ng.course.includes import IncludeReader, courses_out_of_reach
 from reckoner_ng.course.tree.nodes import Map
 from reckoner_ng.course.tree.problems import Problems, quoted
 from reckoner_ng.course.variables import ENVIRONMENT, RELEASE_NAME, RELEASE_NAMESPACE, names_in
-from reckoner_ng.model.course import Course, Overrides
+from reckoner_ng.model.course import Course, Overrides, ReleaseId
 from reckoner_ng.model.errors import CourseError, Problem
 
 _NO_OVERRIDES = Overrides()
@@ -74,6 +74,29 @@ class CourseFile:
 
         visit(self._document, set(declared))
         return declared, taken
+
+    def placing_variables(self) -> set[str]:
+        """Return the variables from outside on which a release's name or namespace depends."""
+        documents = list(self._document.walk())
+        releases = [release for each in documents for release in each.releases]
+        places = [*releases, *(each.top for each in documents)]
+        texts = [*(each.typed("name") for each in releases), *(each.typed("namespace") for each in places)]
+        used = set[str]()
+        while new := {name for text in texts for name in names_in(text)} - used:
+            used |= new
+            texts = [each.map("vars").typed(name) for each in places for name in new]
+        declared, taken = self.names_of_vars()
+        return used - (declared - taken)
+
+    def left_out(self, releases: Collection[ReleaseId]) -> dict[ReleaseId, Path]:
+        """Find these releases in the files that a pattern of `include` does not reach. This may raise OSError."""
+        found: dict[ReleaseId, Path] = {}
+        for document in courses_out_of_reach(self._base):
+            for entry in document.releases:
+                namespace = entry.typed("namespace") or document.top.typed("namespace") or "$"
+                namesakes = (each for each in releases if each.name == entry.typed("name"))
+                found |= {each: document.path for each in namesakes if namespace == each.namespace or "$" in namespace}
+        return found
 
     def reduced(self, part: Callable[[Map], Map]) -> "CourseFile":
         return CourseFile(self._document.reduced(part), self._base.reduced(part), self._problems)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -99,7 +100,7 @@ class IncludeReader:
         course = self._with_included((document,), real)
         for file, entry in self._near_misses.items():
             found = os.path.realpath(file)
-            if found != real and found not in self._included and _is_a_course(file):
+            if found != real and found not in self._included and (is_named_as_a_course(file) or _as_course(file)):
                 cause = f"{quoted(entry.text)} misses the course {file}, so its releases would count as removed"
                 self._refuse(entry, f'{cause}. Rename it or include it. To leave it out, start its name with ".".')
         _check_release_keys(course, self._problems)
@@ -140,6 +141,8 @@ class IncludeReader:
             if path.is_dir():
                 fix = "If it is a submodule, run `git submodule update --init`. Otherwise fill it or remove it."
                 self._refuse(entry, f"{cause}, which is empty. {fix}")
+            elif path.is_file():
+                self._refuse(entry, f"{cause}, which is a link checked out as a file. Set git's core.symlinks.")
             else:
                 self._refuse(entry, f"{cause}, which is a link that leads nowhere. Repair it or remove it.")
         return [os.path.realpath(file) for file in files]
@@ -189,19 +192,28 @@ class IncludeReader:
         self._problems.error(entry, message)
 
 
-def _is_a_course(file: Path) -> bool:
+def courses_out_of_reach(course: CourseDocument) -> Iterator[CourseDocument]:
+    """Yield the files that a pattern could have included under another name, or at another depth."""
+    known = {os.path.realpath(each.path) for each in course.walk()}
+    for holder in course.walk():
+        for typed in (os.path.expanduser(entry.text) for entry in holder.top.scalars("include")):
+            for file in Pattern(holder.folder, typed).files_below() if is_pattern(holder.folder, typed) else ():
+                found = os.path.realpath(file) not in known and _as_course(file)
+                if found and run_wide_keys().isdisjoint(found.top.entries):  # Otherwise it is a course of its own.
+                    yield found
+
+
+def _as_course(file: Path) -> CourseDocument | None:
     """Tell a course from the other files that lie beside one. A simple helmfile would pass for one by its contents."""
-    if is_named_as_a_course(file):
-        return True
     problems = Problems(str(file))
     try:
-        text = read_text(file)
+        text = read_text(file) if file.is_file() else ""
         if file.name.startswith("helmfile") or not _MAY_BE_A_COURSE.search(text):
-            return False
+            return None
         document = read_document(text, file, file.parent, problems, Size())
     except CourseError:
-        return False
-    return not problems.has_errors and bool(document.releases or document.top.items("include"))
+        return None
+    return document if not problems.has_errors and (document.releases or document.top.items("include")) else None
 
 
 def _settings_from(above: _Chain, document: CourseDocument) -> set[tuple[Path, str]]:

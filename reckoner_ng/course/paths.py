@@ -4,6 +4,7 @@ A course that drops out of a pattern takes its releases along, and `--prune` wou
 for that reason: it passes over a folder that it may not read. Its `**` also follows links in circles.
 """
 
+import contextlib
 import fnmatch
 import os
 import re
@@ -14,6 +15,7 @@ from reckoner_ng.helm_yaml.files import descriptor_of
 from reckoner_ng.model.errors import ReckonerError
 
 USUAL_NAMES = ("course.yaml", "course.yml")
+_LONGEST_LINK = 256
 _WILDCARD = re.compile(r"[*?\[]")
 _ENDING = re.compile(r"\.(?:ya?ml|json).*")  # It takes along what is added to a copy, as in .yml.orig.
 
@@ -81,7 +83,7 @@ class Pattern:
         return sorted(filter(None, files), key=lambda path: path.parts)
 
     def hollows(self, files: list[Path]) -> Iterator[Path]:
-        """Yield the dangling links and empty folders that stand where a course's folder could."""
+        """Yield the broken links and empty folders that stand where a course's folder could."""
         in_use = {file.parent for file in files}
         for path in sorted({path for found in self._walk(loosely=False)[1:] for path in found}.difference(files)):
             if _is_hollow(path):
@@ -105,6 +107,12 @@ class Pattern:
             is_a_copy = (path.parent, _stem(path.name)) in taken and path.name not in USUAL_NAMES
             if path.is_file() and not is_a_copy:
                 yield path
+
+    def files_below(self) -> Iterator[Path]:
+        """Yield the files that could be a course, at any depth from the first wildcard on, and outside charts."""
+        for folder in _folders_from(self._start, with_links=True):
+            if folder.is_dir() and not any((each / "Chart.yaml").exists() for each in (folder, folder.parent)):
+                yield from (each for each in _visible(folder) if each.suffix.lower() in (".yaml", ".yml", ".json"))
 
     def _walk(self, *, loosely: bool) -> list[list[Path]]:
         """Return the start, and then what each step leads to. Loosely, letter case and endings do not count."""
@@ -138,6 +146,8 @@ def _folders_from(top: Path, with_links: bool) -> Iterator[Path]:
                 yield path
             elif path.is_dir() and not path.is_symlink():
                 pending.append(path)
+            elif _is_flattened_link(path):
+                yield path
 
 
 def _visible(folder: Path) -> list[Path]:
@@ -145,7 +155,16 @@ def _visible(folder: Path) -> list[Path]:
 
 
 def _is_hollow(path: Path) -> bool:
-    return set(os.listdir(path)) <= {".git"} if path.is_dir() else not path.exists()
+    return set(os.listdir(path)) <= {".git"} if path.is_dir() else not path.exists() or _is_flattened_link(path)
+
+
+def _is_flattened_link(path: Path) -> bool:
+    """Tell a link to a folder that git has checked out as a file, which then holds the target's path."""
+    with contextlib.suppress(OSError, ValueError):
+        if path.is_file() and path.stat().st_size < _LONGEST_LINK:
+            target = path.read_text()
+            return "/" in target and target.isprintable() and (path.parent / target).is_dir()
+    return False
 
 
 def _stem(name: str) -> str:

@@ -9,16 +9,18 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from reckoner_ng.charts.git import commit_time
 from reckoner_ng.executor.actions.writer import Bookkeeper, Writer
 from reckoner_ng.executor.context.connection import Connection
 from reckoner_ng.executor.observe.desired import Desired
 from reckoner_ng.executor.run.execute import ReportBuilder
 from reckoner_ng.executor.run.prepared import CourseRun
 from reckoner_ng.helm.storage import read_history
+from reckoner_ng.helm_yaml.files import descriptor_of
 from reckoner_ng.history import storage
 from reckoner_ng.history.entries import first_entry, with_end, with_intent
 from reckoner_ng.history.origin import origin_of
-from reckoner_ng.history.past_runs import CourseIdentity, digest_of, joined
+from reckoner_ng.history.past_runs import CourseIdentity, digest_of, joined, version_of
 from reckoner_ng.history.runs import RUN_LABEL, RUNS_KEPT, Ending, Part, PastRun, RunEntry, run_label
 from reckoner_ng.kube.errors import ApiError
 from reckoner_ng.model.course import Course, Hooks, ReleaseId, Target
@@ -40,6 +42,16 @@ def identity_of(course: Course) -> CourseIdentity:
     return CourseIdentity.of_course(course, socket.gethostname())
 
 
+def with_origin(past: PastRun, run: CourseRun) -> PastRun:
+    """Add who makes the run, and from which version of the course. This asks git."""
+    course, env = run.course, run.runtime.env
+    origin = origin_of(course.path, env, run.events.redactor)
+    is_in_git = origin.commit and descriptor_of(course.path) is None
+    variables = {name: run.variables.get(name, "") for name in run.file.placing_variables()}
+    version = version_of(course.path.name, commit_time(course.folder, env) if is_in_git else 0, variables)
+    return replace(past, origin=origin, version=version)
+
+
 class Journal(Bookkeeper):
     """One run's entries. It makes no request until a release is about to change, and releases share requests."""
 
@@ -55,7 +67,7 @@ class Journal(Bookkeeper):
         """Begin a run whose changes come in the order of `graph`. Only a deployment has `desired`, and runs hooks."""
         self._identity = identity_of(run.course)
         self._runtime = run.runtime
-        self._course_path = run.course.path
+        self._course_run = run
         self._graph = graph
         self._desired = desired or {}
         self._owner = None if desired is None else Membership.of_course(run.course).owner
@@ -198,9 +210,7 @@ class Journal(Bookkeeper):
             self._write(connection, part, is_new=False)
             return
         if not self._parts:  # Git is asked only now, so that a run that changes nothing starts no process.
-            self._run = replace(
-                self._run, origin=origin_of(self._course_path, self._runtime.env, self._events.redactor)
-            )
+            self._run = with_origin(self._run, self._course_run)
         earlier = self._run
         part = Part(len(earlier.contexts), connection.context, namespace)
         self._run = replace(earlier, contexts=(*earlier.contexts, connection.context))

@@ -1,24 +1,28 @@
-"""Read a course's runs from its clusters, for `history` and `undo`."""
+"""Read a course's runs from its clusters, for `history`, `undo` and `--prune`."""
 
 import contextlib
-from collections.abc import Sequence
+import functools
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
+from reckoner_ng.charts.git import contains_commit
 from reckoner_ng.executor.context.connection import Connection
 from reckoner_ng.executor.run import cluster_ids, prepare
-from reckoner_ng.executor.run.prepared import CourseRun
+from reckoner_ng.executor.run.prepared import CourseCommandLine, CourseRun
 from reckoner_ng.executor.run.secrets import Uses
 from reckoner_ng.history import storage
 from reckoner_ng.history.entries import settled
-from reckoner_ng.history.journal import identity_of
-from reckoner_ng.history.past_runs import CourseIdentity, joined
+from reckoner_ng.history.journal import identity_of, with_origin
+from reckoner_ng.history.past_runs import CourseIdentity, joined, last_with, why_not_removed
 from reckoner_ng.history.runs import RUNS_KEPT, PastRun, RunEntry
 from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import CancelledError, ReckonerError
 
 ONLY_THE_CLUSTER = Uses(charts=False, hooks=(), notifications=False, needs_all_variables=False)
+_INCLUDE = 'Include it, or start its name with "." to leave it out.'
 
 
 class StoredRuns(NamedTuple):
@@ -32,11 +36,43 @@ def read_runs(run: CourseRun) -> StoredRuns:
     if not run.clusters:
         cluster_ids.connect_also(run, run.course.context)
     found, unreadable = _find(run)
-    absent = {context for each in found for context in each.missing_contexts} - run.clusters.keys()
+    absent = {context for each in found[:RUNS_KEPT] for context in each.missing_contexts} - run.clusters.keys()
     if [context for context in sorted(absent) if _try_to_reach(run, context)]:
         found, unreadable = _find(run)
     run.events.redactor.allow(word for each in found for entry in each.entries for word in entry.release)
-    return StoredRuns([with_known_ends(run, each) for each in found], unreadable)
+    return StoredRuns([with_known_ends(run, each) for each in found[:RUNS_KEPT]], unreadable)
+
+
+def refuse_unless_removed(run: CourseRun, orphans: Collection[ReleaseId]) -> None:
+    """Raise if an orphan has not been taken out of the course, but is only missing from this reading of it."""
+    problems = {
+        each: f"is in {file}, which no pattern of `include` reaches. {_INCLUDE}"
+        for each, file in _left_out(run, orphans).items()
+    }
+    now = with_origin(PastRun(id="", command="", course=identity_of(run.course).mark), run)
+    descends = functools.cache(functools.partial(contains_commit, run.course.folder, run.runtime.env))
+    namespaces = {each.namespace for each in run.targets}
+    runs = []
+    with run.events.muted(), contextlib.suppress(ForbiddenError):
+        runs = _find(run).runs
+    for orphan in orphans:
+        if then := last_with(runs, orphan):
+            is_later = descends(then.origin.commit) if now.version.committed_at else None
+            if why := why_not_removed(then, now, is_later, is_near=orphan.namespace in namespaces):
+                problems.setdefault(orphan, f"was in the course of run {then.id}, which {why}")
+    if problems:
+        lines = [f"{run.course.path}: {orphan} {problem}" for orphan, problem in problems.items()]
+        command_line = CourseCommandLine("destroy", run.course, run.options.overrides, (*run.targets, *orphans))
+        way_out = f"To uninstall it all the same, run: {command_line.for_only(next(iter(problems)))}"
+        raise ReckonerError("\n".join([*lines, f"So --prune is refused, and nothing was changed. {way_out}"]))
+
+
+def _left_out(run: CourseRun, orphans: Collection[ReleaseId]) -> Mapping[ReleaseId, Path]:
+    try:
+        return run.file.left_out(orphans)
+    except OSError as error:
+        cause = f"--prune cannot search {error.filename} for a course that `include` misses: {error.strerror}"
+        raise ReckonerError(f"{run.course.path}: {cause}. Check its permissions.") from None
 
 
 def with_known_ends(run: CourseRun, past: PastRun) -> PastRun:
@@ -68,7 +104,7 @@ def _find(run: CourseRun) -> StoredRuns:
                 parts.setdefault(found.uid, found.run)
                 seen_through.setdefault(found.uid, []).extend(contexts)
     runs = joined(_as_the_course_names(run, each, seen_through[uid]) for uid, each in parts.items())
-    return StoredRuns(runs[:RUNS_KEPT], unreadable)
+    return StoredRuns(runs, unreadable)
 
 
 def _search(

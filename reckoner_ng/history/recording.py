@@ -42,9 +42,9 @@ def recorded(command: str, run: PreparedRun, report: ReportBuilder) -> Iterator[
 def execute_change(
     request: Request, name: str, steps: Steps, sequels: Sequence[Sequel], *, uses: Uses = EVERYTHING
 ) -> Report:
-    """Execute a command. If it changes nothing, note that on the last stored run, so that `undo` stops there.
+    """Execute a command. If it changes nothing, note that here and on the last stored run, so that `undo` stops there.
 
-    A success is noted only where it settles a run under --undo-on-failure: otherwise it must cost no request.
+    The cluster is told of a success only where that settles a run under --undo-on-failure: it must cost no request.
     """
     opened: list[CourseRun] = []
 
@@ -52,7 +52,11 @@ def execute_change(
         opened.append(run)
         steps(run, report)
 
+    if not request.options.dry_run:
+        storage.note_beginning(request)
     report = execute(request, name, followed, sequels, uses=uses)
+    if report.run or report.undo:
+        storage.forget_beginning(request)
     is_idle = not (request.options.dry_run or report.run or report.undo)
     is_possible = all(each.clusters.are_in_reach for each in opened) and not request.cancellation.is_urgent
     if is_idle and is_possible and (request.options.undo_on_failure or not report.ok):
@@ -61,6 +65,7 @@ def execute_change(
 
 
 def note_idle_run(request: Request, ending: Ending) -> None:
+    storage.note_beginning(request)
     cancellation = Cancellation()  # The run's own may have been requested.
     quiet = replace(request.as_dry_run(), events=unheard(request.events.redactor), cancellation=cancellation)
     timer = threading.Timer(_PATIENCE, cancellation.request, [signal.SIGTERM])

@@ -114,6 +114,14 @@ class Origin(NamedTuple):
     job: str = ""
 
 
+class CourseVersion(NamedTuple):
+    """What tells, beside the commit, whether a later course is an edit of this one. Whatever is not known is empty."""
+
+    file: str = ""  # This is a digest of the file's name.
+    committed_at: int = 0
+    variables: tuple[tuple[str, str], ...] = ()  # The releases are named by these. Each has a digest of its value.
+
+
 class Part(NamedTuple):
     """Where a run is stored: once in each cluster that it changes, with the entries of that cluster."""
 
@@ -133,6 +141,7 @@ class PastRun:
     followed_by: Ending | None = None  # A later run has changed nothing, and ended so.
     undoes: str = ""
     origin: Origin = field(default_factory=Origin)
+    version: CourseVersion = field(default_factory=CourseVersion)
     all_or_nothing: str = ""  # Under --undo-on-failure, this is a digest of the selected releases.
     hooks: tuple[str, ...] = ()  # These are the course's own.
     contexts: tuple[str, ...] = ()  # Each part has one, as the runner's kubeconfig named it.

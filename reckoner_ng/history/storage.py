@@ -1,15 +1,31 @@
 """Keep runs beside Helm's records, in the same kind of object, so that Helm's own rights are enough."""
 
 import base64
+import contextlib
+import hashlib
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from functools import cache
+from pathlib import Path
 from types import UnionType
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
+from reckoner_ng.executor.context.request import Request
+from reckoner_ng.external.files import cache_folder
 from reckoner_ng.helm import payload
-from reckoner_ng.history.runs import Adoption, CourseMark, Ending, Origin, Part, PastRun, RecordState, RunEntry
+from reckoner_ng.history.runs import (
+    Adoption,
+    CourseMark,
+    CourseVersion,
+    Ending,
+    Origin,
+    Part,
+    PastRun,
+    RecordState,
+    RunEntry,
+)
 from reckoner_ng.kube.cluster import Cluster, ClusterReader, ref_of
 from reckoner_ng.kube.errors import ConflictError, NotFoundError
 from reckoner_ng.model.course import ReleaseId
@@ -19,7 +35,7 @@ _RUN_OF = "reckoner-ng/run-of"
 _FOLLOWED_BY = "reckoner-ng/followed-by"
 _FORMAT = 1
 _REQUIRED = ("id", "command", "began", "ending", "undoes", "hooks", "contexts")
-_RUN_FIELDS = (*_REQUIRED, "all_or_nothing", "origin")
+_RUN_FIELDS = (*_REQUIRED, "all_or_nothing", "origin", "version")
 _ENTRY_FIELDS = tuple(each.name for each in fields(RunEntry))
 _NAME = re.compile(r"[a-z0-9][-a-z0-9.]*")
 _LARGEST = 2**63
@@ -75,6 +91,32 @@ def note_follower(cluster: Cluster, ref: ObjectRef, ending: Ending) -> None:
     if body := cluster.get(ref):
         body["metadata"].setdefault("annotations", {})[_FOLLOWED_BY] = ending.value
         cluster.replace(ref, body)
+
+
+def note_beginning(request: Request) -> None:
+    """Note on this machine that a run begins, since it may leave no trace in a cluster."""
+    with contextlib.suppress(OSError, RuntimeError):  # There may be no home to write to.
+        file = _note_of(request)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+
+
+def forget_beginning(request: Request) -> None:
+    with contextlib.suppress(OSError, RuntimeError):
+        _note_of(request).unlink()
+
+
+def noted_beginning(request: Request) -> float:
+    """Return when this machine last began a run that has stored nothing, or that was killed."""
+    with contextlib.suppress(OSError, RuntimeError):
+        return _note_of(request).stat().st_mtime
+    return 0
+
+
+def _note_of(request: Request) -> Path:
+    course = (os.path.realpath(request.file.path), request.file.environment)
+    where = (*course, request.options.overrides.context, request.env.get("KUBECONFIG"))
+    return cache_folder(request.env) / "runs" / hashlib.sha256(ascii(where).encode()).hexdigest()[:32]
 
 
 def as_object(kind: Kind, run: PastRun, part: Part) -> Json:
@@ -149,7 +191,7 @@ def _typed(hint: Any, value: Any, name: str) -> Any:
     arguments = get_args(hint)
     if isinstance(hint, UnionType):  # It is optional.
         return None if value is None else _typed(arguments[0], value, name)
-    if get_origin(hint) is tuple or hint in (RecordState, CourseMark, Adoption, Origin):
+    if get_origin(hint) is tuple or hint in (RecordState, CourseMark, Adoption, Origin, CourseVersion):
         items = _typed(list, value, name)
         hints = arguments[:1] * len(items) if ... in arguments else arguments or tuple(_hints(hint).values())
         if len(hints) != len(items):

@@ -26,6 +26,7 @@ from reckoner_ng.history.reversal import (
     unsafe_without,
 )
 from reckoner_ng.history.runs import Ending, PastRun
+from reckoner_ng.history.storage import noted_beginning
 from reckoner_ng.history.undo_release import UndoPeers, plan_undo, undo_release
 from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.kube.lease import living_holder
@@ -57,7 +58,7 @@ class UndoCommandLine(CourseCommandLine):
 
 
 def undo(request: Request, run_id: str = "", confirm: Confirm | None = None) -> Report:
-    return execute(request, "undo", partial(_undo_stored_run, run_id, confirm), uses=ONLY_THE_CLUSTER)
+    return execute(request, "undo", partial(_undo_stored_run, request, run_id, confirm), uses=ONLY_THE_CLUSTER)
 
 
 def undo_own_run(run: CourseRun, own: PastRun) -> Report | None:
@@ -84,11 +85,13 @@ def _runs_before(run: CourseRun, own: PastRun) -> list[PastRun]:
     return [] if any(_still_running(run, each) for each in earlier_tries(runs, own)) else runs
 
 
-def _undo_stored_run(run_id: str, confirm: Confirm | None, run: CourseRun, report: ReportBuilder) -> None:
+def _undo_stored_run(
+    request: Request, run_id: str, confirm: Confirm | None, run: CourseRun, report: ReportBuilder
+) -> None:
     prepare.check_programs(run)
     stored = read_runs(run)
     if not run_id:
-        _refuse_to_pass_the_last_run(run, stored)
+        _refuse_to_pass_the_last_run(run, stored, noted_beginning(request))
     undoing = choose(stored.runs, run_id)
     if undoing is None:
         hint = "" if run.course.name else " With no `name`, a course is known by its file's name and its releases."
@@ -99,11 +102,11 @@ def _undo_stored_run(run_id: str, confirm: Confirm | None, run: CourseRun, repor
     _undo(run, report, undoing, confirm)
 
 
-def _refuse_to_pass_the_last_run(run: CourseRun, stored: StoredRuns) -> None:
+def _refuse_to_pass_the_last_run(run: CourseRun, stored: StoredRuns, begun_here: float) -> None:
     runs = stored.runs
     if newer := [each for each in stored.unreadable if not runs or each.stored_at >= runs[0].stored_at]:
         cause = f"the last run cannot be undone, since {newer[0].ref.with_namespace} cannot be read: {newer[0].problem}"
-    elif runs and last_changed_nothing(runs):
+    elif runs and (last_changed_nothing(runs) or begun_here > runs[0].began):
         _refuse_if_out_of_reach(run, runs[0])
         cause = "the last run changed nothing, so there is nothing to undo"
     else:

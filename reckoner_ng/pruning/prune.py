@@ -69,7 +69,7 @@ class Pruning(NamedTuple):
     progress: Progress
     leavers: Leavers
     plans: Mapping[ReleaseId, ReleasePlan]  # A dry run has these, from before anything is deployed.
-    stopped: Mapping[ReleaseId, Finding]  # These new releases would replace an orphan, and lack its data.
+    stopped: Mapping[ReleaseId, ReleaseError]  # These new releases would replace an orphan, and lack its data.
 
 
 def list_orphans(run: CourseRun, report: ReportBuilder) -> Pruning | None:
@@ -157,7 +157,7 @@ def _installs(run: PreparedRun) -> dict[str, list[ReleaseId]]:
 
 def _renamed_without_data(
     run: PreparedRun, plans: Mapping[ReleaseId, ReleasePlan], installs: Mapping[str, Sequence[ReleaseId]]
-) -> dict[ReleaseId, Finding]:
+) -> dict[ReleaseId, ReleaseError]:
     """Find the new releases of an orphan's chart, unless one of them takes its claims or allows the loss."""
 
     @functools.cache
@@ -166,7 +166,7 @@ def _renamed_without_data(
             return run.context_of(release).renderer(run.desired[release]).render(None).content
         return None
 
-    stopped: dict[ReleaseId, Finding] = {}
+    stopped: dict[ReleaseId, ReleaseError] = {}
     for orphan, plan in plans.items():
         claims = claims_in_use(plan.decision.teardown)
         heirs = [
@@ -175,7 +175,7 @@ def _renamed_without_data(
         if not any(run.targets[each].allow_data_loss for each in heirs):
             found = {each: left_by_renaming(orphan, claims, rendering(each)) for each in heirs}
             if None not in found.values():
-                stopped |= {release: finding for release, finding in found.items() if finding}
+                stopped |= {release: ReleaseError(finding) for release, finding in found.items() if finding}
     return stopped
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from reckoner_ng.executor.actions.writer import Bookkeeper
-from reckoner_ng.executor.context.failures import findings_of
+from reckoner_ng.executor.context.failures import ReleaseError, findings_of
 from reckoner_ng.executor.observe.desired import with_foreseen_values
 from reckoner_ng.executor.release import plan as steps
 from reckoner_ng.executor.release.context import ReleaseContext
@@ -33,7 +33,9 @@ class Planned(NamedTuple):
     drafts: Sequence[Draft]  # These hold what was seen on the way to the plan.
 
 
-def plan_releases(run: PreparedRun, books: Sequence[Bookkeeper], *once_rendered: Step) -> Planned:
+def plan_releases(
+    run: PreparedRun, books: Sequence[Bookkeeper], known_faults: Mapping[ReleaseId, ReleaseError], *once_rendered: Step
+) -> Planned:
     """Make the decisions of a real run, and do not act on them."""
     drafts, diffs = rendered_drafts(run, books, *once_rendered), run.options.diffs
     drafts = refine_each(run, drafts, deciding(run, drafts, diffs=diffs), partial(steps.add_drift, diffs=diffs))
@@ -42,6 +44,7 @@ def plan_releases(run: PreparedRun, books: Sequence[Bookkeeper], *once_rendered:
     )
     drafts = refine_each(run, drafts, _foreseeing_needs(run, drafts))
     plans = {each.plan.release.id: each.plan for each in drafts}
+    plans |= {release: plans[release].failed(*fault.findings) for release, fault in known_faults.items()}
     dependencies = Dependencies(run.targets, run.clusters, run.new_progress())
     for release, fault in dependencies.unselected_faults(run.graph, run.events).items():
         plans[release] = replace(plans[release].failed(*fault.findings), blocked_by=fault.dependency)

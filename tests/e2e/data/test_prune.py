@@ -215,3 +215,45 @@ def test_what_a_renamed_release_adopts_is_not_pruned(one_world):
     assert [each["object"] for each in world.plan("--prune")["old"]["changes"]] == ["ConfigMap old"]
     assert world.update("--prune").outcomes == {"new": "ready", "old": "uninstalled"}
     assert (world.uid("ConfigMap", "shared"), world.get("ConfigMap", "old")) == (shared, None)
+
+
+def test_only_what_was_taken_out_of_the_course_is_pruned(one_world):
+    world = one_world
+
+    def git(*words):
+        author = ("-c", "user.name=a", "-c", "user.email=a@example.com")
+        assert world.finish(world.spawn("git", *author, *words)).code == 0
+
+    def commit(*releases, **top):
+        write(world, *releases, **top)
+        git("add", "course.yml")
+        git("commit", "--message=edit")
+
+    def refusal():
+        (error,) = world.update("--prune", code=1).report["errors"]
+        assert world.plan("--prune", code=1).report["errors"] == [error]
+        assert world.history("new") == ["deployed"]
+        return error
+
+    plain_chart(world)
+    git("init", "--initial-branch=main")
+    commit(plain("web"))
+    commit(plain("web"), plain("new"))
+    world.update()
+    git("checkout", "HEAD^")
+    assert "which this checkout lacks" in refusal()
+
+    git("checkout", "main")
+    (world.folder / "teams/x/deep").mkdir(parents=True)
+    (world.folder / "teams/a.yml").write_text("releases: [{name: web, chart: plain}]")
+    (world.folder / "teams/x/deep/b.yml").write_text("releases: [{name: new, chart: plain}]")
+    commit(include=["teams/*.yml"])
+    assert "teams/x/deep/b.yml, which no pattern" in refusal()
+    (world.folder / "teams/x/deep/b.yml").unlink()
+    assert world.update("--prune").outcomes == {"web": "unchanged", "new": "uninstalled"}
+
+    write(world, plain("web"), plain("pr-${PR}"))
+    world.env["PR"] = "1"
+    world.update()
+    world.env["PR"] = "2"
+    assert "had another value of PR" in world.update("--prune", code=1).report["errors"][0]

@@ -258,8 +258,12 @@ def test_an_undo_neither_passes_the_last_run_nor_removes_a_replacement(one_world
     world.chart("old", deployment("old"))
     world.course("old", name=world.namespace)
     good = world.update().report["run"]
+    assert undo(world, "--dry-run")["old"]["action"] == "uninstall"
+    assert world.update().outcomes == {"old": "unchanged"}
+    assert re.search(f"the last run changed nothing.* --run {good}", refusal())
     world.chart("old", deployment("old", selector={"app": "other"}))
     assert world.update(code=1).codes("old") == ["immutable-field"]
+    shutil.rmtree(world.folder / "cache")  # A failure is also noted in the cluster, for other machines.
     assert re.search(f"the last run changed nothing.* --run {good}", refusal())
     assert undo(world, "--dry-run", "--run", good)["old"]["action"] == "uninstall"
 

@@ -18,7 +18,7 @@ from reckoner_ng.interop.reckoner.conversion import convert
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.course import GitSource, HttpSource, Overrides
 from reckoner_ng.model.errors import CourseError
-from tests.unit.builders import table
+from tests.unit.builders import named, table
 
 TOP = "namespace: top\nrepository: https://charts.example\n"
 COURSE = Path("course.yml")
@@ -101,6 +101,7 @@ def replace_file_with_dangling_link():
     {
         "a dangling link": (replace_folder(lambda team: team.symlink_to("gone")), "t/b, which is a link that leads"),
         "a link to itself": (replace_folder(lambda team: team.symlink_to("b")), "t/b, which is a link that leads"),
+        "a link checked out as a file": (replace_folder(lambda team: team.write_text("../t")), "t/b, which is a link"),
         "a submodule that was not fetched": (replace_folder(Path.mkdir), "t/b, which is empty"),
         "a dangling link for the file": (replace_file_with_dangling_link, "is missing"),
         "another letter case": (rename("t/b/Course.YML"), "t/b/Course.YML, so its releases would count as removed"),
@@ -132,6 +133,21 @@ def test_a_course_that_a_pattern_misses_is_named(include, missed):
     files = {"course.yml": f"{TOP}include: {include}", "t/a/course.yml": one("a"), missed: one("b")}
     assert f"{Path(missed).parent}/" in refusal(files).partition("misses the course")[2]
     assert sorted(load({"course.yml": f"{TOP}include: [{include}, t/a/course.yml, {missed}]"})) == ["a", "b"]
+
+
+def test_the_releases_of_a_file_out_of_reach_are_found():
+    write({"course.yml": f"{TOP}include: t/*/course.yml", "t/a/course.yml": one("a"), "t/a/x/any.yaml": one("deep")})
+    write({"t/.b/course.yml": one("hidden"), "t/a/own.yml": one("own", top="name: own"), "other.yml": one("outside")})
+    write({"t/a/far.yml": one("far", "namespace: far")})
+    gone = [named(name, "top") for name in ("a", "deep", "hidden", "own", "outside", "far")]
+    found = CourseFile.read(COURSE).left_out(gone)
+    assert {release.name: file.name for release, file in found.items()} == {"deep": "any.yaml"}
+
+
+def test_the_variables_that_place_a_release():
+    top = "vars: {NS: 'pr-${PR}', FIXED: a, TEAM: '${TEAM:-x}', TAG: $BUILD}\nnamespace: $NS\nrepository: ./charts"
+    write({"course.yml": one("'$FIXED-$TEAM-$COLOUR'", "version: $TAG", top)})
+    assert CourseFile.read(COURSE).placing_variables() == {"PR", "TEAM", "COLOUR"}
 
 
 def test_a_linked_team_is_not_passed_over_at_any_depth():
