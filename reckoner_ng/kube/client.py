@@ -110,6 +110,9 @@ class Client:
         stream = self.request("GET", path, query=query, stream=True, patience=0, timeout=seconds + 5)
         return self._session.transport.events(stream)
 
+    def lines(self, stream: Response) -> Iterator[str]:
+        return self._session.transport.lines(stream)
+
     def request(
         self,
         method: str,

@@ -2,15 +2,21 @@
 
 import contextlib
 import secrets
+from collections import deque
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import Any
 
 from reckoner_ng.kube.cluster import Cluster, ClusterReader
+from reckoner_ng.kube.transport import Response
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import MANAGER, POD, Json, Kind, ObjectRef, dig, timestamp
 
 _EVENT = Kind("", "Event")
 _LINES = 20
 _BYTES = 65536
+_NO_LOG = b"unable to retrieve container logs for "  # The kubelet says so with status 200.
+_LONGEST_SILENCE = 3600
 _JOB_FAILURES = (
     "BackoffLimitExceeded",
     "DeadlineExceeded",
@@ -59,18 +65,27 @@ def last_log_lines(cluster: ClusterReader, pod: Json, container: str, *, previou
 
 def read_log(cluster: ClusterReader, pod: Json, container: str, *, previous: bool) -> list[str]:
     """Return the last lines of a container's log."""
-    path = cluster.path(POD, pod["metadata"]["namespace"], pod["metadata"]["name"]) + "/log"
-    query = {
-        "container": container,
-        "tailLines": str(_LINES),
-        "limitBytes": str(_BYTES),
-        "previous": str(previous).lower(),
-    }
-    log = cluster.client.request("GET", path, query=query, accept="*/*", patience=0, timeout=10).data
-    if log.startswith(b"unable to retrieve container logs for "):  # The kubelet says so with status 200.
+    query = {"limitBytes": str(_BYTES), "previous": str(previous).lower()}
+    log = _request_log(cluster, pod, container, query, timeout=10).data
+    if log.startswith(_NO_LOG):
         raise ReckonerError("The container has been removed.")
     lines = log.decode(errors="replace").splitlines()
     return (lines[:-1] if len(log) >= _BYTES else lines)[-_LINES:]  # The limit may cut a line inside a secret.
+
+
+def follow_log(cluster: ClusterReader, pod: Json, container: str) -> list[str]:
+    """Return the last lines of a running container's log once it has ended, even if its pod is then deleted."""
+    stream = _request_log(cluster, pod, container, {"follow": "true"}, stream=True, timeout=_LONGEST_SILENCE)
+    lines = deque(cluster.client.lines(stream), _LINES)
+    return [line for line in lines if not line.startswith(_NO_LOG.decode())]
+
+
+def _request_log(
+    cluster: ClusterReader, pod: Json, container: str, query: Mapping[str, str], **options: Any
+) -> Response:
+    path = cluster.path(POD, pod["metadata"]["namespace"], pod["metadata"]["name"]) + "/log"
+    query = {"container": container, "tailLines": str(_LINES), **query}
+    return cluster.client.request("GET", path, query=query, accept="*/*", patience=0, **options)
 
 
 def record_event(cluster: Cluster, about: ObjectRef, reason: str, message: str) -> None:

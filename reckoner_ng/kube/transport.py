@@ -4,10 +4,12 @@ No other module imports that package. This one does so only inside its functions
 which a command that needs no cluster must not pay.
 """
 
+import contextlib
+import itertools
 import json
 import re
 import ssl
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -70,13 +72,18 @@ class Transport:
 
     def events(self, stream: Response) -> Iterator[Json]:
         """Yield a watch's events until the server ends it or reports an error, and then close it."""
+        with contextlib.closing(self.lines(stream)) as lines:
+            try:
+                yield from itertools.takewhile(lambda event: event["type"] != "ERROR", map(json.loads, lines))
+            except ValueError as error:
+                raise self._failure(error) from None
+
+    def lines(self, stream: Response) -> Generator[str, None, None]:
+        """Yield a stream's whole lines that are not empty, and then close it."""
         from kubernetes.watch.watch import iter_resp_lines
 
         try:
-            for event in map(json.loads, filter(None, iter_resp_lines(stream))):
-                if event["type"] == "ERROR":
-                    return
-                yield event
+            yield from filter(None, iter_resp_lines(stream))
         except (HTTPError, OSError, ValueError) as error:
             raise self._failure(error) from None
         finally:

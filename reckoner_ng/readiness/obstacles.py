@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from reckoner_ng.model import objects
 from reckoner_ng.model.objects import Json, Kind, condition, dig, is_terminating, timestamp
 from reckoner_ng.readiness.needs import Requirement, containers_in
-from reckoner_ng.readiness.pods import Cause, Trouble, containers_of, has_ended
+from reckoner_ng.readiness.pods import PATIENCE, Cause, Trouble, containers_of, has_ended, troubles_of
 from reckoner_ng.readiness.verdict import explain
 from reckoner_ng.readiness.workloads import is_observed, share_of
 
@@ -43,6 +43,20 @@ def unmountable(pod: Json, events: Sequence[Json]) -> Trouble | None:
     if last.get("reason") == "FailedMount" and _CANNOT_MOUNT.search(str(last.get("message"))):
         return Trouble(pod, f"cannot mount a volume{explain(last)}", cause=Cause.NEED)
     return None
+
+
+def unplaceable(pod: Json, events: Sequence[Json], now: float) -> Trouble | None:
+    """Find a pod that has long fitted no node, while neither a node nor its volume is known to be on the way."""
+    scheduled = condition(pod, "PodScheduled")
+    if scheduled.get("reason") != "Unschedulable" or now - timestamp(scheduled.get("lastTransitionTime")) < PATIENCE:
+        return None
+    if _is_node_coming(events) or "unbound" in str(scheduled.get("message")):
+        return None
+    return troubles_of(pod, now)[0]._replace(is_stalled=True)
+
+
+def _is_node_coming(events: Sequence[Json]) -> bool:
+    return any(each.get("reason") in _NODE_IS_COMING for each in events)
 
 
 def may_lack_pods(kind: Kind, body: Json, pods: Iterable[Json]) -> bool:
@@ -88,8 +102,8 @@ def deadlock(deployment: Json, pod: Json, old_pods: Iterable[Json], events: Sequ
                 f"is in a deadlock: the old pod {old['metadata']['name']} keeps it out {how}, "
                 "and is stopped only once the new one is ready"
             )
-            is_final = not any(each.get("reason") in _NODE_IS_COMING for each in events)
-            return Trouble(pod, reason, cause=Cause.DEADLOCK if is_final else None, advice=_DEADLOCK_ADVICE)
+            cause = None if _is_node_coming(events) else Cause.DEADLOCK
+            return Trouble(pod, reason, cause=cause, advice=_DEADLOCK_ADVICE)
     return None
 
 

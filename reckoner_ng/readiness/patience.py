@@ -2,7 +2,7 @@
 
 A fault's time counts from its first sight. It starts again whenever something that the pod may be waiting for is seen
 coming up: another object of its release, or another release of the run. An object that itself waits for a faulty
-one is not coming up.
+one is not coming up, and nor is one whose pods fit no node.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -60,6 +60,7 @@ class Patience:
         awaited = {ref for ref in sights if ref.kind not in _NEVER_AWAITED}
         coming = {ref for ref in awaited if self._is_coming(sights[ref])}
         held_back = waiting_for(awaited - coming, awaited, sights)
+        held_back |= {ref for ref in awaited if sights[ref].is_stalled}
         coming = (coming - held_back) | (self._awaited - awaited)
         self._awaited = awaited
         if coming:
@@ -126,7 +127,7 @@ def _may_cure(trouble: Trouble, ref: ObjectRef, outlook: Outlook, sight: Sight) 
 def hopeless_at_a_glance(sights: Mapping[ObjectRef, Sight]) -> list[ObjectRef]:
     """Return what would be given up on if it stayed as it is, for a plan, which cannot wait and see."""
     faulty = {ref for ref, sight in sights.items() if _faulty_pods(sight)}
-    sound = {ref for ref in sights.keys() - faulty if ref.kind not in _NEVER_AWAITED}
+    sound = {ref for ref in sights.keys() - faulty if ref.kind not in _NEVER_AWAITED and not sights[ref].is_stalled}
     is_coming = bool(sound - waiting_for(faulty, sound, sights))
     fatal = {ref: worst for ref, sight in sights.items() if (worst := sight.worst) and worst.is_fatal}
     return [ref for ref, trouble in fatal.items() if not (is_coming and trouble.cause is Cause.CRASH)]

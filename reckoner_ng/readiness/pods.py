@@ -51,6 +51,7 @@ class Trouble(NamedTuple):
     cause: Cause | None = None
     missing: ObjectRef | None = None
     advice: str = ""
+    is_stalled: bool = False  # It may yet pass, but no other pod should count on that.
 
     @property
     def severity(self) -> int:
@@ -70,6 +71,10 @@ class Sight(NamedTuple):
     @property
     def worst(self) -> Trouble | None:
         return max(self.troubles, key=lambda trouble: trouble.severity, default=None)
+
+    @property
+    def is_stalled(self) -> bool:
+        return bool(self.troubles) and all(each.is_stalled for each in self.troubles)
 
 
 def selector_of(kind: Kind, body: Json) -> str:
@@ -130,15 +135,20 @@ def containers_of(pod: Json) -> Iterator[tuple[Json, Json]]:
             yield by_name.get(status["name"], {}), status
 
 
-def probation(status: Json) -> float:
+def probation(status: Json, *, after_restarts: int = 2) -> float:
     """Return how long a running container must be up before its repeated restarts are a thing of the past.
 
     It must clearly outlive its last run. That tells one that has recovered from one that is between two crashes.
     """
     restarts, last = status.get("restartCount", 0), dig(status, "lastState", "terminated")
-    if restarts < 2 or not last or _length_of(last) >= _RECENT:
+    if restarts < after_restarts or not last or _length_of(last) >= _RECENT:
         return 0
     return float(min(max(2 * _length_of(last), min(5 * restarts, 60)), _RECENT))
+
+
+def has_restarted(pod: Json) -> bool:
+    """Tell whether one of its containers has been restarted after a short run."""
+    return any(probation(status, after_restarts=1) for _, status in containers_of(pod))
 
 
 def is_restarting(pod: Json, now: float) -> bool:

@@ -6,7 +6,7 @@ from reckoner_ng.model import objects
 from reckoner_ng.model.objects import Json, Kind, ObjectRef, condition, dig, is_terminating
 from reckoner_ng.model.wording import count, listing
 from reckoner_ng.readiness.old_pods import UNVERSIONED, is_made_from
-from reckoner_ng.readiness.pods import containers_of, controller_of, current_pods, is_ready, probation
+from reckoner_ng.readiness.pods import controller_of, current_pods, has_restarted, is_ready
 from reckoner_ng.readiness.workloads import is_observed, share_of
 
 
@@ -25,7 +25,7 @@ def remark_on(ref: ObjectRef, body: Json, pods: Iterable[Json], lost_nodes: Sequ
 def is_notable(pod: Json) -> bool:
     """Tell whether a pod may show what its workload's status does not: restarts, or an old template."""
     is_unversioned = controller_of(pod)[0] in (kind.name for kind in UNVERSIONED)
-    return is_unversioned or any(probation(status) for _, status in containers_of(pod))
+    return is_unversioned or has_restarted(pod)
 
 
 def _old_pods(kind: Kind, body: Json, pods: Iterable[Json]) -> int:

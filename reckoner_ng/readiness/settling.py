@@ -94,6 +94,8 @@ class Stability:
         seconds = self._stable_for
         if seconds is None:
             seconds = STABLE_FOR if (restarts or not is_probed) and not _is_simulated(pod) else 0
+            if seconds and not is_probed:  # Its last run may have lasted longer than that.
+                seconds = max(seconds, probation(status, after_restarts=1))
         # A busy kubelet reports both a start and an exit late, so the wait counts from its report where it can.
         is_held_by_another = (
             self._stable_for is None and not is_probed and any(map(_has_probe, pod["spec"]["containers"]))

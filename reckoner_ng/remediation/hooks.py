@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from reckoner_ng.model.objects import JOB, POD, Json, ObjectRef, by_ref, condition, dig
+from reckoner_ng.model.objects import JOB, POD, Json, ObjectRef, annotation, by_ref, condition, dig
 from reckoner_ng.model.records import POST_DELETE, Content, Hook
 from reckoner_ng.readiness.needs import may_make, needs_of
 from reckoner_ng.remediation.observation import Observation
@@ -39,6 +39,12 @@ def has_succeeded(ref: ObjectRef, body: Json) -> bool:
     if ref.kind == JOB:
         return condition(body, "Complete").get("status") == "True"
     return bool(dig(body, "status", "phase") == "Succeeded")
+
+
+def is_deleted_on_failure(body: Json) -> bool:
+    """Tell whether a hook's pod goes once it has failed. A Job that restarts its containers deletes it itself."""
+    restarts = dig(body, "spec", "template", "spec", "restartPolicy") == "OnFailure"
+    return restarts or "hook-failed" in annotation(body, f"{ANNOTATION}-delete-policy")
 
 
 class LogSource(NamedTuple):

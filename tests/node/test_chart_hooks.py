@@ -1,5 +1,7 @@
 """A chart's hooks, while Helm runs them on a real kubelet."""
 
+import signal
+
 from tests.support.objects import changed, config_map, hook, pod, secret
 from tests.support.real_pods import pod_spec, task
 from tests.support.world import eventually
@@ -40,6 +42,20 @@ def test_the_log_of_a_failed_hook_outlives_its_pod(world):
     assert all("log: table 42 is locked" in failed.said(name) for name in ("job", "test"))
     assert "log: table 42 is locked" in world.run("destroy", "-o", "bye", "--yes", "--json", code=1).said("bye")
     assert not any(world.get(kind, name) for kind, name in (("Job", "job"), ("Pod", "test"), ("Pod", "bye")))
+
+
+def test_the_log_is_kept_even_if_the_run_is_held_up_until_the_pod_is_gone(world):
+    script = "echo started; sleep 5; echo table $((6 * 7)) is locked; exit 1"
+    world.chart("db", hook(task("migrate", script), "pre-install", GONE_ON_FAILURE))
+    world.course("db")
+    run = world.start("update", "-a", "--json")
+    assert any("migrate: started" in line for line in run.stderr)
+    run.send_signal(signal.SIGSTOP)
+    try:
+        eventually(lambda: not world.find("Pod"), 120)
+    finally:
+        run.send_signal(signal.SIGCONT)
+    assert "log: table 42 is locked" in world.finish(run).said("db")
 
 
 def test_a_hook_that_needs_its_charts_secret_is_told_so_and_leaves_nothing_pending(world):

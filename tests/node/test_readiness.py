@@ -39,6 +39,27 @@ def test_a_container_that_exits_soon_is_not_ready_and_is_rolled_back(world):
 
 
 @pytest.mark.long_wait
+def test_a_first_crash_after_the_release_was_ready_fails_the_final_check(world):
+    """The run goes on until the container is back, and so Ready again."""
+    world.chart("web", server("web", "sleep 25; exit 1"))
+    world.chart("last", config_map("last"))
+    hold = {"post_ready": "until [ -e go-on ]; do sleep 0.2; done"}
+    world.course("web", {"name": "last", "depends_on": ["web"], "hooks": hold})
+    run = world.start("update", "-a", "--json")
+
+    def is_back():
+        statuses = [each for pod in world.find("Pod") for each in pod["status"].get("containerStatuses", ())]
+        return any(each["ready"] and each["restartCount"] for each in statuses)
+
+    eventually(is_back, 240, pause=0.5)
+    world.await_rollout("web")
+    (world.folder / "go-on").touch()
+    result = world.finish(run)
+    assert (result.code, result.outcomes) == (1, {"web": "failed", "last": "ready"})
+    assert "It is no longer ready" in result.said("web")
+
+
+@pytest.mark.long_wait
 def test_a_container_that_keeps_restarting_is_unhealthy_between_its_crashes(world):
     def is_up_again():
         [status] = world.find("Pod")[0]["status"]["containerStatuses"]

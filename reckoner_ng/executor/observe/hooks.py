@@ -1,12 +1,14 @@
 """Follow a chart's hooks and tests while Helm runs them.
 
 Helm may delete a hook the moment that it has failed. A kubelet reports a container's end before the end of its pod,
-so the log is read at each report, and kept. That of a failure is read at once, whatever else is being read.
+so the log is read at each report, and kept. If the pod is one that may be deleted, its log is also followed from its
+start, in case that read comes too late.
 """
 
 import contextlib
 import contextvars
 import queue
+import sys
 import threading
 import time
 from collections.abc import Collection, Iterator
@@ -108,9 +110,10 @@ class HookWatch:
         self._runs: dict[str, _Run] = {}
         self._strays: dict[str, Json] = {}  # A pod may be heard of before its Job. These are by their owner's uid.
         self._changes: queue.SimpleQueue[tuple[ObjectRef, Json, bool] | None] = queue.SimpleQueue()
-        self._hook_uids: set[str] = set()
-        self._readers = ThreadPoolExecutor(thread_name_prefix="hook-log")
+        self._is_deleted_on_failure: dict[str, bool] = {}  # This has the uid of each hook.
+        self._readers = ThreadPoolExecutor(sys.maxsize, "hook-log")  # One that follows a log holds its thread.
         self._failure_logs: dict[tuple[str, hooks.LogSource], Future[list[str]]] = {}  # These are by their pod's uid.
+        self._followed_logs: dict[tuple[str, str, int], Future[list[str]]] = {}
         self._is_closed = False
 
     @contextlib.contextmanager
@@ -165,21 +168,28 @@ class HookWatch:
         uid = body["metadata"]["uid"]
         if uid in self._earlier:
             return
-        if annotation(body, hooks.ANNOTATION):
-            self._hook_uids.add(uid)
-        if ref.kind == POD and not is_gone and not self._hook_uids.isdisjoint((uid, controller_uid(body))):
+        if annotation(body, hooks.ANNOTATION) and not controller_uid(body):
+            self._is_deleted_on_failure[uid] = hooks.is_deleted_on_failure(body)
+        hook_uid = controller_uid(body) or uid
+        if ref.kind == POD and not is_gone and hook_uid in self._is_deleted_on_failure:
             for source in hooks.log_sources(body):
+                run = (uid, source.container, source.restarts)
                 if source.is_failure and (uid, source) not in self._failure_logs:
                     self._failure_logs[uid, source] = self._readers.submit(self._fetch_log, body, source)
+                elif not source.is_failure and self._is_deleted_on_failure[hook_uid] and run not in self._followed_logs:
+                    self._followed_logs[run] = self._readers.submit(evidence.follow_log, self._cluster, body, run[1])
         self._changes.put((ref, body, is_gone))
 
     def _fetch_log(self, pod: Json, source: hooks.LogSource) -> list[str]:
         return evidence.read_log(self._cluster, pod, source.container, previous=source.is_previous)
 
     def _log_of(self, pod: Json, source: hooks.LogSource) -> list[str]:
-        with contextlib.suppress(ReckonerError):
-            if (early := self._failure_logs.get((pod["metadata"]["uid"], source))) and early.result():
-                return early.result()
+        uid = pod["metadata"]["uid"]
+        followed = self._followed_logs.get((uid, source.container, source.restarts - source.is_previous))
+        for early in filter(None, (self._failure_logs.get((uid, source)), followed if source.is_failure else None)):
+            with contextlib.suppress(ReckonerError, TimeoutError):
+                if lines := early.result(_LAST_WORDS / 2):
+                    return lines
         return self._fetch_log(pod, source)
 
     def _follow(self) -> None:

@@ -14,9 +14,10 @@ from reckoner_ng.model.wording import listing
 from reckoner_ng.readiness.custom import may_owe_a_report
 from reckoner_ng.readiness.needs import STORAGE_CLASS
 from reckoner_ng.readiness.overrides import is_skipped, judge_gate
-from reckoner_ng.readiness.pods import RESTARTING, RUNNING, is_ready, is_restarting
+from reckoner_ng.readiness.pods import RESTARTING, RUNNING, has_restarted, is_ready, is_restarting
 from reckoner_ng.readiness.remarks import remark_on
 from reckoner_ng.readiness.rules import MISSING, called_services, has_rule, judge
+from reckoner_ng.readiness.settling import Stability
 from reckoner_ng.readiness.verdict import READY, State, Surroundings, Tracked, Verdict, waiting
 
 _ENDPOINT_SLICE = Kind("discovery.k8s.io", "EndpointSlice")
@@ -106,6 +107,12 @@ class Probe:
         restarting = (ref for ref, pods in self.running_pods().items() if any(is_restarting(pod, now) for pod in pods))
         verdicts = self.verdicts() | dict.fromkeys(restarting, RESTARTING)
         return {ref: verdict for ref, verdict in verdicts.items() if not verdict.passes}
+
+    def unproven(self, since: float) -> list[ObjectRef]:
+        """Return the workloads with a container that has restarted since then, and is yet to show that it stays up."""
+        stability, now = Stability(self._release.stable_for, since, lambda: False), self._cluster.client.now()
+        restarted = {ref: filter(has_restarted, pods) for ref, pods in self.running_pods().items()}
+        return [ref for ref, pods in restarted.items() if stability.proof_due(pods, now)]
 
     def reasons(self) -> dict[ObjectRef, str]:
         return {ref: verdict.reason for ref, verdict in self.unready().items()}

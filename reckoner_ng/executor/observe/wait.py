@@ -80,18 +80,19 @@ class Waiter:
         self,
         *,
         applied_at: float = 0,
+        since: float = 0,
         was_unproven: Callable[[], bool] = lambda: False,
         flickered: Iterable[ObjectRef] = (),
     ) -> list[str]:
         """Return a warning for each object that passes with a doubt. Raise if one fails or the time runs out.
 
-        Pods from before `applied_at` need not prove that they stay up, unless the release `was_unproven`.
+        Pods from before `applied_at` or `since` need not prove that they stay up, unless the release `was_unproven`.
         """
-        began_at = applied_at or self._reader.cluster.client.now()
+        began_at = applied_at or since or self._reader.cluster.client.now()
         self._probe = self._probe_of(is_new=bool(applied_at))
         self._settling = Settling(time.monotonic(), flickered)
         self._stability = Stability(self._release.stable_for, began_at, cache(was_unproven))
-        self._patience = Patience(began_at)
+        self._patience = Patience(applied_at or self._reader.cluster.client.now())
         self._probe.read()
         self._check_vanished_jobs(applied_at)
         self._polled = self._outstanding()

@@ -76,7 +76,7 @@ def _obstacle(cluster: ClusterReader, ref: ObjectRef, body: Json, pod: Json, old
         return obstacles.lacking(pod, *lack)
     events = events_about(cluster, pod)
     deadlock = obstacles.deadlock(body, pod, old, events) if ref.kind == objects.DEPLOYMENT else None
-    return deadlock or obstacles.unmountable(pod, events)
+    return deadlock or obstacles.unmountable(pod, events) or obstacles.unplaceable(pod, events, cluster.client.now())
 
 
 def _refusal(cluster: ClusterReader, ref: ObjectRef, body: Json, pods: list[Json]) -> Trouble | None:

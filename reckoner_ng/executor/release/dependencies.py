@@ -85,10 +85,11 @@ def await_recovery(
     title: str = "",
     *,
     is_final: bool = False,
+    since: float = 0,
 ) -> None:
     """Wait for a release that was ready earlier in the run, and raise if it does not recover.
 
-    It has a `title` if it is another release that waits for it.
+    It has a `title` if it is another release that waits for it. A container started `since` must prove itself.
     """
     known = progress.revision_of(release.id)
     if head := last_head(reader.records, release.id):  # Another run may have upgraded it since we knew it.
@@ -96,7 +97,7 @@ def await_recovery(
         progress.note_in_place(release.id, known)
     try:
         Waiter(reader, release, known.objects, budget, dependency=title, is_final=is_final).until_ready(
-            flickered=unready
+            since=since, flickered=unready
         )
     except ReleaseError as error:
         subject = f"Its dependency {title}" if title else "It"

@@ -1,6 +1,7 @@
 """End a run by looking again: a release may have crashed since it was ready, or someone may have replaced it."""
 
 import contextlib
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -49,7 +50,8 @@ def final_check(run: Run, progress: Progress, after_failure: AfterFailure = lamb
             with context.budget.limiting_requests():
                 if release in asked:
                     result = _restart(context, progress, asked[release], result)
-                warnings = _recheck(context, desired, progress, suspects[release], is_final=release not in partly_done)
+                is_final, since = release not in partly_done, _start_of(run, release)
+                warnings = _recheck(context, desired, progress, suspects[release], since, is_final=is_final)
             result = replace(result, warnings=(*result.warnings, *warnings))
         except Exception as error:
             faults = (*result.faults, *map(Fault, findings_of(as_failure(error))))
@@ -106,14 +108,21 @@ def _find_suspects(
         }
         reader.lists.forget()
         reader.lists.prefetch(ref for probe in probes.values() for ref in probe.tracked)
-        for probe in probes.values():
+        found = {}
+        for release, probe in probes.items():
             probe.read(from_lists=True)
+            found[release] = list(dict.fromkeys([*probe.unready(), *probe.unproven(_start_of(run, release))]))
         reader.lists.prefetch_heads(revisions)
         for release, revision in revisions.items():
-            unready = list(probes[release].unready()) if release in probes else []
+            unready = found.get(release, [])
             if unready or find_overtaking(revision.head, reader.lists.head(release)):
                 suspects[release] = unready
     return suspects
+
+
+def _start_of(run: Run, release: ReleaseId) -> float:
+    """Return when the run began, by the clock of the release's cluster."""
+    return run.reader(release).cluster.client.now() - (time.monotonic() - run.runtime.began)
 
 
 def _recheck(
@@ -121,6 +130,7 @@ def _recheck(
     desired: Desired | None,
     progress: Progress,
     unready: Sequence[ObjectRef],
+    since: float,
     *,
     is_final: bool,
 ) -> list[str]:
@@ -128,7 +138,7 @@ def _recheck(
     _confirm_revision(context, desired, progress)
     if not context.target.wait:
         return []
-    await_recovery(context.reader, context.target, unready, progress, context.budget, is_final=is_final)
+    await_recovery(context.reader, context.target, unready, progress, context.budget, is_final=is_final, since=since)
     _confirm_revision(context, desired, progress)
     return [f"{listing(unready, 3)} became unready again during the run, and recovered."] if unready else []
 

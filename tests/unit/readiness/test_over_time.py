@@ -1,8 +1,11 @@
 """When a real pod has proved itself, and when it is given up on."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from reckoner_ng.model.objects import DEPLOYMENT, JOB, SECRET, SERVICE, ObjectRef
+from reckoner_ng.readiness.obstacles import unplaceable
 from reckoner_ng.readiness.patience import Outlook, Patience, hopeless_at_a_glance, is_under_way
 from reckoner_ng.readiness.pods import Sight, is_ready, is_restarting, troubles_of, without_replaced
 from reckoner_ng.readiness.settling import Stability
@@ -47,6 +50,7 @@ SIMULATED = {"spec": {"nodeName": "sandbox"}, "status": {"hostIP": "127.0.0.1"}}
         "its liveness probe kills it while it is Ready": ("killed-by-its-probe", {}, None),
         "it crashes twice, and then runs": ("exits-twice", {}, 29),
         "it runs for 12 s, which is under stable_for": ("exits-after-12s", {"stable_for": 15}, None),
+        "it has crashed once after 12 s": ("exits-after-12s", {"start": 17, "was_unproven": True}, None),
         "it is found between two crashes": ("exits-after-12s", {"start": 45}, None),
         "that is not turned off": ("exits-after-12s", {"start": 45, "stable_for": 0}, None),
         "an old pod needs no proof": ("healthy", {"start": 8, "stable_for": 60}, 8),
@@ -143,6 +147,28 @@ OF_A_JOB = {"metadata": {"ownerReferences": [{"kind": "Job", "name": "migrate", 
 )
 def test_when_waiting_is_hopeless(situation, how, second):
     assert hopeless_at(situation, **how) == about(second)
+
+
+@table(
+    "events, why, second",
+    {
+        "it fits no node": ([], "Insufficient cpu", 102),
+        "a node is on its way": ([{"reason": "TriggeredScaleUp"}], "Insufficient cpu", None),
+        "its volume is being made": ([], "pod has unbound immediate PersistentVolumeClaims", None),
+    },
+)
+def test_an_unschedulable_pod_excuses_a_crash_for_a_minute(events, why, second):
+    since = datetime.fromtimestamp(BEGAN - 10, UTC).isoformat()
+    unplaced = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "lastTransitionTime": since}
+    pod = changed(pod_at("no-claim", 30), {"status": {"conditions": [{**unplaced, "message": why}]}})
+    patience = Patience(ASKED)
+
+    def hopeless(second):
+        trouble = unplaceable(pod, events, BEGAN + second) or troubles_of(pod, BEGAN + second)[0]
+        sights = {APP: sight("exits-at-once", second), OTHER: Sight((pod,), (trouble,))}
+        return patience.hopeless(sights, BEGAN + second).keys() == {APP}
+
+    assert first(hopeless) == about(second)
 
 
 def with_container(seen, **fields):
