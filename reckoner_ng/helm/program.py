@@ -16,7 +16,6 @@ import semver
 from reckoner_ng.external import process
 from reckoner_ng.helm import arguments
 from reckoner_ng.kube import kubeconfig
-from reckoner_ng.kube.login import masked
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.events import Notice
@@ -209,5 +208,6 @@ def _message_of(found: re.Match[str]) -> str:
 
 def _without_credentials(text: str) -> str:
     text = _QUOTING.sub(r"\1", text)
-    # A plugin that fails writes to Helm's stderr.
-    return masked(text) if "getting credentials: " in text else text
+    # A plugin that fails writes to Helm's stderr, before Helm does.
+    own = re.search(r"^(?:Error: )?(.*getting credentials: .*)", text, re.MULTILINE)
+    return own[1] if own else text

@@ -1,14 +1,13 @@
 """Log in through another program, as client-go does: a credential plugin, or Helm for the `oidc` provider."""
 
 import base64
-import itertools
 import json
 import math
 import os
 import re
 import shutil
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -21,21 +20,27 @@ from reckoner_ng.kube.endpoint import Endpoint
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import Json, dig
-from reckoner_ng.model.secret_names import is_secret_name
 
 _MASK = "[redacted]"
 _LONGEST = 2000
-_SHORTEST_SECRET = 4
-_KEY_BLOCK = re.compile(r"-----BEGIN .*?(?:-----END [A-Z ]+-----|\Z)", re.DOTALL)
-# Each pattern's group is kept, and the rest of its match is masked.
-_SHAPES = (
-    r"(://)[^/\s]+(?=@)",
-    r"(?i)(\b(?:bearer|authorization: basic) )\S+",
-    r"""(?i)((?:secret|token|password|passphrase|key|keydata)\\?["']?(?:=|:\s*(?=\\?["'])))(?:\\?"[^"]*"|'[^']*'|\S+)""",
-    r"(?im)((?:secret|token|password|passphrase|key): )\S+$",
-    r"(?i)(--[\w-]{0,40}(?:secret|token|password) )\S+",
-    r"(?<![\w+/.:-])()(?!/)(?=[\w+/.-]*\d)[\w+/.-]{20,}=*",
-    r"(?<![\w+-])()(?=[\w+-]*\d)[\w+-]{32,}=*",
+# A secret may have any shape, so only these words of what a failed plugin says are shown.
+_PLAIN_WORDS = frozenset(
+    """a about access account active again already an and any are argument as assume associated at attempt auth
+    authenticate authenticated authentication authorization authorized available aws az azure bad be been before
+    browser but by cache cached call calling can cannot certificate check client closed cloud cluster code command
+    complete config configuration configure configured connect connection context corresponding could credential
+    credentials current currently deadline default denied device dial did directory disabled do does due eks empty
+    ended endpoint environment err error exceeded exec executable execute executing exist exit expire expired failed
+    failure fatal fetch file first flag for forbidden found from gcloud get getting gke grant has have host http https
+    id identity if in included incorrect input install installed interactive invalid is issuer it key kubelogin load
+    loading locate locked log logged login mfa missing must need needed needs network new no not obtain occurred of
+    oidc on open operation or otherwise out password path perform permission permissions please plugin problem profile
+    prompt provider reach read reauthenticate reauthentication refresh refreshing refused refuses region rejected
+    renew request required requires resolve response retrieve retrieving retry returned revoked role run running save
+    secret security select selected server service session set sign signed specified sso status sts such t tcp tenant
+    terminal that the there this time timed timeout tls to token tokens try unable unauthorized unavailable unexpected
+    unknown unreachable use user username using valid value variable vault verify version warning was were when while
+    with without wrong you your""".split()  # noqa: SIM905
 )
 _V1 = "client.authentication.k8s.io/v1"
 _V1BETA1 = "client.authentication.k8s.io/v1beta1"
@@ -66,17 +71,16 @@ class LoginRequest:
         return ReckonerError(f'Cannot load the credentials of context "{self.context}": {cause.rstrip(".")}. {fix}')
 
 
-def masked(text: str, known: Iterable[str] = ()) -> str:
-    """Mask the known values and whatever has the shape of a credential, and keep only the end of a long text."""
-    for value in sorted(set(known), key=len, reverse=True):
-        if len(value) >= _SHORTEST_SECRET:
-            text = text.replace(value, _MASK)
-    text = _KEY_BLOCK.sub(_MASK, text).strip()
-    if len(text) > _LONGEST:
-        text = text[-_LONGEST:].partition("\n")[2]  # The cut line may have lost the name that marks a secret.
-    for shape in _SHAPES:
-        text = re.sub(shape, rf"\1{_MASK}", text)
-    return text
+def masked(text: str, harmless: Set[str] = frozenset()) -> str:
+    """Return the end of a text, with each stretch masked that is not made of plain words or of `harmless` ones."""
+
+    def shown(stretch: re.Match[str]) -> str:
+        core = stretch[0].strip("\"'`()[],.:;!?")
+        is_plain = all(word in _PLAIN_WORDS for word in re.split("[-']", core.lower()))
+        return stretch[0] if is_plain or core in harmless or re.fullmatch(r"[1-5]\d\d|\d", core) else _MASK
+
+    text = re.sub(r"\S+", shown, text.strip()[-_LONGEST:])
+    return re.sub(rf"{re.escape(_MASK)}(?:\s+{re.escape(_MASK)})+", _MASK, text)
 
 
 def with_plugin(plugin: ConfigEntry, endpoint: Endpoint, request: LoginRequest) -> Login:
@@ -118,8 +122,14 @@ def _run(plugin: ConfigEntry, endpoint: Endpoint, request: LoginRequest, *, may_
     ending = (
         f"gave no answer in {request.timeout:g}s" if completed.timed_out else f"failed with status {completed.code}"
     )
-    complaint = masked(completed.stderr, _secrets(plugin, request.env, completed.stdout))
-    raise request.failure(f"{_name(plugin)} {ending}: {complaint}" if complaint else f"{_name(plugin)} {ending}")
+    variables = {**request.env, **_variables(plugin)}
+    complaint = masked(
+        completed.stderr, {text for name, text in variables.items() if name.endswith(_HARMLESS_VARIABLES)}
+    )
+    cause = f"{_name(plugin)} {ending}: {complaint}" if complaint else f"{_name(plugin)} {ending}"
+    if _MASK in complaint:
+        raise request.failure(cause, "Log in again. To see all that the plugin says, run it yourself.")
+    raise request.failure(cause)
 
 
 def _program(plugin: ConfigEntry, request: LoginRequest) -> str:
@@ -144,20 +154,6 @@ def _variables(plugin: ConfigEntry) -> dict[str, str]:
     if any(not name or "=" in name for name in variables):
         raise plugin.error('each item of env needs a name, with no "=" in it. Correct it.')
     return variables
-
-
-def _secrets(plugin: ConfigEntry, env: Mapping[str, str], stdout: str) -> Iterator[str]:
-    """Give all that the plugin was handed or has printed and that may be a credential."""
-    yield from (value for name, value in _variables(plugin).items() if not name.endswith(_HARMLESS_VARIABLES))
-    yield from (value for name, value in env.items() if is_secret_name(name))
-    for before, word in itertools.pairwise(["", *plugin.texts("args")]):
-        name, _, value = word.partition("=")
-        if is_secret_name(name):
-            yield value
-        if before.startswith("-") and "=" not in before and is_secret_name(before):
-            yield word
-    yield stdout.strip()
-    yield from re.findall(r'"token"\s*:\s*"([^"]+)', stdout)
 
 
 def _login_in(stdout: str, version: str) -> Login:

@@ -72,6 +72,7 @@ def failing(script, **settings):
             ),
             "prod refuses [redacted]",
         ),
+        "a plugin that quotes a secret of its own": (failing(f"echo bad {SECRET} >&2"), "run it yourself"),
         "a plugin that quotes an inherited variable": (failing("echo bad $VAULT_TOKEN >&2"), "bad [redacted]"),
         "a plugin that quotes its argument": (
             user(plugin("", args=["-c", "echo bad $1 >&2; exit 1", "--client-secret", SECRET])),
@@ -91,19 +92,17 @@ def test_an_error_names_the_cause_and_no_credential(tmp_path, text, cause):
 @table(
     "text, shown",
     {
-        "a shell's trace": ("+ API_TOKEN=hunter2\n+ curl", "+ API_TOKEN=[redacted]\n+ curl"),
-        "JSON": ('{"refresh_token": "a b", "error": "expired"}', '{"refresh_token": [redacted], "error": "expired"}'),
-        "YAML": ("password: hunter2\nuser: ada", "password: [redacted]\nuser: ada"),
-        "a flag": ("login --client-secret hunter2 failed", "login --client-secret [redacted] failed"),
-        "a header": ("Authorization: Bearer abc", "Authorization: Bearer [redacted]"),
-        "an address": ("GET https://ada:p@ss@sso.test/v1", "GET https://[redacted]@sso.test/v1"),
-        "a bare token": ("got eyJhbGciOiJ9.eyJleHAiOjF9.c2ln, sorry", "got [redacted], sorry"),
-        "a key": ("bad -----BEGIN PRIVATE KEY-----\nabc\n-----END PRIVATE KEY----- here", "bad [redacted] here"),
-        "sentences": ("get-token: the SSO token has expired. Run /opt/sso-2/bin/login-again", None),
-        "a page to open": ("Open https://device.sso.eu-west-1.example.test/start", None),
+        "a shell's trace": ("+ API_TOKEN=hunter2\n+ curl", "[redacted]"),
+        "JSON": ('{"refresh_token": "a b2", "error": "expired"}', '[redacted] "a [redacted] "error": [redacted]'),
+        "YAML": ("password: hunter2\nuser: ada", "password: [redacted]\nuser: [redacted]"),
+        "a word": (f"login with {SECRET} failed (401)", "login with [redacted] failed (401)"),
+        "signs": ("bad password $&*%", "bad password [redacted]"),
+        "an address": ("GET https://ada:p@ss@sso.test/v1", "GET [redacted]"),
+        "a key": ("bad -----BEGIN PRIVATE KEY-----\nabc\n-----END PRIVATE KEY-----", "bad [redacted]"),
+        "sentences": ("get-token: the SSO token has expired. Can't refresh it, run `aws sso login`.", None),
     },
 )
-def test_what_has_the_shape_of_a_credential_is_masked(text, shown):
+def test_only_plain_words_of_a_plugin_are_shown(text, shown):
     assert masked(text) == (shown or text)
 
 
@@ -111,7 +110,7 @@ def test_what_has_the_shape_of_a_credential_is_masked(text, shown):
     "stderr",
     {
         "a plugin's output": f"Error: Get \"u\": getting credentials: decoding stdout: 'Kind' is missing in '{SECRET}'",
-        "a plugin's complaint": f'Error: token={SECRET}\nError: Get "u": getting credentials: exec: failed',
+        "a plugin's complaint": f'Error: bad {SECRET}\nError: Get "u": getting credentials: exec: failed',
         "the provider's answer": f'Error: Get "u": failed to refresh token: oauth2: 400\nResponse: bad {SECRET}',
     },
 )
