@@ -4,6 +4,7 @@ import base64
 import contextlib
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -33,7 +34,8 @@ from reckoner_ng.model.wording import listing
 BACKUP_OF = "reckoner-ng/backup-of"
 _FORMAT = "reckoner-ng/backup-format"
 _ORIGINAL = "reckoner-ng/original"
-_KEPT = 30  # Each release keeps this many, which is more than the ten records that one purge copies.
+_REPLACED = "reckoner-ng/replaced-keys"
+_KEPT = 30  # Each series keeps this many, which is more than the ten records that one purge copies.
 
 
 class Records:
@@ -233,8 +235,11 @@ def original_labels(backup: Json) -> Json:
     return dict(dig(original, "metadata", "labels", default={}))
 
 
-def back_up(cluster: Cluster, release: ReleaseId, ref: ObjectRef, body: Json) -> str:
-    """Copy a Secret or a ConfigMap. Its labels go into an annotation, so that Helm does not take it for a record."""
+def back_up(cluster: Cluster, release: ReleaseId, ref: ObjectRef, body: Json, replaced: Iterable[str] = ()) -> str:
+    """Copy a Secret or a ConfigMap. `replaced` are the keys that are about to lose their values, if known.
+
+    Its labels go into an annotation, so that Helm does not take it for a record.
+    """
     metadata = body["metadata"]
     original = {key: metadata[key] for key in ("name", "labels", "annotations") if key in metadata}
     described = {"metadata": original}
@@ -249,7 +254,7 @@ def back_up(cluster: Cluster, release: ReleaseId, ref: ObjectRef, body: Json) ->
         "metadata": {
             "name": copy.name,
             "labels": {BACKUP_OF: release.name, _FORMAT: "1"},
-            "annotations": {_ORIGINAL: json.dumps(described)},
+            "annotations": {_ORIGINAL: json.dumps(described), _REPLACED: ",".join(sorted(replaced))},
         },
         "data": body.get("data") or {},
         **({"type": "reckoner-ng/backup"} if ref.kind == SECRET else {}),
@@ -258,6 +263,19 @@ def back_up(cluster: Cluster, release: ReleaseId, ref: ObjectRef, body: Json) ->
         cluster.create(copy, backup)
     others = cluster.find(ref.kind, ref.namespace, labels=f"{BACKUP_OF}={release.name}", metadata_only=True)
     others.sort(key=lambda each: (each["metadata"]["creationTimestamp"], each["metadata"]["name"] == copy.name))
-    for old in others[:-_KEPT]:
+    for old in outdated_backups(others):
         cluster.delete(ref_of(ref.kind, old), old)
     return f"{ref.kind.name} {copy.namespace}/{copy.name}"
+
+
+def outdated_backups(backups: Iterable[Json]) -> list[Json]:
+    """Pick those to delete, from a release's backups in the order of their age.
+
+    Records form one series. A Secret has one for each set of keys that were replaced, so a value that changes with
+    every upgrade pushes out no password. Of those, the first stays too, since the data may have begun with it.
+    """
+    series: dict[tuple[str, str] | None, list[Json]] = {}
+    for each in backups:
+        is_record = re.fullmatch(r"reckoner-ng\.backup\..+\.v[0-9]+\.[0-9a-f]{8}", name := each["metadata"]["name"])
+        series.setdefault(None if is_record else (name[:-8], annotation(each, _REPLACED)), []).append(each)
+    return [old for key, copies in series.items() for old in copies[1 if key else 0 : -_KEPT]]

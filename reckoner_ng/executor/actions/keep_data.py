@@ -14,6 +14,7 @@ from reckoner_ng.model import objects
 from reckoner_ng.model.objects import RESOURCE_POLICY, Json, Kind, ObjectRef, dig
 from reckoner_ng.model.records import Record
 from reckoner_ng.model.report import Code
+from reckoner_ng.remediation.data.in_use import replaced_keys
 from reckoner_ng.remediation.data.protection import Protection
 from reckoner_ng.remediation.data.scaling import anchor_patch
 from reckoner_ng.remediation.data.teardown import takes_its_claims_along
@@ -40,7 +41,7 @@ def protect(writer: Writer, seen: Observation, protection: Protection) -> None:
     writer.recorder.kept([*protection.kept, *protection.anchors.due, *detached])
     for ref in protection.replaced_secrets:
         try:
-            backup = back_up(writer.cluster, writer.release.id, ref, seen.live[ref])
+            backup = back_up(writer.cluster, writer.release.id, ref, seen.live[ref], replaced_keys(seen, ref))
         except ForbiddenError as error:
             advice = advice_on_quota(error.message, writer.release.id, seen.history)
             message = f"{seen.name_of(ref)} could not be backed up, so it was not changed. {error}"

@@ -95,6 +95,12 @@ def secrets_losing_values(seen: Observation) -> list[ObjectRef]:
     return losing
 
 
+def replaced_keys(seen: Observation, secret: ObjectRef) -> list[str]:
+    """Return the keys of a live Secret that will not have their values after the change."""
+    wanted = next((secret_contents(each.body) for each in seen.wanted.documents if each.ref == secret), {})
+    return [key for key, value in secret_contents(seen.live[secret]).items() if wanted.get(key) != value]
+
+
 def holds_credentials(secret: Json) -> bool:
     return _cannot_be_made_anew(list(secret_contents(secret).values()))
 
