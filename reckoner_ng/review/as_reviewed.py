@@ -1,8 +1,9 @@
 """Hold one release against a saved plan."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from reckoner_ng.executor.actions.writer import Bookkeeper, Writer
 from reckoner_ng.executor.context.failures import OvertakenError, ReleaseError
@@ -12,8 +13,10 @@ from reckoner_ng.executor.run.prepared import PreparedRun
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.commands import ATOMIC_FLAGS, Commands, HelmError
 from reckoner_ng.helm.storage import RecordReader, last_head
+from reckoner_ng.kube.namespaces import uid_of
 from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import ReleaseId, Remediation, Target
+from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.records import FINISHED_ANNOTATION, DamagedRecordError, RecordHead
 from reckoner_ng.model.report import Code
 from reckoner_ng.model.wording import listing
@@ -24,6 +27,7 @@ from reckoner_ng.review import digests, moves
 from reckoner_ng.review.saved_plan import CURE, PLAN_LABEL, SavedPlan, SavedRelease
 
 _MERGED_VALUES = "values that Helm reads itself"
+_uid_of = lru_cache(maxsize=1024)(uid_of)  # Each run has readers of its own.
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class AsReviewed(Bookkeeper):
         if chart is None:
             return
         planned = saved.releases[release]
-        moved = moves_of_inputs(self.run, release, saved) or moves_of_entries(saved, plan)
+        moved = moves_of_inputs(self.run, release, saved) or moves_of_entries(self.run, saved, plan)
         moved = (
             ["its chart changed"] if chart.digest != planned.pin.digest else moved or moves.of_skipping(planned, plan)
         )
@@ -60,29 +64,53 @@ class AsReviewed(Bookkeeper):
         return Finding(code, message, advice=CURE)
 
 
+def key_source(run: PreparedRun, release: ReleaseId) -> str:
+    """Choose the namespace whose uid keys a release's digests. That of kube-system is in the file."""
+    candidates = (each for each in (release.namespace, "default") if each != "kube-system")
+    return next((each for each in candidates if _uid_of(run.reader(release).cluster, each)), "")
+
+
+def salt_from(run: PreparedRun, release: ReleaseId, plan_id: str, key_from: str) -> str:
+    uid = key_from and _uid_of(run.reader(release).cluster, key_from)
+    if key_from and not uid:
+        raise ReckonerError(
+            f"The plan of {release} cannot be checked, since the namespace {key_from} is gone or this user may not "
+            f"read it. Nothing was changed. Allow `get` on it, or make the plan as this user."
+        )
+    return plan_id + uid
+
+
+def salt_of(run: PreparedRun, release: ReleaseId, saved: SavedPlan) -> str:
+    return salt_from(run, release, saved.id, saved.releases[release].key_from)
+
+
 def inputs_to_save(run: PreparedRun, release: ReleaseId, salt: str) -> dict[str, str]:
     return digests.of_release(run.targets[release], run.course.folder, salt) | _merged_values(run, release, salt)
 
 
 def moves_of_inputs(run: PreparedRun, release: ReleaseId, saved: SavedPlan, *, asks_helm: bool = False) -> list[str]:
     entries = set(map(str, run.targets[release].values.sources))
-    now = digests.of_release(run.targets[release], run.course.folder, saved.id)
-    inputs = digests.with_defaults(saved.releases[release].inputs, now, saved.id)
+    salt = salt_of(run, release, saved)
+    now = digests.of_release(run.targets[release], run.course.folder, salt)
+    inputs = digests.with_defaults(saved.releases[release].inputs, now, salt)
     then = {name: each for name, each in inputs.items() if name not in entries and not digests.is_of_rendering(name)}
     merged = then.pop(_MERGED_VALUES, "")
     if then == now and merged and asks_helm:
-        return moves.of_inputs({_MERGED_VALUES: merged}, _merged_values(run, release, saved.id))
+        return moves.of_inputs({_MERGED_VALUES: merged}, _merged_values(run, release, salt))
     return moves.of_inputs(then, now)
 
 
-def moves_of_entries(saved: SavedPlan, now: ReleasePlan) -> list[str]:
+def moves_of_entries(run: PreparedRun, saved: SavedPlan, now: ReleasePlan) -> list[str]:
     """Compare the entries of `values_from` that were known then and are known now."""
     then = saved.releases[now.release.id].inputs
-    known = {name: each for name, each in digests.of_entries(now.entries, saved.id).items() if name in then}
+    salt = salt_of(run, now.release.id, saved)
+    known = {name: each for name, each in digests.of_entries(now.entries, salt).items() if name in then}
     return moves.of_inputs({name: then[name] for name in known}, known)
 
 
-def renderings_of(run: PreparedRun, drafts: Sequence[Draft], salt: str) -> dict[ReleaseId, dict[str, str]]:
+def renderings_of(
+    run: PreparedRun, drafts: Sequence[Draft], salt_for: Callable[[ReleaseId], str]
+) -> dict[ReleaseId, dict[str, str]]:
     """Digest what the charts render that look at the cluster, since their other inputs do not settle that."""
     found: dict[ReleaseId, dict[str, str]] = {}
 
@@ -92,7 +120,7 @@ def renderings_of(run: PreparedRun, drafts: Sequence[Draft], salt: str) -> dict[
         if again.rendering and not again.render_error:
             with_values = not draft.desired.chart.uses_clock  # Both renderings may have read the same time.
             found[draft.context.target.id] = digests.of_rendering(
-                draft.seen.wanted, again.wanted, salt, with_values=with_values
+                draft.seen.wanted, again.wanted, salt_for(draft.context.target.id), with_values=with_values
             )
         return draft
 

@@ -23,6 +23,7 @@ from reckoner_ng.review.as_reviewed import (
     moves_of_record,
     moves_of_rendering,
     renderings_of,
+    salt_of,
 )
 from reckoner_ng.review.digests import with_defaults
 from reckoner_ng.review.save import clusters_of, digests_of_course
@@ -34,7 +35,7 @@ def prepare_as_reviewed(
 ) -> PreparedRun:
     """Prepare the run with the plan's charts, and raise unless it would do what the plan says."""
     # The course's hooks are among these inputs, so they are checked before `init` runs.
-    inputs = digests_of_course(request, saved.id)
+    inputs = digests_of_course(request, saved.id, saved.format)
     of_course = _about("the course", moves.of_inputs(with_defaults(saved.inputs, inputs, saved.id), inputs))
     _refuse(saved, [*moves.of_selection(saved.releases, opened.graph), *of_course])
     # The plan's pins win here. They are compared with the lock file below, where the cure can be given.
@@ -84,10 +85,10 @@ def _moves_of_actions(
     """Compare what is done to each release. What an earlier run of this plan left half done may call for more."""
     begun = {release for release, head in heads.items() if SavedRecord.of(head) != saved.releases[release].record}
     upset = descendants(run.course.releases, begun)
-    renderings = {} if begun else renderings_of(run, planned.drafts, saved.id)
+    renderings = {} if begun else renderings_of(run, planned.drafts, lambda each: salt_of(run, each, saved))
     for now in planned.plan.releases:
         release = now.release.id
-        moved = moves_of_entries(saved, now)
+        moved = moves_of_entries(run, saved, now)
         if not moved and release not in upset:
             moved = moves.of_skipping(saved.releases[release], now)
         moved = moved or moves_of_rendering(saved.releases[release], renderings.get(release, {}))

@@ -14,6 +14,7 @@ from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.report import Action
 from reckoner_ng.review.saved_plan import (
     CURE,
+    FORMAT,
     SavedCluster,
     SavedPlan,
     SavedRecord,
@@ -21,7 +22,6 @@ from reckoner_ng.review.saved_plan import (
     SavedRepair,
 )
 
-_FORMAT = 1
 _KIND = "saved plan"
 
 
@@ -29,7 +29,7 @@ def read_plan(path: Path) -> SavedPlan:
     from jsonschema import Draft202012Validator  # It is slow to import, and only this needs it.
     from jsonschema.exceptions import best_match
 
-    document = read_document(path, _KIND, _FORMAT, CURE)
+    document = read_document(path, _KIND, FORMAT, CURE)
     if document.get("kind") != _KIND:
         raise ReckonerError(f"{path} is not a saved plan. Name the file that `reckoner-ng plan --out` wrote.")
     schema = json.loads(resources.files("reckoner_ng.schemas").joinpath("plan.schema.json").read_bytes())
@@ -44,12 +44,13 @@ def read_plan(path: Path) -> SavedPlan:
         clusters={context: SavedCluster(**cluster) for context, cluster in document["clusters"].items()},
         releases={_id_of(entry): _release_from(entry) for entry in document["releases"]},
         prunes={_id_of(entry): SavedRecord(**entry["record"]) for entry in document["prunes"]},
+        format=document["format"],
     )
 
 
 def write_plan(plan: SavedPlan) -> None:
     document = {
-        "format": _FORMAT,
+        "format": plan.format,
         "kind": _KIND,
         "id": plan.id,
         "course": plan.course,
@@ -75,7 +76,7 @@ def discard_old_plan(path: Path) -> None:
 
 def _holds_a_plan(path: Path) -> bool:
     try:
-        return read_document(path, _KIND, _FORMAT, CURE).get("kind") == _KIND
+        return read_document(path, _KIND, FORMAT, CURE).get("kind") == _KIND
     except ReckonerError:
         return False
 
@@ -91,6 +92,7 @@ def _entry_of(saved: SavedRelease) -> dict[str, Any]:
         "record": saved.record._asdict() if saved.record else None,
         "pin": saved.pin.to_dict(),
         "inputs": saved.inputs,
+        "key_from": saved.key_from,
     }
 
 
@@ -101,4 +103,5 @@ def _release_from(entry: dict[str, Any]) -> SavedRelease:
         record=SavedRecord(**entry["record"]) if entry["record"] else None,
         pin=Pin.from_dict(entry["pin"]),
         inputs=entry["inputs"],
+        key_from=entry.get("key_from", ""),
     )

@@ -14,14 +14,19 @@ from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.names import escape_commas
+from reckoner_ng.model.secret_names import holds_credential
+from reckoner_ng.model.wording import listing
 from reckoner_ng.review import digests
-from reckoner_ng.review.as_reviewed import inputs_to_save, renderings_of
+from reckoner_ng.review.as_reviewed import inputs_to_save, key_source, renderings_of, salt_from
 from reckoner_ng.review.plan_file import write_plan
-from reckoner_ng.review.saved_plan import SavedCluster, SavedPlan, SavedRecord, SavedRelease, repairs_of
+from reckoner_ng.review.saved_plan import FORMAT, SavedCluster, SavedPlan, SavedRecord, SavedRelease, repairs_of
 
 
-def digests_of_course(request: Request, salt: str) -> dict[str, str]:
+def digests_of_course(request: Request, salt: str, plan_format: int = FORMAT) -> dict[str, str]:
+    """Digest the top level without secrets. It is checked before any cluster is reached, so nothing can key it."""
     outer = {name: value for name, value in request.env.items() if name not in request.file.secret_names}
+    if plan_format > 1:
+        outer |= {name: "1" for name, value in outer.items() if holds_credential(name, value)}
     return digests.of_course(request.file.build(outer, request.options.overrides), salt, prunes=request.options.prune)
 
 
@@ -34,15 +39,17 @@ def clusters_of(run: CourseRun) -> dict[str, SavedCluster]:
 
 def plan_and_save(request: Request, run: PreparedRun, path: Path, make_plan: Callable[[], Planned]) -> None:
     prepare.prefetch(run)
-    salt = secrets.token_hex(32)
+    plan_id = secrets.token_hex(32)
+    keys = {release: key_source(run, release) for release in run.graph}
+    salts = {release: salt_from(run, release, plan_id, key_from) for release, key_from in keys.items()}
     # These come first. If they move while the plan is made, it is refused, and never taken for reviewed.
-    before = {release: _record_and_inputs(run, release, salt) for release in run.graph}
+    before = {release: _record_and_inputs(run, release, salts[release]) for release in run.graph}
     plan, drafts = make_plan()
     if not all(each.will_succeed for each in (*plan.releases, *plan.pruned)):
         run.events.warn(f"{path} was not written, because the plan foresees a failure.")
         return
     wanted = {each.release.id: each for each in wanted_charts(request.file, run.course) if each.release.enabled}
-    renderings = renderings_of(run, drafts, salt)
+    renderings = renderings_of(run, drafts, salts.__getitem__)
     releases = {}
     for each in plan.releases:
         release = each.release.id
@@ -50,20 +57,25 @@ def plan_and_save(request: Request, run: PreparedRun, path: Path, make_plan: Cal
         if isinstance(found, ReckonerError):
             raise found
         record, inputs = found
-        inputs |= digests.of_entries(each.entries, salt) | renderings.get(release, {})
+        inputs |= digests.of_entries(each.entries, salts[release]) | renderings.get(release, {})
         pin = wanted[release].pin_of(run.desired[release].chart)
-        releases[release] = SavedRelease(each.action, repairs_of(each), record, pin, inputs)
+        releases[release] = SavedRelease(each.action, repairs_of(each), record, pin, inputs, keys[release])
     saved = SavedPlan(
         path=str(path),
-        id=salt,
+        id=plan_id,
         course=str(run.course.path),
         flags=_flags(run),
-        inputs=digests_of_course(request, salt),
+        inputs=digests_of_course(request, plan_id),
         clusters=clusters_of(run),
         releases=releases,
         prunes={each.release.id: last for each in plan.pruned if (last := SavedRecord.of(each.head))},
     )
     write_plan(saved)
+    if unkeyed := [release.namespace for release, key_from in keys.items() if not key_from]:
+        run.events.warn(
+            f"Keep {path} private: it lets a reader test guesses at a weak password. "
+            f"To prevent that, let this user `get` the namespace {listing(dict.fromkeys(unkeyed))}."
+        )
     run.events.say(Topic.NOTE, f"The plan is saved in {path}. To deploy it, use `reckoner-ng update --plan`.")
 
 

@@ -10,6 +10,7 @@ from reckoner_ng.model.records import RecordHead
 from reckoner_ng.model.report import Action
 from reckoner_ng.planner.plan import ReleasePlan
 
+FORMAT = 2
 PLAN_LABEL = "reckoner-ng/plan"
 CURE = "Make a new plan with `reckoner-ng plan --out`, and review it."
 
@@ -41,6 +42,7 @@ class SavedRelease:
     record: SavedRecord | None  # This is the last one, when the plan was made.
     pin: Pin
     inputs: Mapping[str, str]  # These are salted digests, by the name of each input.
+    key_from: str = ""  # The uid of this namespace goes into them, so that the file alone confirms no guess.
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +55,7 @@ class SavedPlan:
     clusters: Mapping[str, SavedCluster]  # The keys are the contexts as the course names them.
     releases: Mapping[ReleaseId, SavedRelease]
     prunes: Mapping[ReleaseId, SavedRecord]
+    format: int = FORMAT
 
     def label_at(self, revision: int) -> str:
         """Return the plan's label. It names its revision, since Helm copies labels into later ones."""

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+from reckoner_ng.review.digests import digest
 from tests.support.documents import validated
 from tests.support.objects import config_map, crd, widget
 from tests.support.programs import helm_folder
@@ -180,3 +181,23 @@ def test_what_a_chart_makes_of_the_cluster_is_reviewed_too(one_world):
 
     save(world)
     assert apply(world).outcomes == {"web": "ready", "paint": "ready"}
+
+
+def test_the_file_alone_confirms_no_guess_at_a_password(one_world):
+    world = one_world
+    world.chart("own", SECRET)
+    world.env["DB_PASSWORD"] = "weak"
+    own = {"name": "own", "values": {"key": "${DB_PASSWORD}"}}
+    world.course(own, vars={"LOGIN": "${DB_PASSWORD}"}, hooks={"init": "true"})
+    saved = save(world)
+    [entry] = saved["releases"]
+    uid = json.loads(world.kubectl("get", "namespace", entry["key_from"], "-o", "json").stdout)["metadata"]["uid"]
+    guesses = [digest(each, None, saved["id"]) for each in ("weak", {"key": "weak"})]
+    assert [each for each in (*guesses, uid) if each in json.dumps(saved)] == []
+    assert entry["inputs"]["values"] == digest({"key": "weak"}, None, saved["id"] + uid)
+    world.env["DB_PASSWORD"] = "other"
+    assert "values changed" in refusal(world)
+    world.env["DB_PASSWORD"] = "weak"
+    entry["key_from"] = "absent"
+    (world.folder / "plan.json").write_text(json.dumps(saved))
+    assert "the namespace absent is gone or this user may not read it" in refusal(world)

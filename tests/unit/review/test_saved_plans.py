@@ -125,7 +125,7 @@ def test_a_plan_is_read_as_it_was_written_and_only_a_plan_is_discarded(tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("change", "said"), [({"format": 2}, "Upgrade reckoner-ng"), ({"releases": [{}]}, r"damaged: \$.releases\[0\]")]
+    ("change", "said"), [({"format": 3}, "Upgrade reckoner-ng"), ({"releases": [{}]}, r"damaged: \$.releases\[0\]")]
 )
 def test_a_damaged_or_later_plan_is_refused(tmp_path, change, said):
     path = tmp_path / "plan.json"
