@@ -5,7 +5,7 @@ import contextlib
 import re
 import string
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -30,7 +30,8 @@ _STRUCTURE = re.compile(
 )
 _MOST_RENDERINGS = 24
 _LONGEST_FILLER = 3  # Any text has words that are this short.
-_LOOKS_COMPUTED = re.compile(r"(?<!\w)(?=[\w%+]*[\d%+])(?=[\w%+]*[A-Za-z])[\w%+]{8,}")
+# It mixes letters with digits or escapes, or it has the padding or the run of capitals of base64.
+_LOOKS_COMPUTED = re.compile(r"(?<!\w)(?=[\w%+]*(?:[\d%+]|=$|[a-z][A-Z]{2}[a-z][A-Z]))(?=[\w%+]*[A-Za-z])[\w%+=]{8,}")
 _KEY = object()  # This last step of a place means the key itself.
 
 _Texts = dict[tuple[Any, ...], tuple[str, str]]  # For each place in a manifest, the key above it and its text.
@@ -152,6 +153,22 @@ def suspect_pieces(documents: Sequence[Document], secrets: Iterable[str]) -> lis
     return _suspects(_texts(documents).values(), secrets)
 
 
+def derived_pieces(documents: Sequence[Document], values: Values) -> list[Piece]:
+    """Return what a stored manifest may have made of secrets, for a command that has no chart to render.
+
+    A log may quote such a piece alone, so it is masked wherever it stands. Images, names and plain values are not.
+    """
+    if not (secrets := secrets_in(values)):
+        return []
+    texts = _texts(documents)
+    plain = [text for _, text in _named_texts(values) if not any(each in text for each in secrets)]
+    plain += (text for place, (key, text) in texts.items() if key in ("image", "apiVersion") or place[-1] is _KEY)
+    plain += (part for each in documents for part in (each.ref.name, each.ref.namespace))
+    pieces = _suspects(texts.values(), secrets, {word for text in plain for word in words_in(text)})
+    words = (piece._replace(text=word) for piece in pieces for word in words_in(piece.text) if len(word) >= SHORT)
+    return [_rated(each, True) for each in (*pieces, *words)]
+
+
 def pieces_of_error(error: str, twin: str, secrets: Iterable[str]) -> list[Piece]:
     """Return what an error has from secrets. A twin that is worded otherwise is another error, and tells nothing."""
     if len(words_in(error)) != len(words_in(twin)):
@@ -207,12 +224,16 @@ def _unaccounted(stored: _Texts, rendered: _Texts) -> Iterator[Piece]:
         yield from (each for each in pieces_beyond(text, public, key) if _LOOKS_COMPUTED.search(each.text))
 
 
-def _suspects(texts: Iterable[tuple[str, str]], secrets: Iterable[str]) -> list[Piece]:
-    spelt = {word.lower() for secret in secrets for word in words_in(secret) if len(word) > _LONGEST_FILLER}
+def _suspects(texts: Iterable[tuple[str, str]], secrets: Iterable[str], known: Set[str] = frozenset()) -> list[Piece]:
+    """Return the words that look computed, or are a part of a secret in any case, unless they are `known`."""
+    spelt = "\0".join(secrets).lower()
+
+    def is_suspect(word: str) -> bool:
+        return (len(word) > _LONGEST_FILLER and word.lower() in spelt) or bool(_LOOKS_COMPUTED.search(word))
+
     pieces: list[Piece] = []
     for key, text in texts:
-        public = {word for word in words_in(text) if word.lower() not in spelt and not _LOOKS_COMPUTED.search(word)}
-        pieces += pieces_beyond(text, public, key)
+        pieces += pieces_beyond(text, {word for word in words_in(text) if word in known or not is_suspect(word)}, key)
     return pieces
 
 

@@ -12,12 +12,14 @@ from reckoner_ng.executor.observe.probe import Probe
 from reckoner_ng.executor.observe.views import Refusals
 from reckoner_ng.helm.manifests import stand_in
 from reckoner_ng.kube.errors import ForbiddenError
-from reckoner_ng.model.course import ReleaseId
+from reckoner_ng.model.course import ReleaseId, Values
 from reckoner_ng.model.objects import SECRET, ObjectRef, by_ref
 from reckoner_ng.model.pins import Pins, with_pins
 from reckoner_ng.model.records import Content, DamagedRecordError, History, Record, Rendering
 from reckoner_ng.model.redactor import Redactor
+from reckoner_ng.planner.former_secrets import former_values
 from reckoner_ng.planner.release_secrets import Secrets
+from reckoner_ng.planner.tracing import derived_pieces
 from reckoner_ng.readiness.verdict import State, Tracked, inventory
 from reckoner_ng.remediation.findings import Finding
 from reckoner_ng.remediation.good_revisions import choose_good_revision
@@ -83,6 +85,7 @@ def learn_secrets(reader: Reader, records: Iterable[Record | None], redactor: Re
     """Tell from the release itself which secrets a log or an error may quote, since no course declares them."""
     secrets: set[ObjectRef] = set()
     for record in filter(None, records):
+        learn_derived(record, redactor)
         documents, values = record.content.documents, record.content.values
         redactor.learn_record(record)
         redactor.learn(Secrets(documents, values).as_secret(values))
@@ -90,6 +93,12 @@ def learn_secrets(reader: Reader, records: Iterable[Record | None], redactor: Re
     for ref in secrets:
         with contextlib.suppress(ForbiddenError):
             redactor.learn(reader.cluster.get(ref) or {})
+
+
+def learn_derived(record: Record, redactor: Redactor) -> None:
+    """Mask what a revision's chart seems to have made of its secret values."""
+    former = former_values(record, Values(), {})
+    redactor.add_pieces(derived_pieces(record.content.documents, former))
 
 
 def _expected(seen: Observation) -> tuple[Tracked, ...]:

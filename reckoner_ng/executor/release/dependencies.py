@@ -1,5 +1,6 @@
 """Make sure that what a release depends on is ready."""
 
+import contextlib
 import time
 from collections.abc import Collection, Iterable, Mapping
 
@@ -8,15 +9,16 @@ from reckoner_ng.executor.context.connection import Clusters, Reader
 from reckoner_ng.executor.context.events import Events
 from reckoner_ng.executor.context.failures import BlockedError, ReleaseError
 from reckoner_ng.executor.context.progress import Progress, Revision
-from reckoner_ng.executor.observe import health
+from reckoner_ng.executor.observe import health, stored
 from reckoner_ng.executor.observe.wait import Waiter, probe_of
 from reckoner_ng.executor.observe.workloads import find_scaled_by_hand
 from reckoner_ng.executor.release.context import ReleaseContext
 from reckoner_ng.helm.storage import last_head
+from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.model.course import Release, ReleaseId, Target
 from reckoner_ng.model.names import titles
 from reckoner_ng.model.objects import Document, ObjectRef, by_ref
-from reckoner_ng.model.records import RecordHead
+from reckoner_ng.model.records import DamagedRecordError, RecordHead
 from reckoner_ng.model.report import Code
 from reckoner_ng.remediation.findings import Finding
 
@@ -70,6 +72,8 @@ class Dependencies:
         revision = health.read_revision(reader, dependency.id, head)
         self._progress.note_in_place(dependency.id, revision)
         if dependency.wait and (findings := health.find_unready(reader, dependency, revision.objects, advice)):
+            with contextlib.suppress(ForbiddenError, DamagedRecordError):  # The findings may quote its log.
+                stored.learn_secrets(reader, [reader.records.read(dependency.id, head.revision)], events.redactor)
             return BlockedError(dependency.id, *(each.preceded_by(f"{opening} and not ready.") for each in findings))
         for each in _scaled_by_hand(reader, dependency, revision):
             events.warn(each.preceded_by(f"In the dependency {dependency.id}:").as_warning())

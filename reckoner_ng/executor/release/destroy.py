@@ -6,7 +6,7 @@ from reckoner_ng.executor.actions.uninstall import uninstall
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.executor.context.failures import ReleaseError
 from reckoner_ng.executor.observe.observer import DryRuns, Observer
-from reckoner_ng.executor.observe.stored import StoredGoal
+from reckoner_ng.executor.observe.stored import StoredGoal, learn_derived
 from reckoner_ng.executor.release.context import ReleaseContext
 from reckoner_ng.executor.release.lease import leased
 from reckoner_ng.executor.release.repair_loop import RepairLoop
@@ -77,6 +77,7 @@ def _look(context: ReleaseContext, observer: Observer) -> tuple[Observation, Rel
     if head and (reason := "".join(book.spares(context.target.id, head) for book in context.books)):
         return replace(seen, history=History()), ReleasePlan(context.target, head, reason=reason, warnings=(reason,))
     if last := seen.history.last:
+        learn_derived(last, context.recorder.redactor)
         helm_args = context.helm.helm.arguments_for("uninstall", context.target.helm_args)
         wanted = Content(0, hooks=() if arguments.is_on(helm_args, "--no-hooks") else due_delete_hooks(last))
         seen = observer.inspect(StoredGoal(Method.UNINSTALL, wanted, helm_args), DryRuns.NEVER, begun=seen)

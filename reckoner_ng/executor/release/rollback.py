@@ -11,7 +11,7 @@ from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.executor.context.failures import OvertakenError, ReleaseError, RolledBackError, findings_of
 from reckoner_ng.executor.observe import health
 from reckoner_ng.executor.observe.observer import DryRuns, Observer
-from reckoner_ng.executor.observe.stored import StoredGoal
+from reckoner_ng.executor.observe.stored import StoredGoal, learn_derived
 from reckoner_ng.executor.release.await_ready import await_ready
 from reckoner_ng.executor.release.context import ReleaseContext
 from reckoner_ng.executor.release.repair_loop import RepairLoop
@@ -78,6 +78,8 @@ def look_back(context: ReleaseContext, observer: Observer, revision: int) -> tup
     record = context.reader.records.read(context.target.id, revision)
     context.recorder.redactor.learn_record(record)
     seen = observer.inspect(StoredGoal(Method.ROLLBACK, record.content, context.helm.user_args), DryRuns.ALWAYS)
+    for each in filter(None, (record, seen.history.last)):
+        learn_derived(each, context.recorder.redactor)
     return seen, decide(seen)
 
 

@@ -4,9 +4,10 @@ import base64
 import json
 import re
 
-from tests.support.objects import config_map, secret
+from tests.support.objects import config_map, deployment, secret
 from tests.support.rights import become
 from tests.support.sops import Sops
+from tests.support.world import eventually
 
 ECHO = """
 apiVersion: v1
@@ -289,3 +290,25 @@ def test_the_former_secret_of_a_patch_stays_masked(one_world):
     for shown in (dropped, rotated):
         assert ("link: " in shown, "mode: plain" in shown) == (True, True), shown
         assert not any(part in shown for part in ("Zq81xv", "Kp27wd")), shown
+
+
+def test_commands_without_a_chart_mask_what_it_made_of_a_secret(one_world):
+    world = one_world
+    login = {"name": "LOGIN", "backend": "ShellExecutor", "script": "echo my-swordfish"}
+    log = (
+        "said {{ upper .Values.a }}, {{ print `app:` .Values.a | b64enc }}, {{ sha1sum .Values.a }} to {{ .Values.b }}"
+    )
+    world.chart("web", deployment("web", fail="crash", log=log))
+    world.course({"name": "web", "wait": False, "values": {"a": "${LOGIN}", "b": "host1234ab"}}, secrets=[login])
+    world.update()
+    world.chart("other", config_map("other"))
+
+    def shown(*command):
+        result = world.run(*command, "--json", code=None)
+        return re.findall(r"said ([^\n]*?to \w+)", result.stdout)
+
+    expected = "MY-[redacted] to host1234ab"
+    eventually(lambda: shown("doctor", "-n", world.namespace))
+    assert set(shown("doctor", "-n", world.namespace)) == {expected}
+    world.course("web", {"name": "other", "depends_on": "web"})
+    assert set(shown("update", "-o", "other")) == {expected}
