@@ -61,19 +61,30 @@ def _joined(words: Sequence[str]) -> Iterator[str]:
             yield word if "=" in word or following.startswith("-") else f"{word}={following}"
 
 
-# Helm leaves an object with this annotation when the chart drops it. A StatefulSet deletes claims by its own policy.
+def _on(target: Json, **fields: Json) -> Json:
+    body = {"kind": "Any", **fields, "metadata": {"name": "any", **fields.get("metadata", {})}}
+    return {"target": target, "patch": helm_yaml.dump(body)}
+
+
+_KEEP = {"annotations": {RESOURCE_POLICY: "keep"}}  # Helm leaves such an object when the chart drops it.
+_KEPT_KINDS = sorted([*(kind.name for kind in DATA_HOLDERS), "Secret", "VolumeSnapshot", "VolumeSnapshotContent"])
+# No chart is rendered, so a custom resource counts as data unless its group or kind shows that it is configuration.
+_GROUPS_WITHOUT_DATA = r".*\.k8s\.io|(.*\.)?(cert-manager\.io|external-secrets\.io|istio\.io|keda\.sh|traefik\..*)"
+_KINDS_WITHOUT_DATA = ".*(Class|Config|Dashboard|Gateway|Ingress|Monitor|Policy|Probe|Proxy|Route|Rule|Template)"
+_NO_DATA = "reckoner-ng/no-data"  # A target cannot leave anything out, so those wear this mark for a moment.
 _KEEPING_DATA = [
-    {"target": target, "patch": helm_yaml.dump({"kind": "Any", "metadata": {"name": "any"}} | patch)}
-    for target, patch in (
-        (
-            {"kind": f"({'|'.join(sorted(kind.name for kind in DATA_HOLDERS))})"},
-            {"metadata": {"name": "any", "annotations": {RESOURCE_POLICY: "keep"}}},
-        ),
-        (
-            {"group": "apps", "kind": "StatefulSet"},
-            {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"}}},
-        ),
-    )
+    _on({"kind": f"({'|'.join(_KEPT_KINDS)})"}, metadata=_KEEP),
+    _on({"group": f"({_GROUPS_WITHOUT_DATA})"}, metadata={"annotations": {_NO_DATA: "true"}}),
+    _on({"kind": _KINDS_WITHOUT_DATA}, metadata={"annotations": {_NO_DATA: "true"}}),
+    _on({"group": r".+\..+", "annotationSelector": f"!{_NO_DATA}"}, metadata=_KEEP),
+    {
+        "target": {"annotationSelector": _NO_DATA},
+        "patch": helm_yaml.dump([{"op": "remove", "path": f"/metadata/annotations/{_NO_DATA.replace('/', '~1')}"}]),
+    },
+    _on(
+        {"group": "apps", "kind": "StatefulSet"},  # It deletes claims by its own policy.
+        spec={"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"}},
+    ),
 ]
 _CRDS = {CrdPolicy.CREATE: "Create", CrdPolicy.UPGRADE: "CreateReplace", CrdPolicy.SKIP: "Skip"}
 

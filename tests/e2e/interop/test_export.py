@@ -6,7 +6,7 @@ import shutil
 
 from reckoner_ng import helm_yaml
 from reckoner_ng.helm_yaml import streams
-from tests.support.objects import claim, config_map, stateful_set
+from tests.support.objects import claim, config_map, secret, stateful_set
 from tests.support.programs import kustomize_folder, program_folder
 from tests.support.repositories import GitRepository, http_repository, run, write_chart, write_files
 
@@ -158,7 +158,7 @@ def test_under_flux_a_claim_outlives_the_chart_that_drops_it(one_world):
     retention = {"whenScaled": "Delete"}
     database = stateful_set("db")
     database["spec"]["persistentVolumeClaimRetentionPolicy"] = retention
-    world.chart("web", claim("data"), config_map("plain"), database)
+    world.chart("web", claim("data"), secret("key", password="a"), config_map("plain"), database)
     GitRepository(world.folder).git("remote", "add", "origin", "https://git.example.com/platform.git")
     world.course({"name": "web"}, {"name": "scratch", "chart": "web", "allow_data_loss": True})
     world.run("export", "flux", "--output-dir", "out")
@@ -169,7 +169,18 @@ def test_under_flux_a_claim_outlives_the_chart_that_drops_it(one_world):
     [renderer] = objects["HelmRelease", "web"]["spec"]["postRenderers"]
     kustomization = json.dumps({"resources": ["all.yaml"], **renderer["kustomize"]})
     rendered = world.helm("template", "web", "charts/web").stdout
-    write_files(world.folder / "out", {"kustomization.yaml": kustomization, "all.yaml": rendered})
+    kinds = {"postgresql.cnpg.io": "Cluster", "monitoring.coreos.com": "PodMonitor", "cert-manager.io": "Certificate"}
+    kinds |= {"rbac.authorization.k8s.io": "Role", "snapshot.storage.k8s.io": "VolumeSnapshot", "batch": "Job"}
+    others = "".join(
+        f"---\napiVersion: {group}/v1\nkind: {kind}\nmetadata: {{name: a}}\n" for group, kind in kinds.items()
+    )
+    write_files(world.folder / "out", {"kustomization.yaml": kustomization, "all.yaml": rendered + others})
+    marked = {kind: each["metadata"].get("annotations") for (kind, _), each in built(world).items()}
+    kept = ("Cluster", "PersistentVolumeClaim", "Secret", "VolumeSnapshot")
+    assert {kind: each for kind, each in marked.items() if each} == {
+        kind: {"helm.sh/resource-policy": "keep"} for kind in kept
+    }
+    write_files(world.folder / "out", {"all.yaml": rendered})
     patched = built(world)
     policy = patched["StatefulSet", "db"]["spec"]["persistentVolumeClaimRetentionPolicy"]
     assert policy == {"whenScaled": "Retain", "whenDeleted": "Retain"}
@@ -178,4 +189,5 @@ def test_under_flux_a_claim_outlives_the_chart_that_drops_it(one_world):
         world.chart("web", *bodies)
         world.helm("upgrade", "--install", "web", "charts/web", "--create-namespace", "-n", world.namespace)
     assert not world.get("ConfigMap", "plain")
+    assert world.get("Secret", "key")
     assert "deletionTimestamp" not in world.get("PersistentVolumeClaim", "data")["metadata"]
