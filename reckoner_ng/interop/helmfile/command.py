@@ -31,6 +31,7 @@ from reckoner_ng.kube import kubeconfig
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.errors import CancelledError, CourseError, Problem, ReckonerError
 from reckoner_ng.model.report import ReleaseReport, Report
+from reckoner_ng.model.wording import listing
 
 _IS_RANDOM = re.compile(
     r"\{\{[^{}]*(?<![.$\w\"])(?:rand[A-Z]\w+|uuidv4|now|gen[A-Z]\w+|htpasswd|bcrypt|encryptAES|shuffle)\b"
@@ -108,6 +109,8 @@ class _Converter:
             message = copy.with_original_paths(_explained(error, self.path, self.environment))
             raise ReckonerError(course.secrets.masked(message)) from None
         real = course.secrets.variables
+        if plain := sorted(name for name in stand_ins.variables_read(texts) if self.env.get(name) and name not in real):
+            course.note(f"What comes from {listing(plain, 20)} is now fixed text: check that it holds no secret.")
         if fetches or any(state.environment_spec.get("secrets") for state in states):
             swapping = replace(rewriting, swaps_references=fetches)
             if twin := self._twin(swapping, real, {placeholders.OTHER_FORM: "1"}, fetches):

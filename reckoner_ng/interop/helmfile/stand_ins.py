@@ -6,6 +6,7 @@ A stand-in keeps the form of what it stands for, so that a template can still sp
 import base64
 import binascii
 import json
+import os
 import re
 import string
 from collections.abc import Iterable, Mapping
@@ -23,6 +24,9 @@ _COMPUTES_NAME = re.compile(
     r"\{\{[^{}]*(?:(?<![.$\w])(?:env|requiredEnv)\s+[($.]|[^\"`\s]\s*\|\s*(?:env|requiredEnv)\b)"
 )
 _UNMISTAKABLE = 12
+_PLAIN_WORD = re.compile(
+    r"(?:[A-Z]?[a-z]{0,15}(?:[A-Z][a-z]{2,15}){0,3}|[A-Z]{1,12})\d{0,2}[a-z]?|\d{1,12}[A-Za-z]{0,2}"
+)
 _NEXT = str.maketrans(
     string.ascii_lowercase + string.ascii_uppercase + string.digits,
     "bcdefahijklmnopqrstuvwxyzg" + "BCDEFAHIJKLMNOPQRSTUVWXYZG" + "5234567891",
@@ -43,16 +47,27 @@ _HOLD_VALUES = ("values", "valuesTemplate", "jsonPatches", "strategicMergePatche
 
 
 def secret_variables(templates: Iterable[str], env: Mapping[str, str], values: Iterable[Any] = ()) -> dict[str, str]:
-    """Return the variables that look like credentials, and those that the templates put into `values` as one."""
-    read = {first or second for text in templates for first, second in _READS_VARIABLE.findall(text)}
+    """Return the variables that look like credentials, and those that the templates put into `values` as one.
+
+    Under any name, a value counts unless it is made of plain words and numbers.
+    """
+    read = variables_read(templates)
     used_as_one = {text for data in values for name, text in named_leaves("", data) if is_credential(name, text)}
     return {
         name: value
         for name, value in sorted(env.items())
-        if (name in read and value in used_as_one)
+        if (name in read and (value in used_as_one or not _is_plain(value)))
         # A template may compute a name.
         or ((name in read or len(value) >= _UNMISTAKABLE) and holds_credential(name, value))
     }
+
+
+def variables_read(templates: Iterable[str]) -> set[str]:
+    return {first or second for text in templates for first, second in _READS_VARIABLE.findall(text)}
+
+
+def _is_plain(value: str) -> bool:
+    return os.path.isdir(value) or all(map(_PLAIN_WORD.fullmatch, re.split(r"[\s.,:/@_=-]+", value)))
 
 
 def for_variables(templates: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:

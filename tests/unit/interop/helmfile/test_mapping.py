@@ -271,6 +271,22 @@ def test_a_secret_from_the_process_is_not_written():
     assert values.items() <= converted.last.values.inline.items()
 
 
+def test_a_variable_with_an_innocent_name_is_written_only_if_its_value_is_plain():
+    plain = [
+        "prod",
+        "eu-west-1a",
+        "v1.22.3-rc2",
+        "k8s.Example.com:8443",
+        "512Mi",
+        "123456789012",
+        "ops@example.com",
+        "",
+    ]
+    odd = ["xK9fQ2mZ", "ghp_16C7e42F292c6912E7710c8", "hunter2!", "https://hooks.example.com/T0A1B2C3/Zq81xv"]
+    for value in (*plain, *odd):
+        assert bool(secret_variables(['{{ env "EXTRA" }}'], {"EXTRA": value})) == (value in odd), value
+
+
 def hook(event, *words):
     return {"events": [event], "words": list(words)}
 
