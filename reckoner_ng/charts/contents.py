@@ -24,9 +24,6 @@ _CAPABILITIES = re.compile(rb'Capabilities(?<=[."`]Capabilities)')  # The litera
 _LOOKUP = re.compile(rb'lookup\s+["`$.(]')
 _CLOCK = re.compile(rb"now(?<=[\s({|]now)\s*(?:[|)]|\.[A-Z]|-?}})")
 _HOOK = re.compile(rb"helm\.sh/hook")
-_ACTION = re.compile(rb"{{.*?}}", re.DOTALL)
-_TEXT_OR_SALTING = re.compile(rb'"(?:\\.|[^"\\])*"|`[^`]*`|(?<![.$\w])(?:encryptAES|htpasswd|bcrypt)\b')
-_UNSALTED = {b"encryptAES": b'printf "%x0a%x"', b"htpasswd": b'printf "%s:%x"', b"bcrypt": b'printf "%x"'}
 _DESCRIPTIONS = ("Chart.yaml", "requirements.yaml")
 _SWITCHES = (*_DESCRIPTIONS, "values.yaml")  # Conditions and tags are read from these.
 _NOTES = """\
@@ -220,20 +217,6 @@ def as_stored(chart: Chart, stored: Json) -> Chart:
         files.setdefault(file["name"], base64.b64decode(file.get("data") or ""))
     files["values.yaml"] = to_json(stored.get("values") or {}).encode()
     return PackedChart(chart.path, chart.name, chart.version, "", archive=write_archive("chart", files))
-
-
-def without_salt(chart: Chart) -> Chart | None:
-    """Return a chart that prints in hex what this one encrypts or hashes with a salt, or None if it does neither."""
-
-    def in_action(action: re.Match[bytes]) -> bytes:
-        return _TEXT_OR_SALTING.sub(lambda word: _UNSALTED.get(word[0], word[0]), action[0])
-
-    files = contents_of(chart).all_files()
-    salting = {name: text for name, text in files.items() if any(each in text for each in _UNSALTED)}
-    changed = files | {name: _ACTION.sub(in_action, text) for name, text in salting.items()}
-    if changed == files:
-        return None
-    return PackedChart(chart.path, chart.name, chart.version, "", archive=write_archive("chart", changed))
 
 
 def contents_of(chart: Chart) -> Contents:

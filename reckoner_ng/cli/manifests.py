@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     callback=flags.not_empty,
     help="Write a file for each object, and Argo CD Applications.",
 )
-@click.option("--allow-secrets", is_flag=True, help="Let --output-dir write the course's secrets in plain text.")
+@click.option("--allow-secrets", is_flag=True, help="Let --output-dir write secrets and generated passwords.")
 @flags.context
 @flags.concurrency
 @flags.helm_args
@@ -43,6 +43,7 @@ def template(output_dir: str | None, allow_secrets: bool, **given: Any) -> int:
     """
     from reckoner_ng.commands import manifests as commands
     from reckoner_ng.interop.argocd import tree as gitops
+    from reckoner_ng.interop.argocd.generated import with_lasting_passwords
     from reckoner_ng.model.events import Topic
     from reckoner_ng.model.wording import count
     from reckoner_ng.planner.order import waves
@@ -55,6 +56,7 @@ def template(output_dir: str | None, allow_secrets: bool, **given: Any) -> int:
             return "".join(manifest.text for manifest in manifests)
         if not allow_secrets:
             commands.refuse_secrets(run, manifests)
+        manifests = with_lasting_passwords(run, manifests, Path(output_dir), may_write=allow_secrets)
         files = gitops.lay_out(manifests, waves(run.course.releases))
         rendered = [each.release for each in manifests]
         gitops.write_tree(Path(output_dir), files, rendered)

@@ -4,7 +4,10 @@ Helm generates other values each time that it renders, so a pin names a place, a
 """
 
 import base64
+import contextlib
 import hashlib
+import re
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -14,6 +17,7 @@ from reckoner_ng.model.objects import CONFIG_MAP, SECRET, Json, Kind, ObjectRef,
 from reckoner_ng.model.uses import containers_of
 
 SHORTEST_TRACEABLE = 6  # A shorter text may stand elsewhere by chance.
+MARKER = re.compile("zq[0-9a-f]{6}", re.IGNORECASE)
 
 
 class TextPlace(NamedTuple):
@@ -73,9 +77,23 @@ def spellings_of(text: str) -> list[str]:
     return [base64.b64encode(raw).decode(), quote_plus(raw), *digests, text]
 
 
+def readable(text: str) -> str:
+    """Return a text, followed by what the base64 in it decodes to."""
+    parts = [text]
+    for run in re.findall(r"[A-Za-z0-9+/]{8,}={0,2}", text):
+        with contextlib.suppress(ValueError):
+            parts.append(base64.b64decode(run).decode(errors="replace"))
+    return "\0".join(parts)
+
+
+def marker_of(call: str) -> str:
+    """Return what one call of a random function gives in an experiment. It is short, since charts cut such texts."""
+    return f"zq{zlib.crc32(call.encode(errors='surrogatepass')) >> 8:06x}"
+
+
 def _pinned(ref: ObjectRef, body: Json, pins: Pins, substitute: Callable[[str], str]) -> Json:
     rendered = texts_of(ref, body)
-    result: Json = _with_texts(body, substitute)
+    result: Json = with_texts(body, substitute)
     for place, holder, key, is_encoded in _places(ref, result):
         text = pins.texts[place] if place in pins.texts else substitute(rendered.get(place, ""))
         if place in rendered and text != _read(holder[key], is_encoded):
@@ -106,11 +124,11 @@ def _read(value: Any, is_encoded: bool) -> str:
         return text
 
 
-def _with_texts(value: Any, change: Callable[[str], str]) -> Any:
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: _with_texts(each, change) for key, each in value.items()}
+        return {key: with_texts(each, change) for key, each in value.items()}
     if isinstance(value, list):
-        return [_with_texts(each, change) for each in value]
+        return [with_texts(each, change) for each in value]
     return change(value) if isinstance(value, str) else value
 
 

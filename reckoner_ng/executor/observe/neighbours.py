@@ -16,6 +16,7 @@ from reckoner_ng.model.objects import Json, Kind, ObjectRef, is_owned_by, other_
 from reckoner_ng.readiness.workloads import AUTOSCALERS
 from reckoner_ng.remediation.data.at_risk import claims_left
 from reckoner_ng.remediation.data.in_use import NEEDED_KINDS, namespaces_to_search, neighbours_among
+from reckoner_ng.remediation.data.passwords import claims_to_inherit
 from reckoner_ng.remediation.handovers import Peers
 from reckoner_ng.remediation.observation import Method, Observation, SettingsReader
 from reckoner_ng.remediation.restarts import sources_that_may_change
@@ -91,8 +92,9 @@ def _with_strangers(cluster: ClusterReader, seen: Observation, peers: Peers) -> 
 
 
 def _with_whole_claims(cluster: ClusterReader, seen: Observation) -> Observation:
-    """Read the status of the claims that are given up, since one that was never bound holds nothing."""
-    brief = [ref for ref in claims_left(seen) if ref in seen.live and "status" not in seen.live[ref]]
+    """Read the status of the claims that are given up or inherited, since one that was never bound holds nothing."""
+    claims = (*claims_left(seen), *claims_to_inherit(seen))
+    brief = [ref for ref in claims if ref in seen.live and "status" not in seen.live[ref]]
     with contextlib.suppress(ForbiddenError):
         whole = {ref: body for ref, body in zip(brief, cluster.each(cluster.get, brief), strict=True) if body}
         return replace(seen, live={**seen.live, **whole}) if whole else seen

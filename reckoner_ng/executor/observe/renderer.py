@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from reckoner_ng.charts.contents import as_stored, crd_files, skeleton_of, without_salt
+from reckoner_ng.charts.chance import ChartExperiments, without_values
+from reckoner_ng.charts.contents import as_stored, crd_files, skeleton_of
 from reckoner_ng.executor.context.budget import Budget
 from reckoner_ng.executor.context.connection import Reader
 from reckoner_ng.executor.observe.crds import documents_in, has_crds_to_manage, with_crds
@@ -56,7 +57,7 @@ class Renderer:
         self._redactor = redactor
         self._renderings: dict[int | None, Rendering] = {}  # Each follows the revision that is its key.
         self._second_renderings: dict[int | None, Json] = {}
-        self._unsalted: dict[int | None, list[Content]] = {}
+        self._experiments: dict[int | None, ChartExperiments] = {}
         self._bundled: list[Document] | None = None
 
     @property
@@ -89,7 +90,7 @@ class Renderer:
         rendering, after = seen.rendering, seen.history.last if seen.method is Method.UPGRADE else None
         if passwords.may_replace_a_password(seen):
             again = self._render_again(after)
-            kept, lost = passwords.find_generated(seen, self.content_of(again), self._render_unsalted(after))
+            kept, lost = passwords.find_generated(seen, self.content_of(again), self._experiments_after(after))
             values = self._values_for(seen, after, again) if lost and not seen.release.allow_data_loss else {}
             lost_passwords = {place: values.get(place, "") for place in lost}
             seen = replace(seen, pins=replace(seen.pins, texts=kept), lost_passwords=lost_passwords)
@@ -172,7 +173,7 @@ class Renderer:
         """Drop the renderings, since what the chart looks up may have changed."""
         self._renderings.clear()
         self._second_renderings.clear()
-        self._unsalted.clear()
+        self._experiments.clear()
 
     def _current_inputs(self) -> Inputs:
         if self._chart.uses_capabilities:  # An operator may have added an API that no release of ours has.
@@ -199,19 +200,20 @@ class Renderer:
                 raise TransientError(str(error)) from None
         return self._second_renderings[key]
 
-    def _render_unsalted(self, after: Record | None) -> list[Content]:
-        """Render twice without salt, as an experiment whose result is never shown."""
-        key = after.head.revision if after else None
-        if key not in self._unsalted:
-            chart, values = without_salt(self._chart), self.helm.release.values
+    def _experiments_after(self, after: Record | None) -> ChartExperiments:
+        def render(chart: Chart, values: Values) -> Content:
+            release = replace(self.helm.release, values=values, helm_args=tuple(without_values(self.helm.user_args)))
             try:
-                releases = [self._run_helm(after, chart, values) for _ in range(2)] if chart else []
+                with self._budget.working() as limits:
+                    rendered = replace(self.helm, release=release).render(chart, limits, after, self._defaults(after))
             except HelmError as error:
                 if Code.TRANSIENT in codes_in(str(error)):
                     raise TransientError("Helm lost the cluster while it rendered the chart again.") from None
-                releases = []  # The chart needs the real output, as for `decryptAES`.
-            self._unsalted[key] = [read_content(each, self._cluster.catalog) for each in releases]
-        return self._unsalted[key]
+                raise
+            return read_content(rendered, self._cluster.catalog)
+
+        key = after.head.revision if after else None
+        return self._experiments.setdefault(key, ChartExperiments(self._chart, render))
 
     def _values_for(self, seen: Observation, after: Record | None, release: Json) -> dict[TextPlace, str]:
         """Find out which value would set each place, by setting every likely one to a marker of its own."""

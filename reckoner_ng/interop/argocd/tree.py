@@ -63,6 +63,16 @@ def write_tree(folder: Path, files: Mapping[Path, str], releases: Iterable[Relea
         raise ReckonerError(f"Cannot write {error.filename}: {error.strerror}. Choose another --output-dir.") from None
 
 
+def earlier_export(folder: Path, release: Release) -> str:
+    """Return the manifest that the folder has of a release, with what sops has encrypted since."""
+    try:
+        paths = filter(Path.is_file, sorted((folder / release.id.name).glob("*_*.yaml")))
+        texts = {path: path.read_text(errors="replace") for path in paths}
+        return "".join(f"---\n{text}\n" for path, text in texts.items() if _is_ours(path) or "\nsops:" in text)
+    except OSError as error:
+        raise ReckonerError(f"Cannot read {error.filename}: {error.strerror}. Make it readable.") from None
+
+
 def warnings_about(folder: Path, releases: Sequence[Release]) -> list[str]:
     """Warn of what has left the course. It stays on disk, since deleting an Application could take its data with it."""
     names = {release.id.name for release in releases}

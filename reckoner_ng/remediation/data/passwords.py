@@ -3,33 +3,43 @@
 What differs between two renderings of the same inputs is generated, unless only a salt makes it differ.
 """
 
-import base64
-import contextlib
 import itertools
 import json
 import re
 import string
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from reckoner_ng.model.objects import CLAIM, CONFIG_MAP, SECRET, Document, Json, ObjectRef
-from reckoner_ng.model.pins import SHORTEST_TRACEABLE, Pins, TextPlace, spellings_of, texts_of, with_pins
+from reckoner_ng.model.course import Release, Values
+from reckoner_ng.model.objects import (
+    CLAIM,
+    CONFIG_MAP,
+    SECRET,
+    STATEFUL_SET,
+    Document,
+    Json,
+    ObjectRef,
+    annotation,
+    dig,
+    is_terminating,
+)
+from reckoner_ng.model.pins import SHORTEST_TRACEABLE, Pins, TextPlace, readable, spellings_of, texts_of, with_pins
 from reckoner_ng.model.records import Content
 from reckoner_ng.model.report import Code
-from reckoner_ng.model.secret_names import has_login, is_credential, is_secret_name, named_leaves
-from reckoner_ng.model.uses import Via, may_run_pods, used_by, uses_of
+from reckoner_ng.model.secret_names import has_login, is_secret_name, named_leaves
+from reckoner_ng.model.uses import Via, may_run_pods, template_claims, used_by, uses_of
 from reckoner_ng.model.wording import listing
 from reckoner_ng.remediation.data.in_use import data_beside, data_takers
+from reckoner_ng.remediation.data.salted_hashes import Causes, Experiments, RandomLine, Texts, differing
 from reckoner_ng.remediation.findings import Finding
 from reckoner_ng.remediation.observation import Method, Observation
 
-Texts = Mapping[TextPlace, str]
-
 _SHORTEST_ANCHOR = 3  # Two random texts may start or end alike for less than this.
 _SHORTEST_INPUT = 4  # A shorter value may stand in a random text by chance.
-_SALTED_HASH = re.compile(r"\$2[abxy]?\$\d\d\$")
+_MOUNTED_ON = "volume.kubernetes.io/selected-node"
 _CERTIFICATES = ("-----BEGIN CERTIFICATE", "LS0tLS1CRUdJTiBDRVJUSUZJQ0FU")
+_TIME = re.compile(r"\d\d:\d\d:\d\d[.\d]*|m=\+[.\d]+|\b1\d{9}\b")
 _WORD = re.compile(r"[A-Za-z0-9]{5,}")
 
 
@@ -44,52 +54,76 @@ def may_replace_a_password(seen: Observation) -> bool:
         return False
     if not (seen.neighbours or data_beside(seen, ObjectRef(SECRET, "", ""))):
         return False
-    wanted = _texts(_applied(seen, seen.wanted))
-    former = _former_texts(seen, wanted)
-    return any(_is_password(each, wanted[each], text) and data_beside(seen, each.ref) for each, text in former.items())
+    return bool(_at_stake(seen, _texts(_applied(seen, seen.wanted))))
 
 
-def find_generated(seen: Observation, again: Content, unsalted: Sequence[Content] = ()) -> Generated:
-    """Decide which generated values are kept.
+def find_generated(
+    seen: Observation, again: Content, experiments: Experiments, *, knows_values: bool = True
+) -> Generated:
+    """Decide which generated values are kept. `again` is a second rendering of what is wanted.
 
-    `again` is a second rendering of what is wanted. `unsalted` are two more, which show in hex what the chart encrypts
-    or hashes with a salt.
+    `knows_values` says whether the records have the values of their revisions.
     """
-    one, other = (_texts(_applied(seen, each)) for each in (seen.wanted, again))
-    bare, bare_twin = [_texts(_applied(seen, each)) for each in unsalted] or ({}, {})
-    settled = _with_same_salt(one, other, bare, bare_twin)
-    other, again = other | settled, pinned(again, Pins(settled))
-    random = {place: text for place, text in one.items() if other.get(place, text) != text}
-    former = _former_texts(seen, random)
-    has_certificate = _makes_a_certificate(seen.wanted, again)
-    due = [
-        place
-        for place, live in former.items()
-        if _is_password(place, one[place], live) and data_beside(seen, place.ref)
-        if not (has_certificate and "-----BEGIN " in one[place])  # A key goes with its certificate.
-    ]
-    hashes = [place for place in due if _SALTED_HASH.search(one[place])]
-    plain = [place for place in due if place not in hashes]
+
+    def texts_in(content: Content) -> Texts:
+        return _texts(_applied(seen, content))
+
+    one, other = texts_in(seen.wanted), texts_in(again)
+    random = _random_texts(seen.wanted, again, one, other)
+    former = _at_stake(seen, random)
+    if not former:
+        return Generated({}, ())
+    records = filter(None, (seen.history.base, seen.history.last) if knows_values else ())
+    earlier = [each.content.values for each in records]
+    values = seen.release.values if isinstance(seen.release, Release) else Values()
+    secrets = {each for each in (*values.course_secrets, *values.secret_scalars) if len(each) >= _SHORTEST_INPUT}
+    causes = Causes(random, other, seen.wanted.values, earlier, secrets, experiments, texts_in)
+    rehashed = causes.rehashed()
+    settled = _settled(one, other, causes.only_salted | rehashed)
+    other, again = {**other, **settled}, pinned(again, Pins(settled))
+    due = [place for place in former if one[place] != other[place]]
     changes = _changed_values(seen)
-    outdated = [place for place in plain if _encrypts_any(changes, bare.get(place, ""), bare_twin.get(place, ""))]
-    candidates = [place for place in plain if place.ref in seen.wanted_objects and place not in outdated]
+    candidates = [place for place in due if former[place] and place.ref in seen.wanted_objects]
     while True:
-        kept = _pins_for(candidates, seen.wanted, again, former)
+        kept = _pins_for(candidates, seen.wanted, again, former, causes.outdated)
         unsafe = _not_consistent(seen, kept, one, other)
         unsafe += (place for place, text in kept.items() if _drops_any(changes, text, one[place], other[place]))
         if not unsafe:
             break
         candidates = [place for place in candidates if place not in unsafe]
-    after = [_texts(_applied(seen, pinned(each, Pins(kept)))) for each in (seen.wanted, again)]
-    lost = [place for place in plain if after[0][place] != after[1][place] and any(data_takers(seen, place.ref))]
-    inputs = [_in_hex(bare[place]) for place in kept if bare.get(place)]
-    of_kept = [place for place in due if any(each in bare.get(place, "") for each in inputs)]
-    for place in hashes if kept else ():
-        text = _transplanted(one[place], other[place], former[place]) if place.ref in seen.wanted_objects else None
-        if text is not None and (place in of_kept or _is_hash_of_what_stays(seen, place, kept, random)):
-            kept[place] = text
-    lost += (place for place in of_kept if place not in kept and place not in lost)  # It would not fit what is kept.
+    after = [texts_in(pinned(each, Pins(kept))) for each in (seen.wanted, again)]
+    new = [place for place in due if after[0][place] != after[1][place]]
+    lost = [place for place in new if any(data_takers(seen, place.ref))]
+    lost += sorted(causes.made_from(set(new) - set(lost), kept))  # These would not fit what is kept.
+    if any(each.place in kept for each in rehashed):  # Helm would make another salt than the pinned hash has.
+        kept = {each.place: one[each.place] for each in rehashed} | kept
     return Generated(kept, tuple(lost))
+
+
+def may_have_passwords(content: Content) -> bool:
+    return any(_is_password(place, text, "") for place, text in _texts(content.documents).items())
+
+
+def generated_secrets(first: Content, second: Content, experiments: Experiments) -> list[TextPlace]:
+    """Return where a chart makes up a password or a key, whether or not any data depends on it."""
+
+    def texts_in(content: Content) -> Texts:
+        return {place: _TIME.sub("", text) for place, text in _texts(content.documents).items()}
+
+    one, other = texts_in(first), texts_in(second)
+    random = {place: text for place, text in one.items() if _is_password(place, text, other.get(place, text))}
+    causes = Causes(random, other, first.values, (), set(), experiments, texts_in)
+    return list(dict.fromkeys(each.place for each in causes.generated))
+
+
+def _random_texts(first: Content, second: Content, one: Texts, other: Texts) -> dict[TextPlace, str]:
+    """Return the texts that differ between two renderings, but for the key that goes with a new certificate."""
+    texts = {each.text for each in second.documents}
+    has_certificate = any(
+        mark in each.text for each in first.documents if each.text not in texts for mark in _CERTIFICATES
+    )
+    random = {place: text for place, text in one.items() if other.get(place, text) != text}
+    return {place: text for place, text in random.items() if not (has_certificate and "-----BEGIN " in text)}
 
 
 def pinned(content: Content, pins: Pins) -> Content:
@@ -111,13 +145,19 @@ def replaced_passwords(seen: Observation) -> Iterator[Finding]:
         lost = {place: value for place, value in seen.lost_passwords.items() if place.ref == ref}
         names = listing(dict.fromkeys(filter(None, lost.values())))
         what = f"Set {names}" if names else "Set the chart's value for it"
-        yield Finding(
-            Code.DATA_AT_RISK,
-            f"The chart generates {listing(lost, 3)} anew, which could lock {listing(data_takers(seen, ref), 3)} "
-            "out of its data. The live value cannot be kept: a hook has it, or the text around it has changed.",
-            ref,
-            advice=f"{what} to the live value, as with `secret_files`. To let it change, set allow_data_loss.",
-        )
+        if not _former_texts(seen, lost) and (claims := _claims_from_before(seen, ref)):
+            message = f"but the data in {listing(claims, 3)} is from before, and may need the value that is gone."
+            advice = (
+                f"{what} to the old value, or to any if the data does not need it. "
+                "To start anew, delete the claim or set allow_data_loss."
+            )
+        else:
+            message = (
+                f"which could lock {listing(data_takers(seen, ref), 3) or 'the release'} out of its data. The live "
+                "value cannot be kept: a hook has it, or the text around it or a value that goes into it has changed."
+            )
+            advice = f"{what} to the live value, as with `secret_files`. To let it change, set allow_data_loss."
+        yield Finding(Code.DATA_AT_RISK, f"The chart generates {listing(lost, 3)} anew, {message}", ref, advice=advice)
 
 
 def kept_passwords(seen: Observation) -> Iterator[str]:
@@ -155,9 +195,38 @@ def _texts(documents: Iterable[Document]) -> dict[TextPlace, str]:
     return {place: text for each in holders for place, text in texts_of(each.ref, each.body).items()}
 
 
+def _at_stake(seen: Observation, texts: Texts) -> dict[TextPlace, str]:
+    """Return the passwords that data may depend on and that the texts would replace. One that is gone is empty."""
+    former = _former_texts(seen, texts)
+    orphans = {ref for ref in {place.ref for place in texts if place not in former} if _claims_from_before(seen, ref)}
+    former |= {place: "" for place in texts if place not in former and place.ref in orphans}
+    changing = (place for place, live in former.items() if _is_password(place, texts[place], live))
+    return {place: former[place] for place in changing if data_beside(seen, place.ref)}
+
+
+def _claims_from_before(seen: Observation, source: ObjectRef) -> list[ObjectRef]:
+    """Return the claims with data that an install finds in place, and gives to the workloads that take an object."""
+    used = [claim for claim in claims_to_inherit(seen) if dig(seen.live[claim], "status", "phase") == "Bound"]
+    takers = (
+        [seen.wanted_objects[ref] for ref in data_takers(seen, source) if ref in seen.wanted_objects] if used else []
+    )
+    return [claim for claim in used if any(claim in used_by(each.ref, each.body, CLAIM) for each in takers)]
+
+
+def claims_to_inherit(seen: Observation) -> list[ObjectRef]:
+    """Return the claims that an install finds from an earlier one, or that a pod has used. Others may be empty."""
+    if seen.method not in (Method.INSTALL, Method.INSTALL_AGAIN):
+        return []
+    claims = {ref: body for ref, body in seen.live.items() if ref.kind == CLAIM and not is_terminating(body)}
+    sets = (each for each in seen.wanted.objects if claims and each.ref.kind == STATEFUL_SET)
+    own = {*seen.wanted_objects, *(claim for each in sets for claim in template_claims(each.ref, each.body, claims))}
+    return [ref for ref, body in claims.items() if ref in own or annotation(body, _MOUNTED_ON)]
+
+
 def _former_texts(seen: Observation, places: Iterable[TextPlace]) -> dict[TextPlace, str]:
     """Return what each place has held until now, even if its Secret is missing, or had another name."""
-    known = _texts(seen.base.content.documents if seen.base else ())
+    record = seen.base or seen.history.last
+    known = _texts(record.content.documents if record else ())
     known |= {place: text for ref, body in seen.live.items() for place, text in texts_of(ref, body).items()}
     moved = dict(_moved_places(seen, known))
     found = {place: known.get(place) or known.get(moved.get(place, place)) for place in places}
@@ -199,17 +268,14 @@ def _is_password(place: TextPlace, new: str, live: str) -> bool:
     return is_secret_name(place.name) or any(map(has_login, lines)) or any(map(is_secret_name, names))
 
 
-def _with_same_salt(one: Texts, other: Texts, bare: Texts, bare_twin: Texts) -> dict[TextPlace, str]:
-    """Return the texts of `other` that have lines which differ only by a salt, with those lines as `one` has them."""
+def _settled(one: Texts, other: Texts, lines: Set[RandomLine]) -> dict[TextPlace, str]:
+    """Return the texts of `other` that have one of these lines, with those as `one` has them."""
     settled = {}
-    for place in one.keys() & other.keys() & bare.keys() & bare_twin.keys():
-        versions = [each[place].split("\n") for each in (one, other, bare, bare_twin)]
-        if bare[place] == bare_twin[place]:
-            settled[place] = one[place]
-        elif len(set(map(len, versions))) == 1:
-            rows = zip(*versions, strict=True)
-            settled[place] = "\n".join(line if first == second else twin for line, twin, first, second in rows)
-    return {place: text for place, text in settled.items() if text != other[place]}
+    for place in {each.place for each in lines}:
+        rows = enumerate(itertools.zip_longest(one[place].split("\n"), other[place].split("\n")))
+        chosen = (line if line is None or (place, at) in lines else twin for at, (line, twin) in rows)
+        settled[place] = "\n".join(each for each in chosen if each is not None)
+    return settled
 
 
 def _changed_values(seen: Observation) -> set[str]:
@@ -219,39 +285,24 @@ def _changed_values(seen: Observation) -> set[str]:
     return {text for _, text in new - old if len(text) >= _SHORTEST_INPUT}
 
 
-def _encrypts_any(values: Iterable[str], bare: str, twin: str) -> bool:
-    """Tell whether one of the values is encrypted in a line with something generated, such as its key."""
-    lines = "\n".join(set(bare.splitlines()) - set(twin.splitlines()))
-    return any(_in_hex(each) in lines for each in values)
-
-
 def _drops_any(values: Iterable[str], kept: str, one: str, other: str) -> bool:
     """Tell whether a kept text lacks one of the values that both renderings have, as it is or within base64."""
-
-    def readable(text: str) -> str:
-        with contextlib.suppress(ValueError):
-            return text + base64.b64decode(text.split()[-1] if text.strip() else "").decode(errors="replace")
-        return text
-
     kept, one, other = map(readable, (kept, one, other))
     return any(each in one and each in other and each not in kept for each in values)
 
 
-def _in_hex(text: str) -> str:
-    return text.encode(errors="surrogateescape").hex()
-
-
-def _makes_a_certificate(one: Content, other: Content) -> bool:
-    texts = {each.text for each in other.documents}
-    return any(mark in each.text for each in one.documents if each.text not in texts for mark in _CERTIFICATES)
-
-
-def _pins_for(places: list[TextPlace], first: Content, second: Content, former: Texts) -> dict[TextPlace, str]:
+def _pins_for(
+    places: list[TextPlace], first: Content, second: Content, former: Texts, outdated: Set[RandomLine]
+) -> dict[TextPlace, str]:
     """Pin the values that are generated whole, which mends their copies, and then the texts that still differ."""
+
+    def is_current(place: TextPlace) -> bool:
+        return outdated.isdisjoint((place, at) for at in differing(one[place], other[place]))
+
     one, other = _texts(first.objects), _texts(second.objects)
-    kept = {place: former[place] for place in places if _is_whole(one[place], other[place])}
+    kept = {place: former[place] for place in places if _is_whole(one[place], other[place]) and is_current(place)}
     one, other = (_texts(pinned(each, Pins(kept)).objects) for each in (first, second))
-    for place in (each for each in places if one[each] != other[each]):
+    for place in (each for each in places if one[each] != other[each] and is_current(each)):
         if (text := _transplanted(one[place], other[place], former[place])) is not None:
             kept[place] = text
     return kept
@@ -309,16 +360,3 @@ def _anchors(one: str, other: str) -> tuple[str, str]:
         return shared if len(shared) >= _SHORTEST_ANCHOR else ""
 
     return common(one, other), common(one[::-1], other[::-1])[::-1]
-
-
-def _is_hash_of_what_stays(seen: Observation, place: TextPlace, kept: Texts, random: Texts) -> bool:
-    """Guess it, since a salted hash differs each time, whether its password is generated, the same or new."""
-    if seen.base and _credentials(seen.base.content.values) == _credentials(seen.wanted.values):
-        return True
-    beside = {each: text for each, text in _texts([seen.wanted_objects[place.ref]]).items() if each not in random}
-    is_unchanged = all(beside[each] == text for each, text in _former_texts(seen, beside).items())
-    return is_unchanged and any(each.ref == place.ref for each in kept)
-
-
-def _credentials(values: Mapping[str, Any]) -> set[tuple[str, str]]:
-    return {pair for pair in named_leaves("", dict(values)) if is_credential(*pair)}

@@ -1,6 +1,7 @@
 """Upgrades that Helm applies happily, and that would harm what is running."""
 
 import base64
+import hashlib
 
 import pytest
 
@@ -112,6 +113,64 @@ def test_a_generated_password_is_kept_or_named(world):
     )
     stopped = deploy(code=1, host="b")
     assert (stopped.codes("db"), "Set auth.password to" in stopped.said("db")) == (["data-at-risk"], True)
+
+
+SALTED = """\
+{{ $salt := randAlphaNum 8 }}
+apiVersion: v1
+kind: Secret
+metadata: {name: key}
+stringData:
+  password: {{ .Values.rootPassword | default (randAlphaNum 16) }}
+  by-hand: {{ $salt }}.{{ print $salt .Values.adminPassword | sha256sum }}
+  by-tpl: {{ tpl .Values.sealed . | quote }}
+"""
+
+
+def salted_course(world, password, **more):
+    values = {"adminPassword": password, "sealed": "{{ .Values.adminPassword | encryptAES `key` }}", **more}
+    world.course({"name": "db", "values": values})
+
+
+def is_hash_of(password, text):
+    salt, digest = text.split(".")
+    return hashlib.sha256((salt + password).encode()).hexdigest() == digest
+
+
+def test_a_salt_hides_no_new_password_and_old_data_gets_no_new_one(one_world):
+    world = one_world
+
+    def deploy(password, **more):
+        salted_course(world, password, **more)
+        world.update()
+        return {key: base64.b64decode(each).decode() for key, each in world.get("Secret", "key")["data"].items()}
+
+    world.chart("db", SALTED, taking(stateful_set("db")))
+    first, second = deploy("first-one"), deploy("other-one")
+    assert (second["password"], is_hash_of("other-one", second["by-hand"])) == (first["password"], True)
+    assert second["by-tpl"] != first["by-tpl"]
+
+    world.helm("uninstall", "db")
+    stopped = world.update(code=1)
+    assert (stopped.codes("db"), world.history("db")) == (["data-at-risk"], [])
+    assert all(each in stopped.said("db") for each in ("data-db-0", "Set rootPassword to the old value"))
+    assert deploy("other-one", rootPassword=first["password"])["password"] == first["password"]
+
+
+def test_an_export_neither_gives_away_a_generated_password_nor_changes_it(one_world):
+    world, path = one_world, one_world.folder / "out/db/secret_key.yaml"
+
+    def export(password):
+        salted_course(world, password)
+        world.run("template", "--output-dir", "out", "--allow-secrets")
+        return helm_yaml.load(path.read_text())["stringData"]
+
+    world.chart("db", SALTED, taking(stateful_set("db")))
+    salted_course(world, "first-one")
+    assert 'generates the key "password"' in world.run("template", "--output-dir", "out", code=1).stderr
+    assert not path.exists()
+    first, second = export("first-one"), export("other-one")
+    assert (second["password"], is_hash_of("other-one", second["by-hand"])) == (first["password"], True)
 
 
 def test_a_count_that_is_left_to_an_autoscaler_stays(world):

@@ -3,20 +3,11 @@ import shutil
 
 import pytest
 
-from reckoner_ng.charts.contents import contents_of, crd_files, load, without_salt
+from reckoner_ng.charts.contents import crd_files, load
 from reckoner_ng.charts.files import read_folder, write_archive
 from reckoner_ng.charts.repositories import Repositories
 from reckoner_ng.model.errors import ReckonerError
 from tests.support.repositories import write_chart, write_files
-
-
-def test_only_the_calls_that_salt_are_replaced(tmp_path):
-    names = 'htpasswd: {{ .Values.htpasswd | default "bcrypt" }} {{ $bcrypt }}\n'
-    chart = write_chart(tmp_path / "web", files={"templates/a.yaml": names})
-    assert without_salt(load(chart).as_chart(chart)) is None
-    write_chart(chart / "charts/db", files={"templates/a.yaml": names + "b: {{ .Values.b | bcrypt }}"})
-    [subchart] = contents_of(without_salt(load(chart).as_chart(chart))).subcharts
-    assert subchart.files["templates/a.yaml"].decode() == names + 'b: {{ .Values.b | printf "%x" }}'
 
 
 def pack(folder):
