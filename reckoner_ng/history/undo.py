@@ -4,12 +4,14 @@ import contextlib
 from dataclasses import dataclass, replace
 from functools import partial
 
+from reckoner_ng.executor.context.progress import Progress
 from reckoner_ng.executor.context.request import Request
 from reckoner_ng.executor.observe.health import without_gates
+from reckoner_ng.executor.release.in_place import restart_alone
 from reckoner_ng.executor.run import prepare
 from reckoner_ng.executor.run.each import announce_clusters, change_each, plan_each
 from reckoner_ng.executor.run.execute import Confirm, ReportBuilder, execute
-from reckoner_ng.executor.run.final_check import final_check
+from reckoner_ng.executor.run.final_check import asked_to_restart, final_check
 from reckoner_ng.executor.run.prepared import CourseCommandLine, CourseRun, Run
 from reckoner_ng.helm.storage import last_head
 from reckoner_ng.history.journal import Journal
@@ -138,7 +140,8 @@ def _undo(opened: CourseRun, report: ReportBuilder, undoing: Undoing, confirm: C
     progress = report.follow(run)
     report.note(undoes=undoing.run.id)
     reversals = _check(run, undoing)
-    run = replace(run, peers=UndoPeers(run, reversals))
+    whole = replace(run, targets={each: _target(opened, each) for each in (*opened.targets, *run.targets)})
+    run = replace(run, peers=UndoPeers(whole, reversals))
     _say_what_is_undone(opened, undoing, reversals)
     if run.options.dry_run:
         for plan in _plans(run, undoing):
@@ -153,8 +156,18 @@ def _undo(opened: CourseRun, report: ReportBuilder, undoing: Undoing, confirm: C
     with journal.kept(report):
         if any(each.action is not Action.NONE for each in reversals.values()):
             announce_clusters(run, "Undoing in")
-        if change_each(run, progress, partial(undo_release, undoing, journal, progress), [journal]):
-            final_check(run, progress)
+        change = partial(undo_release, undoing, journal, progress)
+        if change_each(run, progress, change, [journal]) and final_check(run, progress):
+            _restart_readers(whole, progress, report)
+
+
+def _restart_readers(whole: Run, undone: Progress, report: ReportBuilder) -> None:
+    """Restart the workloads of the course's other releases that read settings which were taken back."""
+    asked = {each: refs for each, refs in asked_to_restart(whole, undone).items() if each not in whole.graph}
+    if asked:
+        run = replace(whole, graph=dict.fromkeys(asked, ()))
+        progress = report.follow(run, too=True)
+        change_each(run, progress, lambda context: restart_alone(context, progress, asked[context.target.id]))
 
 
 def _plans(run: Run, undoing: Undoing) -> tuple[ReleasePlan, ...]:

@@ -56,7 +56,7 @@ class UndoPeers:
         return {each: prospect for each, prospect in self._beside(giver) if each != giver}
 
     def others(self, release: ReleaseId) -> Mapping[ReleaseId, tuple[Target, bool]]:
-        return self._run.others(release)
+        return {each: (target, True) for each, (target, _) in self._run.others(release).items()}
 
     def prospect_of(self, owner: ReleaseId) -> Prospect | None:
         return next((prospect for each, prospect in self._beside(owner) if each[1:] == owner[1:]), None)

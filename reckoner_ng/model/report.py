@@ -383,15 +383,16 @@ _DONE = {
     Action.REINSTALL: "reinstalled",
     Action.UNINSTALL: "uninstalled",
     Action.ROLLBACK: "rolled back",
-    Action.NONE: "tested",  # Without an action, only the chart's tests can have run.
+    Action.NONE: "tested",  # Without an action or a restart, only the chart's tests can have run.
 }
 
 
 def what_was_done(release: ReleaseReport) -> str:
+    done = "restarted" if release.action is Action.NONE and release.restarts else _DONE[release.action]
     if release.outcome is Outcome.READY:
-        return _DONE[release.action]
+        return done
     if release.outcome is Outcome.APPLIED:
-        return f"{_DONE[release.action]} without waiting"
+        return f"{done} without waiting"
     if release.outcome is Outcome.ROLLED_BACK:
         return "rolled back" if release.ok else "failed and rolled back"
     return str(release.outcome)

@@ -7,15 +7,18 @@ from typing import NamedTuple
 from reckoner_ng.executor.actions import records
 from reckoner_ng.executor.actions.restarts import restart_as_asked
 from reckoner_ng.executor.actions.writer import Writer
-from reckoner_ng.executor.context.progress import Revision
+from reckoner_ng.executor.context.progress import Progress, Revision
 from reckoner_ng.executor.observe.desired import Desired
+from reckoner_ng.executor.observe.health import read_revision
 from reckoner_ng.executor.observe.renderer import Renderer
 from reckoner_ng.executor.observe.wait import Waiter
 from reckoner_ng.executor.release.chart_tests import run_tests
 from reckoner_ng.executor.release.context import ReleaseContext
 from reckoner_ng.executor.release.lease import leased
+from reckoner_ng.helm.storage import last_head
 from reckoner_ng.kube.client import collecting_warnings
-from reckoner_ng.model.course import Release, Target
+from reckoner_ng.model.course import Release
+from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.events import Notice
 from reckoner_ng.model.objects import ObjectRef
 from reckoner_ng.model.records import RecordHead
@@ -64,29 +67,39 @@ def finish_in_place(
     release, revision = writer.release, Revision(head, sync.objects)
     _catch_up(writer, head)
     inputs = renderer.inputs()
-    has_restarted = restart_in_place(writer, revision, [each.ref for each in sync.restarts_due])
+    outcome = _restart(writer, revision, [each.ref for each in sync.restarts_due])
     if plan.tests_due:
         writer.recorder.planned(replace(plan, reason="its tests had not run"))
         run_tests(writer, head, writer.storage.read(release.id, head.revision).content)
     if plan.tests_due or sync.needs_mark:
         was_tested = plan.tests_due or sync.was_tested
         records.mark_finished(writer, revision, inputs, was_tested=was_tested, was_seen_ready=release.wait)
-    return Deployed(Outcome.READY if plan.tests_due else outcome_in_place(release, has_restarted), revision)
+    return Deployed(Outcome.READY if plan.tests_due else outcome, revision)
 
 
-def restart_in_place(writer: Writer, revision: Revision, refs: Sequence[ObjectRef]) -> bool:
-    """Make the restarts that other releases have asked for, and wait for them. Return whether there was any."""
+def restart_alone(context: ReleaseContext, progress: Progress, refs: Sequence[ObjectRef]) -> Outcome:
+    """Restart these workloads of a release that has nothing else to do."""
+    release = context.target.id
+    with leased(context) as writer:
+        if not (head := last_head(writer.storage, release)):
+            raise ReckonerError("It was uninstalled during the run. Run again.")
+        context.recorder.saw(head)
+        revision = read_revision(context.reader, release, head)
+        if not progress.is_in_place(release):
+            progress.note_in_place(release, revision)
+        return _restart(writer, revision, refs)
+
+
+def _restart(writer: Writer, revision: Revision, refs: Sequence[ObjectRef]) -> Outcome:
+    """Make the restarts that other releases have asked for, and wait for them."""
     began_at = writer.cluster.client.now()
     if not (refs and restart_as_asked(writer, refs, revision.head.revision)):
-        return False
-    if writer.release.wait:
-        waiter = Waiter(writer.reader, writer.release, revision.objects, writer.budget)
-        writer.recorder.warn(*waiter.until_ready(applied_at=began_at))
-    return True
-
-
-def outcome_in_place(release: Target, has_restarted: bool) -> Outcome:
-    return Outcome.UNCHANGED if not has_restarted else Outcome.READY if release.wait else Outcome.APPLIED
+        return Outcome.UNCHANGED
+    if not writer.release.wait:
+        return Outcome.APPLIED
+    waiter = Waiter(writer.reader, writer.release, revision.objects, writer.budget)
+    writer.recorder.warn(*waiter.until_ready(applied_at=began_at))
+    return Outcome.READY
 
 
 def ensure_namespace(context: ReleaseContext, release: Release, *, create: bool) -> None:

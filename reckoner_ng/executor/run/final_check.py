@@ -13,8 +13,7 @@ from reckoner_ng.executor.observe.health import read_revision
 from reckoner_ng.executor.observe.wait import probe_of
 from reckoner_ng.executor.release.context import ReleaseContext
 from reckoner_ng.executor.release.dependencies import await_recovery
-from reckoner_ng.executor.release.in_place import outcome_in_place, restart_in_place
-from reckoner_ng.executor.release.lease import leased
+from reckoner_ng.executor.release.in_place import restart_alone
 from reckoner_ng.executor.run.each import AfterFailure
 from reckoner_ng.executor.run.prepared import PreparedRun, Run
 from reckoner_ng.executor.run.scheduler import Scheduler
@@ -39,7 +38,7 @@ def final_check(run: Run, progress: Progress, after_failure: AfterFailure = lamb
     partly_done = _with_dependents_to_come(run)
     suspects = _find_suspects(run, progress, partly_done)
     results = progress.results
-    asked = _asked_to_restart(run, progress)
+    asked = {release: refs for release, refs in asked_to_restart(run, progress).items() if release in results}
     suspects = {each: [] for each in asked} | suspects
 
     def serve(release: ReleaseId, slot: Slot) -> bool:
@@ -64,14 +63,14 @@ def final_check(run: Run, progress: Progress, after_failure: AfterFailure = lamb
     return all(result.ok for release, result in progress.results.items() if release in suspects)
 
 
-def _asked_to_restart(run: Run, progress: Progress) -> dict[ReleaseId, list[ObjectRef]]:
-    """Return the workloads that still have a note from this run, because their release's turn came before it."""
+def asked_to_restart(run: Run, progress: Progress) -> dict[ReleaseId, list[ObjectRef]]:
+    """Return the workloads that still have a note from this run, because their release has had no turn since."""
     asked: dict[ReleaseId, list[ObjectRef]] = {}
     for giver, result in progress.results.items():
         for ref in result.asked_to_restart:
             live = run.reader(giver).cluster.get(ref, metadata_only=True) or {}
-            for owner in filter(progress.is_in_place, run.others(giver) if note_keys(live) else ()):
-                if owner in run.graph and is_owned_by(live, owner):
+            for owner in run.others(giver) if note_keys(live) else ():
+                if is_owned_by(live, owner):
                     asked.setdefault(owner, []).append(ref)
     return asked
 
@@ -79,10 +78,7 @@ def _asked_to_restart(run: Run, progress: Progress) -> dict[ReleaseId, list[Obje
 def _restart(
     context: ReleaseContext, progress: Progress, refs: Sequence[ObjectRef], result: ReleaseResult
 ) -> ReleaseResult:
-    with leased(context) as writer:
-        outcome = outcome_in_place(
-            context.target, restart_in_place(writer, progress.revision_of(context.target.id), refs)
-        )
+    outcome = restart_alone(context, progress, refs)
     done = context.recorder.result(outcome if result.outcome in (None, Outcome.UNCHANGED) else result.outcome)
     restarts, warnings = (*result.restarts, *done.restarts), (*result.warnings, *done.warnings)
     return replace(result, outcome=done.outcome, restarts=restarts, warnings=warnings)

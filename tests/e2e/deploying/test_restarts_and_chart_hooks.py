@@ -53,14 +53,15 @@ def test_another_releases_settings_restart_their_readers_once_whenever_those_hav
     result = update("green")
     assert result.outcomes == {"early": "ready", "base": "ready", "web": "ready", "off": "unchanged"}
     assert (restarts(result), len(result["early"]["restarts"]), len(world.find("ReplicaSet"))) == (RESTART, 1, 5)
-    assert world.history("web") == ["deployed"]
+    assert (world.history("web"), "web  restarted, ready" in result.stderr) == (["deployed"], True)
+    assert (restarts(world.run("undo", "--yes", "--json")), len(world.find("ReplicaSet"))) == (RESTART, 7)
 
     warnings = update("red", "-o", "base")["base"]["warnings"]
     assert f"Deployment web keeps the old ConfigMap settings until you update {world.namespace}/web." in warnings
     assert "will restart Deployment web" in world.run("plan", "--detailed-exitcode", code=2).stdout
     world.chart("early", reading(deployment("early", image="app:2"), "settings"))
     result = world.update()
-    assert (restarts(result), result["early"]["restarts"], len(world.find("ReplicaSet"))) == (RESTART, [], 7)
+    assert (restarts(result), result["early"]["restarts"], len(world.find("ReplicaSet"))) == (RESTART, [], 9)
     assert set(world.update().outcomes.values()) == {"unchanged"}
 
 
