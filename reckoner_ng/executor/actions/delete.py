@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.executor.context.failures import ReleaseError
@@ -23,9 +23,11 @@ from reckoner_ng.remediation.messages import is_denial, read_refusal
 _IN_USE_PATIENCE = 5
 
 
-def delete(writer: Writer, live: Mapping[ObjectRef, Json], cascade: str = "Foreground") -> None:
+def delete(
+    writer: Writer, live: Mapping[ObjectRef, Json], cascade: str = "Foreground", *, orphaning: Container[ObjectRef] = ()
+) -> None:
     for ref, body in live.items():
-        writer.cluster.delete(ref, body, cascade)
+        writer.cluster.delete(ref, body, "Orphan" if ref in orphaning else cascade)
     await_gone(writer, live)
 
 

@@ -47,11 +47,12 @@ def helm_operation(
     """
     with writer.budget.working():
         last_check()
-        keep_data.protect(writer, seen, decision.protection)
+        unchecked = keep_data.protect(writer, seen, decision.protection)
+        hidden = {*decision.protection.hidden, *unchecked}
         hand_over.change_owners(writer, seen)
         leave_to_controllers(writer, seen)
         leave_notes(writer, seen, decision.restarts)
-        hand_over.hide_from_helm(writer, seen, decision.protection.hidden)
+        hand_over.hide_from_helm(writer, seen, hidden)
         began_at = writer.cluster.client.now()
         content = run_with_hooks(
             writer,
@@ -64,11 +65,12 @@ def helm_operation(
         writer.cluster.rediscover()
     head = writer.deployed_head(content.revision)
     put_back_lost_fields(writer, seen, content)
-    hand_over.restore_manifests(writer, seen, head, decision.protection.hidden)
+    hand_over.restore_manifests(writer, seen, head, hidden)
     earlier = [*earlier, *(each.before for each in seen.arriving.values() if each.before)]
     remove_leftover_fields(writer, seen, content, earlier, began_at, drift=drift)
     restart_workloads(writer, seen, decision.restarts, content.revision)
-    delete.delete(writer, {ref: seen.live[ref] for ref in decision.protection.strays}, "Background")
+    left = {ref: seen.live[ref] for ref in (*decision.protection.strays, *unchecked)}
+    delete.delete(writer, left, "Background", orphaning=unchecked)
     return Applied(head, content, began_at)
 
 

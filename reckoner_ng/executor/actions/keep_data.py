@@ -1,7 +1,8 @@
 """Keep Helm and the garbage collector from deleting data, or what is another release's."""
 
 import contextlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from typing import NamedTuple
 
 from reckoner_ng.executor.actions import delete
 from reckoner_ng.executor.actions.writer import Writer
@@ -14,6 +15,7 @@ from reckoner_ng.model import objects
 from reckoner_ng.model.objects import RESOURCE_POLICY, Json, Kind, ObjectRef, dig
 from reckoner_ng.model.records import Record
 from reckoner_ng.model.report import Code
+from reckoner_ng.model.wording import listing
 from reckoner_ng.remediation.data.in_use import replaced_keys
 from reckoner_ng.remediation.data.protection import Protection
 from reckoner_ng.remediation.data.scaling import anchor_patch
@@ -22,14 +24,21 @@ from reckoner_ng.remediation.faults.object_faults import advice_on_quota
 from reckoner_ng.remediation.findings import Finding
 from reckoner_ng.remediation.observation import Observation
 
+_CONTROLLED = objects.POD_RUNNERS | {objects.SERVICE}  # Their pods and endpoints must go with them.
 
-def protect(writer: Writer, seen: Observation, protection: Protection) -> None:
-    """Prepare for an upgrade or a rollback."""
+
+class Detached(NamedTuple):
+    kept: Sequence[ObjectRef] = ()
+    unchecked: Set[ObjectRef] = frozenset()  # These may own a claim that we cannot see, so they must be orphaned.
+
+
+def protect(writer: Writer, seen: Observation, protection: Protection) -> Set[ObjectRef]:
+    """Prepare for an upgrade or a rollback. Return what Helm must leave for us to delete without its dependents."""
     for ref in protection.kept:
         writer.cluster.patch(ref, {"metadata": {"annotations": {RESOURCE_POLICY: "keep"}}})
     going = {ref: seen.live[ref] for ref in (*protection.removed, *protection.strays)}
     also = {ref.kind for ref in protection.kept} | ({objects.SECRET} if protection.left_behind else set())
-    detached = detach(writer, going, also, seen.live)
+    detached, unchecked = detach(writer, going, also, seen.live)
     for ref in detached:
         writer.recorder.warn(
             f"{seen.name_of(ref)} would be deleted along with its owner, which is no longer in the chart. It is kept."
@@ -50,6 +59,7 @@ def protect(writer: Writer, seen: Observation, protection: Protection) -> None:
     if seen.base:
         _correct_manifest(writer, seen.base, protection)
     delete.in_stages(writer, protection.first, going)
+    return unchecked
 
 
 def detach(
@@ -57,16 +67,22 @@ def detach(
     going: Mapping[ObjectRef, Json],
     also: Iterable[Kind] = (),
     known: Mapping[ObjectRef, Json] | None = None,
-) -> list[ObjectRef]:
+) -> Detached:
     """Cut the owner references by which data holders, and objects of the other kinds, would follow those that go.
 
     The `known` objects stand in for a list that this user may not have.
     """
     cluster = writer.cluster
     if not going or writer.release.allow_data_loss:
-        return []
+        return Detached()
     # They are listed first, since a controller may cut some references itself.
-    candidates = _owned_objects(writer, going, {*objects.DATA_HOLDERS, *also}, known or {})
+    candidates, closed = _owned_objects(writer, going, {*objects.DATA_HOLDERS, *also}, known or {})
+    unchecked = {ref for ref in going if ref.namespace in closed and not ref.kind.is_custom}
+    exposed = [ref for ref in sorted(unchecked) if ref.kind in _CONTROLLED or not writer.storage.writable]
+    if named := [ref for ref in exposed if ref.namespace]:
+        writer.recorder.warn(
+            f"This user may not list claims, so one that {listing(named, 3)} owns and does not mount would go too."
+        )
     for ref, body in going.items():
         if ref.kind == objects.STATEFUL_SET and takes_its_claims_along(body):
             # Otherwise its controller puts the references back.
@@ -81,7 +97,7 @@ def detach(
             with contextlib.suppress(NotFoundError):
                 cluster.patch(ref, {"metadata": {"ownerReferences": staying}})
                 detached.append(ref)
-    return detached
+    return Detached(detached, unchecked.difference(exposed))
 
 
 def _correct_manifest(writer: Writer, base: Record, protection: Protection) -> None:
@@ -95,10 +111,14 @@ def _correct_manifest(writer: Writer, base: Record, protection: Protection) -> N
 
 def _owned_objects(
     writer: Writer, owners: Collection[ObjectRef], kinds: Iterable[Kind], known: Mapping[ObjectRef, Json]
-) -> dict[ObjectRef, Json]:
-    """List what the owners may own. An owner is in its dependent's namespace, or has none."""
+) -> tuple[dict[ObjectRef, Json], set[str]]:
+    """List what the owners may own, and where this user may not list claims.
+
+    An owner is in its dependent's namespace, or has none.
+    """
     cluster, namespaces = writer.cluster, {ref.namespace for ref in owners}
     found: dict[ObjectRef, Json] = {}
+    closed = set()
     for kind in kinds:
         resource = cluster.catalog.find(kind)
         is_namespaced = resource is not None and resource.namespaced
@@ -107,9 +127,6 @@ def _owned_objects(
                 found |= {ref_of(kind, each): each for each in cluster.find(kind, namespace, metadata_only=True)}
             except ForbiddenError:
                 found |= {ref: body for ref, body in known.items() if ref.kind == kind}
-                if kind == objects.CLAIM and namespace:
-                    writer.recorder.warn(
-                        f"This user may not list the claims of namespace {namespace}, "
-                        "so only those that the release names were checked and protected."
-                    )
-    return {ref: body for ref, body in found.items() if dig(body, "metadata", "ownerReferences")}
+                if kind == objects.CLAIM:
+                    closed.add(namespace)
+    return {ref: body for ref, body in found.items() if dig(body, "metadata", "ownerReferences")}, closed

@@ -113,15 +113,14 @@ def _adopt(writer: Writer, ref: ObjectRef, live: Json) -> list[str]:
 
 
 def _delete_hook(writer: Writer, ref: ObjectRef, live: Json) -> list[str]:
-    keep_data.detach(writer, {ref: live})
-    delete.delete(writer, {ref: live})
+    delete.delete(writer, {ref: live}, orphaning=keep_data.detach(writer, {ref: live}).unchecked)
     return []
 
 
 def _recreate(writer: Writer, seen: Observation, ref: ObjectRef, keeps_pods: bool) -> list[str]:
     live = seen.live[ref]
     backups = [back_up(writer.cluster, writer.release.id, ref, live)] if ref.kind == objects.SECRET else []
-    keep_data.detach(writer, {ref: live}, known=seen.live)
+    unchecked = keep_data.detach(writer, {ref: live}, known=seen.live).unchecked
     if keeps_pods:
         delete.retire_pods(writer, ref, live)
     if ref.kind in (*objects.WORKLOADS, objects.JOB, objects.POD):
@@ -129,7 +128,7 @@ def _recreate(writer: Writer, seen: Observation, ref: ObjectRef, keeps_pods: boo
         delete.delete(writer, {ref: live}, "Orphan" if keeps_pods else "Foreground")
     else:
         # Running pods may need it, and a chart may look it up, so it is put back at once.
-        delete.delete(writer, {ref: live}, "Background")
+        delete.delete(writer, {ref: live}, "Background", orphaning=unchecked)
         writer.cluster.apply_as_helm(ref, as_helm_sends(seen.wanted_objects[ref], writer.release.id))
     return backups
 

@@ -1,5 +1,7 @@
 """Uninstall a release and keep its data, for a purge and for `destroy`."""
 
+from dataclasses import replace
+
 from reckoner_ng.executor.actions import delete, hand_over, keep_data
 from reckoner_ng.executor.actions.chart_hooks import run_with_hooks
 from reckoner_ng.executor.actions.writer import Writer
@@ -28,7 +30,7 @@ def uninstall(writer: Writer, seen: Observation, last: Record, teardown: Teardow
         _check_that_helm_keeps(seen, teardown)
     hand_over.change_owners(writer, seen)
     going = {each.ref: seen.live[each.ref] for each in teardown.deleted}
-    detached = keep_data.detach(writer, going, {SECRET, *(ref.kind for ref in teardown.kept)}, seen.live)
+    detached, unchecked = keep_data.detach(writer, going, {SECRET, *(ref.kind for ref in teardown.kept)}, seen.live)
     writer.recorder.kept([*teardown.kept, *detached])
     due = {event for hook in seen.wanted.hooks for event in hook.events} if runs_hooks else set()
     backups = []
@@ -36,13 +38,14 @@ def uninstall(writer: Writer, seen: Observation, last: Record, teardown: Teardow
         delete.in_stages(writer, teardown.first, going)
     else:
         if writer.storage.writable:
-            backups += _begin(writer, seen, last, teardown, runs_pre_delete=PRE_DELETE in due)
+            for_helm = replace(teardown, deleted=tuple(each for each in teardown.deleted if each.ref not in unchecked))
+            backups += _begin(writer, seen, last, for_helm, runs_pre_delete=PRE_DELETE in due)
             delete.in_stages(writer, teardown.first, going)
         elif PRE_DELETE not in due:  # The record goes on naming everything, so Helm needs the CRDs.
             delete.in_stages(writer, tuple(stage for stage in teardown.first if stage[0].kind != CRD), going)
         writer.recorder.say(Topic.STEP, "uninstalling")
         _run_helm(writer, seen, runs_hooks=runs_hooks)
-    delete.delete(writer, going)
+    delete.delete(writer, going, orphaning=unchecked)
     delete.delete(writer, delete.find_retired(writer.cluster, release, by_ref(seen.history.stored)))
     if writer.storage.writable:
         backups += writer.records.delete_all(release)

@@ -95,7 +95,12 @@ def deleted_by_hooks(seen: Observation, protection: Protection) -> Iterator[Find
     """Find what has to stay, but has become a hook that Helm deletes when it is done. No annotation prevents that."""
     hooks = seen.wanted.hooks_for(*seen.method.hook_events)
     passing = {hook.document.ref for hook in hooks}
-    for ref in (hook.document.ref for hook in hooks if "hook-succeeded" in hook.delete_policies):
+    doomed = [hook for hook in hooks if "hook-succeeded" in hook.delete_policies]
+    if not seen.history.writable:  # The old manifest cannot hide it, so Helm deletes what the hook has just made.
+        doomed += (
+            each for each in seen.wanted.hooks_for(seen.method.hook_events[0]) if each.document.ref in seen.base_objects
+        )
+    for ref in dict.fromkeys(hook.document.ref for hook in doomed):
         if ref not in seen.live or must_be_kept(seen, ref):  # `leftover_hooks` stops at what holds data.
             continue
         users = [each for each in users_after(seen, protection.kept).get(ref, ()) if each not in passing]
@@ -105,7 +110,8 @@ def deleted_by_hooks(seen: Observation, protection: Protection) -> Iterator[Find
                 Code.STILL_IN_USE,
                 f"{seen.name_of(ref)} is now a hook, which Helm would delete when it is done. {why}.",
                 ref,
-                advice="Take hook-succeeded out of its helm.sh/hook-delete-policy, or give the hook another name.",
+                advice="Give the hook another name"
+                + (", or take hook-succeeded out of its delete policy." if seen.history.writable else "."),
             )
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from reckoner_ng import helm_yaml
 from tests.support.objects import changed, claim, config_map, deployment, hook, job, pod, secret, stateful_set
+from tests.support.proxy import interfering, status
 from tests.support.rights import become
 from tests.support.world import eventually
 
@@ -169,3 +170,22 @@ def test_claims_that_may_not_be_read_count_as_data(world):
     assert "StatefulSet db" in world.run("destroy", "-a", "--yes", "--json")["db"]["kept"]
     assert world.get("ConfigMap", "db") is None
     assert is_alive(world, "StatefulSet", "db")
+
+
+def test_a_user_who_may_not_list_claims_deletes_none_through_its_owner(world):
+    world.chart("app", config_map("dropped"), config_map("destroyed"))
+    world.course("app")
+    world.update()
+    for name in ("dropped", "destroyed"):
+        owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": name, "uid": world.uid("ConfigMap", name)}
+        world.create(changed(claim(name), {"metadata": {"ownerReferences": [owner]}}))
+    refusal = 403, status(403, 'User "ci" cannot list resource "persistentvolumeclaims"', "Forbidden")
+
+    world.chart("app", config_map("destroyed"))
+    with interfering(world, lambda method, path, agent: refusal if "/persistentvolumeclaims" in path else None):
+        world.update()
+        assert world.get("ConfigMap", "dropped") is None
+        world.run("destroy", "-a", "--yes")
+    assert world.get("ConfigMap", "destroyed") is None
+    left = [each["metadata"] for each in world.find("PersistentVolumeClaim")]
+    assert [each.keys() & {"ownerReferences", "deletionTimestamp"} for each in left] == [set(), set()]

@@ -117,7 +117,12 @@ def test_what_is_in_use_may_not_become_a_hook_that_helm_deletes(after, others, p
         assert [(each.code, each.ref) for each in decision.obstacles] == [("still-in-use", ref(KEY))] * is_stopped
 
 
-def test_nor_may_the_secret_of_data_that_is_left_behind():
+def test_with_the_sql_driver_helm_deletes_any_hook_that_the_old_manifest_lists():
+    seen = seen_with([KEY], [using(deployment("a"))], hooks=[hook(KEY, "pre-upgrade")], sql=True)
+    assert [each.code for each in decide(seen).obstacles] == ["still-in-use"]
+
+
+def test_the_secret_of_data_that_is_left_behind_may_not_become_such_a_hook():
     hooks = [hook(KEY, "pre-upgrade", "hook-succeeded", "before-hook-creation")]
     (finding,) = decide(seen_with([KEY, claim("data")], [], hooks=hooks)).obstacles
     assert "The data of PersistentVolumeClaim data may be useless without it" in finding.message
