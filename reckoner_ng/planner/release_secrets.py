@@ -22,6 +22,8 @@ from reckoner_ng.model.secret_values import (
 
 _BASE64_RUN = re.compile(r"[A-Za-z0-9+/]{8,}={0,2}")
 _SETTING = re.compile(r"""^[ -]*+([\w.-]++): ["']?([^\s"'{|>]++)["']?$""", re.MULTILINE)
+# Capitals, small letters and digits alternate so often only by chance. A digest or an id has letters of one case.
+_TOKEN = re.compile(r"(?=(?:.*?[a-z][A-Z]){3})(?!.*[a-z]{6})(?=\D*\d)[\w+.-]{16,200}")
 _SEPARATORS = re.compile(r"""[\s:@/=,;&?"']+""")
 
 Values = Mapping[str, Any]
@@ -76,6 +78,8 @@ class Secrets:
             return False
         words = {text, *_SEPARATORS.split(text)}
         if not (words.isdisjoint(of_others) and words.isdisjoint(self.passwords)) or has_login(text):
+            return True
+        if any(map(_TOKEN.fullmatch, words)):
             return True
         if text in self._guarded or (text in self._whole and not text.isdigit()):
             return True

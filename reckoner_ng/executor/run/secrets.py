@@ -1,5 +1,6 @@
 """Build a request's course with the secrets that its command needs."""
 
+import os
 from dataclasses import fields
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from reckoner_ng.external.secrets.needs import Purpose, without_unused_variables
 from reckoner_ng.kube import kubeconfig
 from reckoner_ng.model.course import Course, Hooks
 from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.secret_values import SHORT
 from reckoner_ng.planner.selection import select
 
 _ALL_HOOKS = tuple(each.name for each in fields(Hooks))
@@ -29,6 +31,9 @@ EVERYTHING = Uses()
 
 def with_secrets(request: Request, uses: Uses) -> Fetched:
     options = request.options
+    # A variable such as GOOGLE_APPLICATION_CREDENTIALS only says where the secret is.
+    shell = {name: value for name, value in request.env.items() if len(value) >= SHORT and not os.path.exists(value)}
+    request.events.redactor.learn_credentials("", shell)
     course = request.file.build(request.env, options.overrides)
     select(course, options.selection)  # A mistyped name should not cost a secret's prompt.
     if not course.secrets and uses.needs_all_variables:

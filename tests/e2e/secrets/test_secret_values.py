@@ -269,6 +269,15 @@ def test_template_writes_nothing_that_comes_from_a_secret_unless_it_is_allowed_t
     assert "a: admin" in (out / "patched/configmap_web.yaml").read_text()
 
 
+def test_a_credential_from_the_shell_is_masked_without_being_declared(one_world):
+    world = one_world
+    world.chart("web", ECHO)
+    world.env |= {"API_TOKEN": "from-the-shell", "REGION": "far-away", "CLOUD_CREDENTIALS": str(world.folder)}
+    world.course({"name": "web", "values": {"a": "${API_TOKEN}", "b": "${REGION}", "c": "${CLOUD_CREDENTIALS}"}})
+    diff = world.run("diff").stdout
+    assert [each in diff for each in ("from-the-shell", "far-away", str(world.folder))] == [False, True, True]
+
+
 def test_the_former_secret_of_a_patch_stays_masked(one_world):
     world = one_world
     world.chart("web", config_map("web", mode="plain"))

@@ -37,6 +37,7 @@ def secrets_of(entries, values):
         ({"token": "k3y-of-ours"}, {"users": {"k3y-of-ours": True}}),
         ({"htpasswd": "me:$2a$10$hashed"}, {"adminPassword": "abc"}),
         ({}, {"env": [{"name": "API_TOKEN", "value": "abc"}]}),
+        ({}, {"x": "https://hooks.example.com/services/T01/xK9fQ2mZpL7vRtY4bNw"}),
         ({}, {"x": "amqp://me:abc@queue"}),
     ],
 )
@@ -47,6 +48,7 @@ def test_a_secret_value_is_parted_from_the_rest(entries, values):
 @pytest.mark.parametrize(
     ("entries", "values"),
     [
+        ({}, {"tag": "sha256:0962d99a6fc369b57a56ccdc70a28288", "gate": "ValidatingAdmissionPolicyV1beta1Status"}),
         ({"on": "true", "n": "1"}, {"enabled": True, "replicas": 1, "text": "true"}),
         ({"port": "5432"}, {"port": 5432}),
         ({"a": "xxsmallxx"}, {"size": "small"}),
