@@ -17,7 +17,8 @@ from reckoner_ng.model.course import Values
 from reckoner_ng.model.pins import marker_of, with_texts
 from reckoner_ng.model.records import Content
 
-_ACTION = re.compile(r"{{.*?}}", re.DOTALL)
+_TEXT = r'"(?:\\.|[^"\\\n])*"|`[^`]*`'
+_ACTION = re.compile(rf"{{{{-? ?/\*.*?\*/|{{{{(?>{_TEXT}|.)*?}}}}", re.DOTALL)  # A quote in a comment starts no text.
 _UNSALTED = {
     "encryptAES": 'printf "%x0a%x"',
     "decryptAES": 'printf "%.0s%s"',
@@ -33,7 +34,7 @@ _FIXED = {
     "shuffle": "toString",
     "now": '(toDate "2006" "2000")',
 }
-_TEXT_OR_CALL = re.compile(rf'"(?:\\.|[^"\\])*"|`[^`]*`|(?<![.$\w])(?:{"|".join(_UNSALTED | _FIXED)})\b')
+_TEXT_OR_CALL = re.compile(rf"{_TEXT}|(?<![.$\w])(?:{'|'.join(_UNSALTED | _FIXED)})\b")
 _VALUE_FLAGS = ("--set", "--values=", "-f=")
 
 

@@ -28,6 +28,7 @@ from reckoner_ng.model.pins import SHORTEST_TRACEABLE, Pins, TextPlace, readable
 from reckoner_ng.model.records import Content
 from reckoner_ng.model.report import Code
 from reckoner_ng.model.secret_names import has_login, is_secret_name, named_leaves
+from reckoner_ng.model.secret_places import placed_leaves
 from reckoner_ng.model.uses import Via, may_run_pods, template_claims, used_by, uses_of
 from reckoner_ng.model.wording import listing
 from reckoner_ng.remediation.data.in_use import data_beside, data_takers
@@ -171,19 +172,16 @@ def kept_passwords(seen: Observation) -> Iterator[str]:
 def values_to_try(defaults: Mapping[str, Any], templates: Iterable[str]) -> list[str]:
     """Return the paths of the values that may stand for a generated password: unset ones with a name to match."""
     named = {path for text in templates for path in re.findall(r"\.Values\.([\w.]*\w)", text)}
-    leaves = dict(_leaves(defaults, ""))
-    paths = {path for path in named if not any(each.startswith(f"{path}.") for each in (*named, *leaves))}
-    unset = (path for path in paths | leaves.keys() if leaves.get(path) in (None, ""))
-    return sorted(path for path in unset if re.fullmatch(r"[\w.-]+", path) and is_secret_name(path.rpartition(".")[2]))
+    paths = named | {".".join(map(str, place)) for place, leaf in placed_leaves(defaults) if leaf == ""}
+    likely = (path for path in paths if re.fullmatch(r"[\w.-]+", path) and is_secret_name(path.rpartition(".")[2]))
+    unset = (
+        path for path in likely if dig(defaults, *path.split("."), default="") == "" and not re.search(r"\.\d", path)
+    )
+    return sorted(path for path in unset if not any(each.startswith(f"{path}.") for each in named))
 
 
 def places_with(seen: Observation, content: Content, text: str) -> set[TextPlace]:
     return {place for place, each in _texts(_applied(seen, content)).items() if text in each}
-
-
-def _leaves(values: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        yield from _leaves(value, f"{prefix}{key}.") if isinstance(value, dict) and value else [(prefix + key, value)]
 
 
 def _applied(seen: Observation, content: Content) -> list[Document]:

@@ -5,7 +5,7 @@ from reckoner_ng.charts.contents import contents_of, load
 from reckoner_ng.model.pins import MARKER
 from tests.support.repositories import write_chart
 
-NAMES = 'htpasswd: {{ .Values.htpasswd | default "bcrypt" }} {{ $bcrypt }} randAlphaNum\n'
+NAMES = 'htpasswd: {{ .Values.htpasswd | default "bcrypt" }} {{ $bcrypt }} randAlphaNum {{ "{{ now }}" }}\n'
 
 
 def experiments_on(folder):

@@ -212,3 +212,12 @@ def test_of_a_chart_that_reads_the_clock_only_the_fields_count():
     planned = rendering({"at": "1"}, {"at": "1"}, with_values=False)
     assert rendering({"at": "2"}, {"at": "2"}, with_values=False) == planned
     assert rendering({"at": "2", "new": ""}, {"at": "2", "new": ""}, with_values=False) != planned
+
+
+def test_a_plan_of_the_first_format_has_no_key(tmp_path):
+    path = tmp_path / "plan.json"
+    write_plan(replace(PLAN, path=str(path), format=1))
+    document = json.loads(path.read_text())
+    del document["releases"][0]["key_from"]
+    path.write_text(json.dumps(document))
+    assert read_plan(path) == replace(PLAN, path=str(path), format=1)
