@@ -74,6 +74,7 @@ class Trial:
     correction: Correction | None = None
     fixed: FixedFields | None = None
     loss: Loss | None = None
+    loses_nothing: bool = False
 
     @property
     def is_refusal(self) -> bool:

@@ -50,12 +50,11 @@ def update_of(seen: Observation, document: Document) -> Update:
     return Update(as_stored(base), after, live, seen.wanted.server_side, was_client_side, seen.replaces_objects, spared)
 
 
-def update_to_check(seen: Observation, document: Document, *, server_side: bool) -> Update:
+def update_to_check(seen: Observation, document: Document, update: Update) -> Update:
     """Return the update whose result is to be checked.
 
     If a run was killed between Helm and its check, the check is still due for the update that Helm made then.
     """
-    update = replace(update_of(seen, document), server_side=server_side)
     earlier = seen.history.before_unfinished
     if earlier and update.before == as_stored(document):
         before = by_ref(earlier.content.objects).get(document.ref, document)

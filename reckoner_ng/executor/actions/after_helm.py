@@ -47,7 +47,10 @@ def _updates_to_check(seen: Observation, content: Content) -> dict[ObjectRef, Up
     for ref, document in by_ref(content.objects).items():
         if ref not in seen.live or ref.kind == objects.CRD:
             continue
-        update = patches.update_to_check(seen, document, server_side=content.server_side)
+        update = replace(patches.update_of(seen, document), server_side=content.server_side)
+        if _was_foretold(seen, document, update):
+            continue
+        update = patches.update_to_check(seen, document, update)
         base = seen.base_objects.get(ref)
         if base and original(base) != base:  # A run may have been killed between the stand-in and the write.
             update = replace(update, before=original(base).body)
@@ -56,6 +59,21 @@ def _updates_to_check(seen: Observation, content: Content) -> dict[ObjectRef, Up
         if not update.changes_nothing or (update.server_side and has_patches_by_helm(update.live)):
             updates[ref] = update
     return updates
+
+
+def _was_foretold(seen: Observation, document: Document, update: Update) -> bool:
+    """Tell whether Helm has made the very request that lost nothing as a dry run.
+
+    A client-side one is made from the live object, which a hook may have changed since.
+    """
+    ref, base = document.ref, seen.base_objects.get(document.ref)
+    if seen.wanted_objects.get(ref) != document or not seen.trials.get(ref, Trial()).loses_nothing:
+        return False
+    if ref in seen.arriving or ref in seen.left_to_controllers or (base and base.is_stand_in):
+        return False  # We have changed what Helm starts from.
+    if update.server_side:
+        return seen.wanted.server_side and not has_patches_by_helm(update.live)
+    return not (seen.wanted.server_side or update.ambiguous_lists or seen.wanted.hooks_for(*seen.method.hook_events))
 
 
 def _read(writer: Writer, ref: ObjectRef, update: Update) -> Json | None:

@@ -1,6 +1,7 @@
 """Create or upgrade the CRDs in a chart's `crds/`, and wait until they are served. None is deleted."""
 
 import contextlib
+import time
 from collections.abc import Sequence
 
 from reckoner_ng.executor.actions import delete
@@ -42,6 +43,7 @@ def _write(writer: Writer, state: CrdState) -> None:
 
 def _await_served(writer: Writer, crds: Sequence[CrdState]) -> None:
     """Wait until discovery lists the CRDs. It does once they are established, and Helm goes by it."""
+    suspicious_at = time.monotonic() + 1  # Only then is it worth downloading them for their status.
 
     def unserved() -> list[CrdState]:
         catalog = writer.cluster.rediscover()
@@ -49,7 +51,7 @@ def _await_served(writer: Writer, crds: Sequence[CrdState]) -> None:
 
     def is_over() -> bool:
         waiting = unserved()
-        for state in waiting:
+        for state in waiting if time.monotonic() > suspicious_at else ():
             names = condition(writer.cluster.get(state.ref) or {}, "NamesAccepted")
             if names.get("status") == "False":
                 raise ReckonerError(f"{state.ref} cannot be established: {names.get('message')}. Correct its names.")

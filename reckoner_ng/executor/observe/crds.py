@@ -18,7 +18,7 @@ from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import CrdPolicy, Target
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import CRD, Document, by_ref, dig, other_owner
-from reckoner_ng.remediation.crds.rules import due_crds
+from reckoner_ng.remediation.crds.rules import due_crds, need_for
 from reckoner_ng.remediation.crds.state import CrdState
 from reckoner_ng.remediation.observation import Method, Observation
 
@@ -75,6 +75,15 @@ def with_crds(cluster: ClusterReader, seen: Observation, bundled: Iterable[Docum
     return replace(seen, bundled_crds=tuple(each.document for each in due_crds(seen) if each.ref.kind == CRD))
 
 
+def with_needed_crds_tried(cluster: ClusterReader, seen: Observation) -> Observation:
+    """Try the upgrade of each CRD that was to be left as it is, but that one of the chart's objects needs."""
+    states = (
+        _tried(cluster, seen.release, each) if not (each.patched or each.refusal) and need_for(seen, each) else each
+        for each in seen.crds
+    )
+    return replace(seen, crds=tuple(states))
+
+
 @functools.lru_cache(maxsize=256)
 def _names_of_crds(chart: Chart) -> frozenset[str]:
     names = set()
@@ -96,6 +105,12 @@ def _state(cluster: ClusterReader, release: Target, document: Document) -> CrdSt
         if release.crds is CrdPolicy.UPGRADE:
             raise
         return None if document.ref.name in cluster.catalog.crd_names else CrdState(document, refusal=error.message)
+    # The dry run of a large CRD takes the server half a second.
+    return state if release.crds is CrdPolicy.CREATE and state.plainly_differs else _tried(cluster, release, state)
+
+
+def _tried(cluster: ClusterReader, release: Target, state: CrdState) -> CrdState:
+    document = state.document
     try:
         with collecting_warnings() as warnings:
             if state.live is None:

@@ -1,5 +1,6 @@
 """Try a release's objects in dry runs against the API server."""
 
+import threading
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
@@ -65,6 +66,8 @@ class _Trials:
         self._own_kinds = kinds_defined(changed_crds(seen), (ref.kind for ref in seen.wanted_objects))
         self._bundled_kinds = kinds_defined(seen.bundled_crds, (ref.kind for ref in seen.wanted_objects))
         rules = (each for each in seen.wanted.objects if each.ref.kind.name in _ADMISSION_RULES)
+        self._trying: dict[str, threading.Lock] = {}
+        self._passed: set[str] = set()
         self._new_rule = next((each.ref for each in rules if each not in seen.base_objects.values()), None)
 
     def of(self, document: Document) -> Trial:
@@ -100,13 +103,12 @@ class _Trials:
             proof = self._prove(ref, update)
             # A rule of uniqueness, as on an Ingress's host, refuses the twin but not the object itself.
             return Trial() if proof.rejected and not self._update(ref, update).is_refusal else proof
-        trial = self._update(ref, update)
+        trial = self._update_unless_alike(ref, update)
         if trial.is_refusal:
             return trial if ref.kind in _NAMED_BY_RULE else self._explained(ref, update, trial)
         if self._after_failed_update and update.is_unforeseeable:
             return merges.with_way_out(self._cluster, ref, update, trial, is_rollback=False)
-        to_check = patches.update_to_check(self._seen, document, server_side=update.server_side)
-        return merges.with_loss(self._cluster, ref, to_check, trial)
+        return merges.with_loss(self._cluster, ref, patches.update_to_check(self._seen, document, update), trial)
 
     def _explained(self, ref: ObjectRef, update: Update, refused: Trial) -> Trial:
         """Find the way out of a refused update. Only an object that is valid alone can be merged or recreated."""
@@ -146,6 +148,22 @@ class _Trials:
         if trial.is_unanswered:
             raise TransientError(f"{ref} cannot be shown to be valid: {trial.deferred}")
         return trial
+
+    def _update_unless_alike(self, ref: ObjectRef, update: Update) -> Trial:
+        """Let one object stand for all of its kind and namespace that only get the same new labels, if it passes."""
+        is_plain = ref.kind not in objects.POD_RUNNERS and ref not in self._seen.arriving
+        labels = update.new_labels if is_plain and not self._after_failed_update else None
+        if labels is None or not merges.is_comparable(ref, update):
+            return self._update(ref, update)
+        likeness = repr((ref.kind, ref.namespace, sorted(labels.items())))
+        with self._trying.setdefault(likeness, threading.Lock()):
+            if likeness in self._passed:
+                metadata = update.live["metadata"]
+                return Trial(result={**update.live, "metadata": {**metadata, "labels": metadata["labels"] | labels}})
+            trial = self._update(ref, update)
+            if trial.result and not (trial.conflicts or trial.warnings):
+                self._passed.add(likeness)
+            return trial
 
     def _update(self, ref: ObjectRef, update: Update) -> Trial:
         trial = merges.try_update(self._cluster, ref, update, takes_fields=self._seen.takes_fields)

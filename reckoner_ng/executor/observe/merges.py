@@ -70,7 +70,7 @@ def with_loss(cluster: ClusterReader, ref: ObjectRef, update: Update, passed: Tr
         loss = find_loss(update, passed.result, dry_run_on(cluster, ref), is_written=False)
     except TransientError:
         return passed  # The check after Helm will tell.
-    return replace(passed, loss=None if loss is None or loss.refusal else loss)
+    return replace(passed, loss=None if loss is None or loss.refusal else loss, loses_nothing=loss is None)
 
 
 def with_additions(cluster: ClusterReader, seen: Observation) -> Observation:
@@ -99,11 +99,17 @@ def dry_run_on(cluster: ClusterReader, ref: ObjectRef) -> DryRun:
     return dry_run
 
 
-def _try_apply(cluster: ClusterReader, ref: ObjectRef, update: Update, takes_fields: bool) -> Trial:
+def is_comparable(ref: ObjectRef, update: Update) -> bool:
+    """Tell whether the update's `changes` are all that Helm's request does: it meets no conflict, and prunes nothing."""
+    if ref.kind == objects.CRD or update.replaces:  # Of a CRD, only the metadata is read.
+        return False
     managers = dig(update.live, "metadata", "managedFields", default=[])
     is_all_helms = all(each["manager"] == HELM or each.get("subresource") == "status" for each in managers)
-    is_comparable = is_all_helms and ref.kind != objects.CRD  # Of a CRD, only the metadata is read.
-    if is_comparable and update.changes_nothing and not experiments.prunes_anything(update):
+    return not update.server_side or (is_all_helms and not experiments.prunes_anything(update))
+
+
+def _try_apply(cluster: ClusterReader, ref: ObjectRef, update: Update, takes_fields: bool) -> Trial:
+    if is_comparable(ref, update) and update.changes_nothing:
         return Trial(result=update.live)
     trial = answer_to(lambda: cluster.dry_apply(ref, update.after, force=takes_fields))
     if trial.conflicts:  # They hide whatever else is wrong.

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import Protocol
 
 from reckoner_ng.executor.context.connection import Reader
+from reckoner_ng.executor.observe.crds import with_needed_crds_tried
 from reckoner_ng.executor.observe.dry_runs import with_dry_runs
 from reckoner_ng.executor.observe.merges import with_additions
 from reckoner_ng.executor.observe.neighbours import with_autoscalers, with_neighbours, with_readers
@@ -114,9 +115,10 @@ class Observer:
         seen = replace(seen, crds=tuple(each for each in seen.crds if each.kind not in earlier.kinds))
         if self._checks_drift and seen.method is Method.UPGRADE:
             seen = with_additions(self._cluster, seen)
-        if dry_runs is DryRuns.NEVER or (dry_runs is DryRuns.BEFORE_REPAIRS and not decide(seen).repairs):
-            return seen
-        return with_dry_runs(self._cluster, seen, earlier, after_failed_update=dry_runs is DryRuns.AFTER_FAILED_UPDATE)
+        if dry_runs is not DryRuns.NEVER and (dry_runs is not DryRuns.BEFORE_REPAIRS or decide(seen).repairs):
+            has_failed = dry_runs is DryRuns.AFTER_FAILED_UPDATE
+            seen = with_dry_runs(self._cluster, seen, earlier, after_failed_update=has_failed)
+        return with_needed_crds_tried(self._cluster, seen)
 
     def records(self, method: Method | None = None, *, later_by: float = 0, thorough: bool = False) -> Observation:
         """Read the release's history, and whether anyone is at work on it."""

@@ -30,7 +30,7 @@ def crd_faults(seen: Observation) -> Iterator[Finding]:
         obstacle, is_asked_for = _obstacle(seen, state), _is_asked_for(seen, state)
         if is_asked_for and not obstacle:
             continue
-        if need := _need(seen, state):
+        if need := need_for(seen, state):
             yield _outdated(seen, state, need)
         elif is_asked_for and state.dropped_versions and not _owner(seen, state):
             yield _outdated(seen, state, "`crds` is set to upgrade")
@@ -116,7 +116,8 @@ def _obstacle(seen: Observation, state: CrdState) -> str:
     return state.refusal
 
 
-def _need(seen: Observation, state: CrdState) -> str:
+def need_for(seen: Observation, state: CrdState) -> str:
+    """Say which of the chart's objects cannot do with the live CRD, if any."""
     if state.live is None or not state.differs:
         return ""
     hooks = (hook.document for hook in seen.wanted.hooks_for(*seen.method.hook_events))

@@ -37,7 +37,12 @@ class CrdState:
             return False
         if self.patched:
             return bool(self.patched["spec"] != self.live["spec"])
-        return not _holds(self.live["spec"], self.patch["spec"])
+        return self.plainly_differs or not _holds(self.live["spec"], self.patch["spec"])
+
+    @cached_property
+    def plainly_differs(self) -> bool:
+        """Tell whether they differ in what the server keeps as it is given: versions, fields and their descriptions."""
+        return self.live is not None and _outline(self.live) != _outline(self.document.body)
 
     @property
     def has_other_metadata(self) -> bool:
@@ -61,6 +66,19 @@ class CrdState:
             spec = _without(spec, _CA_BUNDLE[1:])
         metadata = {key: found for key in ("labels", "annotations") if (found := dig(body, "metadata", key))}
         return {"apiVersion": self.document.api_version, "metadata": metadata, "spec": spec}
+
+
+def _outline(crd: Json) -> list[tuple[Any, Any]]:
+    versions = dig(crd, "spec", "versions", default=[])
+    return [(dig(each, "name"), _fields(dig(each, "schema", "openAPIV3Schema"))) for each in versions]
+
+
+def _fields(schema: Any) -> Any:
+    if not isinstance(schema, dict):
+        return None
+    properties = schema.get("properties")
+    inner = {name: _fields(each) for name, each in properties.items() if each} if isinstance(properties, dict) else {}
+    return schema.get("description") or "", inner, _fields(schema.get("items"))
 
 
 def _holds(live: Any, patch: Any) -> bool:

@@ -92,15 +92,25 @@ class Update:
                 return True
         return False
 
+    @cached_property
+    def changes(self) -> list[Path]:
+        """Return the places that need a write. The server leaves out most fields that are false or zero."""
+        return self.ambiguous_lists + [
+            path
+            for path in trees.differences(self.current, self.wanted)
+            if self.kind.is_custom or trees.value_at(self.current, path) or trees.value_at(self.wanted, path)
+        ]
+
     @property
     def changes_nothing(self) -> bool:
-        """Tell whether no write is needed. The server leaves out most fields that are false or zero."""
-        if self.ambiguous_lists:
-            return False
-        for path in trees.differences(self.current, self.wanted):
-            if self.kind.is_custom or trees.value_at(self.current, path) or trees.value_at(self.wanted, path):
-                return False
-        return True
+        return not self.changes
+
+    @property
+    def new_labels(self) -> Json | None:
+        """Return the labels that it sets to other values, if that is all that it does."""
+        labels = {str(path[-1]): trees.value_at(self.wanted, path) for path in self.changes}
+        are_labels = all(path[:-1] == ("metadata", "labels") for path in self.changes)
+        return labels if labels and are_labels and None not in labels.values() else None
 
     def tree(self, body: Json) -> Tree:
         tree: Tree = trees.to_tree(body, self._keys)

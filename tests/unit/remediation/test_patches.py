@@ -88,5 +88,5 @@ def test_after_a_killed_run_the_check_starts_from_the_revision_before():
     old, new = config_map("a", x="1"), config_map("a", y="1")
     seen = observed(record("deployed", new), wanted=[new], live=[owned(new)])
     resumed = replace(seen, history=replace(seen.history, before_unfinished=record("superseded", old, revision=2)))
-    assert patches.update_to_check(seen, document(new), server_side=False).before == new
-    assert patches.update_to_check(resumed, document(new), server_side=False).before == old
+    assert patches.update_to_check(seen, document(new), patches.update_of(seen, document(new))).before == new
+    assert patches.update_to_check(resumed, document(new), patches.update_of(resumed, document(new))).before == old
