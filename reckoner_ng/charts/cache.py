@@ -25,7 +25,7 @@ from reckoner_ng.model.errors import ReckonerError
 
 T = TypeVar("T")
 Key = Sequence[str | bool]
-_FORMAT = 1  # Raise it when a note changes its shape, or a digest or flag its meaning.
+_FORMAT = 2  # Raise it when a note changes its shape, or a digest or flag its meaning.
 _ABANDONED_AFTER = 24 * 3600
 
 
@@ -83,7 +83,10 @@ class Cache:
             path = self._root / note["chart"]["path"]
             if basis in (None, note["basis"]) and path.stat().st_size == note["size"]:
                 dependencies = tuple(map(Pin.from_dict, note["chart"].get("dependencies", ())))
-                return InspectedChart(**{**note["chart"], "path": path, "dependencies": dependencies})
+                domains = None if (listed := note["chart"]["domains"]) is None else tuple(listed)
+                return InspectedChart(
+                    **{**note["chart"], "path": path, "dependencies": dependencies, "domains": domains}
+                )
         except (OSError, KeyError, TypeError):
             pass  # It is absent or damaged, and fetching it again repairs it.
         return None

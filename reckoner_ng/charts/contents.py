@@ -6,21 +6,31 @@ import functools
 import hashlib
 import os
 import re
+import string
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from reckoner_ng.charts.files import read_archive, read_folder, write_archive
 from reckoner_ng.charts.metadata import Metadata, read_metadata
 from reckoner_ng.helm_yaml import YamlError, decode, to_json
+from reckoner_ng.model.catalog import domain_of
 from reckoner_ng.model.chart import Chart, ManifestsChart, PackedChart
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import Json
 
+_Chart = TypeVar("_Chart", bound=Chart)
 _DEEPEST = 20
 _CAPABILITIES = re.compile(rb'Capabilities(?<=[."`]Capabilities)')  # The literal comes first, for speed.
+# Any other use may walk through all APIs. Charts turn the whole into a string only to find Helm's version in it.
+_EVERY_API = re.compile(_CAPABILITIES.pattern + rb"(?!\.(?:KubeVersion|HelmVersion|APIVersions\.Has)| \| toString)")
+_APART_FROM_NAMES = bytes(
+    byte if chr(byte) in f"{string.ascii_letters}{string.digits}.-" else 32 for byte in range(256)
+)
+_DOMAIN = re.compile(rb"[a-z0-9.-]*[a-z0-9]\.[a-z][a-z0-9-]*")
+_LIST = re.compile(rb"kind\W+\w*List\b")
 _LOOKUP = re.compile(rb'lookup\s+["`$.(]')
 _CLOCK = re.compile(rb"now(?<=[\s({|]now)\s*(?:[|)]|\.[A-Z]|-?}})")
 _HOOK = re.compile(rb"helm\.sh/hook")
@@ -77,19 +87,22 @@ class Contents:
         return files
 
     def as_chart(self, path: Path) -> InspectedChart:
-        texts = [text for chart in self.with_descendants() for text in _renderable(chart.files)]
-        return InspectedChart(
-            path,
+        return replace(self._inspected, path=path)
+
+    @functools.cached_property
+    def _inspected(self) -> InspectedChart:
+        bare = InspectedChart(
+            Path(),
             self.metadata.name,
             self.metadata.version,
             self.digest,
-            uses_capabilities=any(map(_CAPABILITIES.search, texts)),
-            uses_lookup=any(map(_LOOKUP.search, texts)),
-            uses_clock=any(map(_CLOCK.search, texts)),
-            has_hooks=any(map(_HOOK.search, texts)),
+            domains=(),
             has_crds=any(name.startswith("crds/") for chart in self.with_descendants() for name in chart.files),
             size=sum(len(each) for chart in self.with_descendants() for each in chart.files.values()),
             obstacle=self._obstacle(),
+        )
+        return with_text(
+            bare, b"\n".join({text: 0 for each in self.with_descendants() for text in _renderable(each.files)})
         )
 
     def _obstacle(self) -> str:
@@ -121,17 +134,23 @@ def pack(path: Path) -> PackedChart:
     return PackedChart(**facts, archive=found.archive or write_archive(chart.name, found.all_files()))
 
 
-def with_values(chart: Chart, values: bytes) -> Chart:
-    """Note what the values may add to a chart's traits.
+def with_text(chart: _Chart, text: bytes) -> _Chart:
+    """Add to a chart's traits what a text shows.
 
-    Charts pass annotations on from their values, and render them with `tpl`.
+    Values count too, since charts pass annotations on from them, and render them with `tpl`.
     """
+    domains = None
+    if chart.domains is not None and not _EVERY_API.search(text):
+        names = filter(_DOMAIN.fullmatch, set(text.translate(_APART_FROM_NAMES).split()))
+        domains = tuple(sorted({*chart.domains, *(domain_of(each.decode()) for each in names)}))
     return replace(
         chart,
-        uses_capabilities=chart.uses_capabilities or bool(_CAPABILITIES.search(values)),
-        uses_lookup=chart.uses_lookup or bool(_LOOKUP.search(values)),
-        uses_clock=chart.uses_clock or bool(_CLOCK.search(values)),
-        has_hooks=chart.has_hooks or bool(_HOOK.search(values)),
+        uses_capabilities=chart.uses_capabilities or bool(_CAPABILITIES.search(text)),
+        uses_lookup=chart.uses_lookup or bool(_LOOKUP.search(text)),
+        uses_clock=chart.uses_clock or bool(_CLOCK.search(text)),
+        has_hooks=chart.has_hooks or bool(_HOOK.search(text)),
+        has_lists=chart.has_lists or bool(_LIST.search(text)),
+        domains=domains,
     )
 
 

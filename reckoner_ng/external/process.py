@@ -84,10 +84,10 @@ class Completed:
 
 
 @contextlib.contextmanager
-def anonymous_file(text: str) -> Iterator[int]:
+def anonymous_file(content: str | bytes) -> Iterator[int]:
     """Give the descriptor of a file with no name, so that a secret in it cannot be left behind."""
     with open(os.memfd_create("input"), "w+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile() as file:
-        file.write(text.encode(errors="surrogateescape"))
+        file.write(content.encode(errors="surrogateescape") if isinstance(content, str) else content)
         file.seek(0)
         yield file.fileno()
 

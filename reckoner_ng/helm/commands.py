@@ -212,7 +212,7 @@ class ChartCommands(Commands):
 def _location_of(chart: Chart) -> Iterator[tuple[str, list[int]]]:
     """Give the path at which Helm finds the chart, and the descriptors that it needs for that."""
     if isinstance(chart, PackedChart):
-        with anonymous_file(chart.archive.decode(errors="surrogateescape")) as descriptor:
+        with anonymous_file(chart.archive) as descriptor:
             yield f"/dev/fd/{descriptor}", [descriptor]
     else:
         yield str(chart.path), []

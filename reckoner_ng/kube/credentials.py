@@ -141,8 +141,8 @@ def _header_value(name: str, value: str, user: ConfigEntry) -> str:
 def _present_certificate(tls: ssl.SSLContext, login: Login, user: ConfigEntry) -> None:
     """Load the client's certificate. OpenSSL reads only files. These have no name, so the key cannot be left behind."""
     with (
-        anonymous_file(login.certificate.decode(errors="surrogateescape")) as certificate,
-        anonymous_file(login.key.decode(errors="surrogateescape")) as key,
+        anonymous_file(login.certificate) as certificate,
+        anonymous_file(login.key) as key,
     ):
         try:
             tls.load_cert_chain(f"/dev/fd/{certificate}", f"/dev/fd/{key}", password="")

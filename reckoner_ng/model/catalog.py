@@ -1,7 +1,7 @@
 """The kinds that a cluster serves."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -66,5 +66,21 @@ class Catalog:
 
     @cached_property
     def digest(self) -> str:
-        """Digest all that a chart can see through .Capabilities."""
-        return hashlib.sha256(repr((self.version, sorted(self._exact))).encode()).hexdigest()[:16]
+        return self.digest_of(None)
+
+    def digest_of(self, domains: Collection[str] | None) -> str:
+        """Digest what a chart that names these domains can see through .Capabilities."""
+        groups = self.custom_groups(domains)
+        seen = (key for key, each in self._exact.items() if each.kind.group in groups or not each.kind.is_custom)
+        return hashlib.sha256(repr((self.version, sorted(seen))).encode()).hexdigest()[:16]
+
+    def custom_groups(self, domains: Collection[str] | None) -> set[str]:
+        """Return the groups in these domains, or in any, that are not built into Kubernetes."""
+        groups = {kind.group for kind in self._preferred if kind.is_custom}
+        groups |= {each.partition("/")[0] for each in self.unavailable}
+        return {each for each in groups if domains is None or domain_of(each) in domains}
+
+
+def domain_of(group: str) -> str:
+    """Return the end of a group's name, which a chart spells out even if it computes the rest."""
+    return group if group.endswith(".k8s.io") else ".".join(group.split(".")[-2:])

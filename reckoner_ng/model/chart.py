@@ -74,6 +74,8 @@ class Chart:
     uses_lookup: bool = False
     uses_clock: bool = False
     has_hooks: bool = False
+    has_lists: bool = False  # These are objects of a kind such as `List`.
+    domains: tuple[str, ...] | None = None  # An API group that it names has one of these. None means any.
     has_crds: bool = False  # It has a crds/ folder.
     commit: str = ""  # Only a chart from git has one.
     dependencies: tuple[Pin, ...] = ()  # These are the ones that come from a repository or registry.

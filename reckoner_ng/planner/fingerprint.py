@@ -42,7 +42,7 @@ def _salted(salt: str, text: str) -> str:
     return hashlib.sha256(f"{salt}\0{text}".encode(errors="surrogatepass")).hexdigest()
 
 
-def inputs_of(release: Release, chart: Chart, file_digests: Sequence[str], cluster_digest: str = "") -> Inputs:
+def inputs_of(release: Release, chart: Chart, file_digests: Sequence[str]) -> Inputs:
     values = release.values
     files_win = values.files_win and bool(values.files and values.inline)
     assignments = [(each.path, each.value) for each in values.assignments]
@@ -56,7 +56,7 @@ def inputs_of(release: Release, chart: Chart, file_digests: Sequence[str], clust
     )
     commands = (release.hooks.pre_install, release.hooks.post_install, release.hooks.post_ready)
     text, hooks = json.dumps(settings, sort_keys=True), json.dumps(commands) if any(commands) else ""
-    return Inputs(chart.digest, text, is_complete, cluster_digest, chart.version, hooks=hooks)
+    return Inputs(chart.digest, text, is_complete, "", chart.version, hooks=hooks)
 
 
 @dataclass(frozen=True, slots=True)

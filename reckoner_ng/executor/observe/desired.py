@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from reckoner_ng.charts.contents import with_values
+from reckoner_ng.charts.contents import with_text
 from reckoner_ng.charts.fetch import snapshot_of
 from reckoner_ng.executor.context.failures import ReleaseError
 from reckoner_ng.executor.observe.crds import summary_of_crds
@@ -26,6 +26,7 @@ from reckoner_ng.model.redactor import Redactor
 from reckoner_ng.model.report import Code
 from reckoner_ng.planner import values_from as rules
 from reckoner_ng.planner.fingerprint import Inputs, inputs_of
+from reckoner_ng.planner.tracing import secrets_in
 from reckoner_ng.planner.values_from import EarlierRelease, Found
 from reckoner_ng.remediation.findings import Finding
 
@@ -44,16 +45,28 @@ class Desired:
         if isinstance(self.fetched, ReckonerError):
             raise self.fetched
         values = self.release.values
-        inline = repr((values.inline, values.assignments)).encode()
-        return with_values(self.fetched, b"".join([inline, *read_files(values)]))
+        inline = repr((values.inline, values.assignments, self.release.helm_args)).encode()
+        return with_text(self.fetched, b"\n".join([inline, *read_files(values)]))
 
     def inputs(self, catalog: Catalog) -> Inputs:
         """Return the fingerprint by which a mark tells whether a revision was made from this."""
         release, chart = self.release, self.chart
         digests = [hashlib.sha256(content).hexdigest() for content in read_files(release.values)]
         digests += patch_digests(release)
-        inputs = inputs_of(release, chart, digests, catalog.digest if chart.uses_capabilities else "")
+        inputs = inputs_of(release, chart, digests)
+        if chart.uses_capabilities:  # Values from outside may name any group.
+            inputs = replace(inputs, cluster_digest=catalog.digest_of(chart.domains if inputs.is_complete else None))
         return replace(inputs, crds=summary_of_crds(release, chart, catalog))
+
+    def is_plain(self, catalog: Catalog) -> bool:
+        """Tell whether its text shows all that a first install needs to know, so that only Helm need render it.
+
+        It must have no hook, no `List`, no object of an API that was added to the cluster, and no secret to mask.
+        """
+        release, chart = self.release, self.chart
+        is_unseen = release.patches or not self.inputs(catalog).is_complete
+        is_special = chart.has_hooks or chart.has_lists or catalog.custom_groups(chart.domains)
+        return not (is_unseen or is_special or secrets_in(release.values))
 
 
 def snapshot(desired: Desired, helm: Helm) -> Desired:

@@ -100,7 +100,7 @@ def dry_run_on(cluster: ClusterReader, ref: ObjectRef) -> DryRun:
 
 
 def is_comparable(ref: ObjectRef, update: Update) -> bool:
-    """Tell whether the update's `changes` are all that Helm's request does: it meets no conflict, and prunes nothing."""
+    """Tell whether the update's `changes` are all that Helm does: it meets no conflict, and prunes nothing."""
     if ref.kind == objects.CRD or update.replaces:  # Of a CRD, only the metadata is read.
         return False
     managers = dig(update.live, "metadata", "managedFields", default=[])

@@ -151,6 +151,8 @@ class Apply:
 
     def _needs_validation_by_helm(self, seen: Observation) -> bool:
         """Tell it from a rendering, which for a first install costs less than the validation that it can save."""
+        if not (seen.rendering or seen.render_error) and self._renderer.desired.is_plain(seen.catalog):
+            return False
         try:
             rendering = seen.rendering or (None if seen.render_error else self._renderer.render_to_deploy(None))
         except HelmError:

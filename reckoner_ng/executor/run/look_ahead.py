@@ -41,7 +41,9 @@ class LookAhead:
         limits = Limits(context.target.timeout, stop=lambda: signal.SIGKILL if self._is_closed else None)
         try:
             with limited_by(lambda: 0 if self._is_closed else context.budget.time_left):
-                return _render(context, self._run.desired[release], limits)
+                desired, reader = self._run.desired[release], context.reader
+                is_needed = reader.lists.head(release) or not desired.is_plain(reader.cluster.catalog)
+                return _render(context, desired, limits) if is_needed else None
         except ReckonerError:
             return None  # The fault is met again, and explained, when the release's turn comes.
 
