@@ -1,6 +1,5 @@
 """`plot` deploys every selected release, and `update` skips those that are in place."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,7 +19,7 @@ from reckoner_ng.executor.run.each import announce_clusters, change_each
 from reckoner_ng.executor.run.execute import ReportBuilder
 from reckoner_ng.executor.run.final_check import final_check
 from reckoner_ng.executor.run.foreseen_faults import foreseen_faults
-from reckoner_ng.executor.run.look_ahead import LookAhead
+from reckoner_ng.executor.run.look_ahead import look_ahead
 from reckoner_ng.executor.run.prepare import Reach, prefetch, prepare
 from reckoner_ng.executor.run.prepared import CourseRun, PreparedRun
 from reckoner_ng.history.recording import execute_change, recorded
@@ -73,18 +72,16 @@ def _deploy_all(run: PreparedRun, progress: Progress, report: ReportBuilder, boo
     known_faults = {**stopped, **known_faults}
     after_failure = partial(_run_failure_hook_of_release, run)
     sizes = {release: chart.size for release, chart in run.charts.items() if not isinstance(chart, ReckonerError)}
-    with contextlib.closing(LookAhead(run, progress)) as ahead:
-        change = partial(_deploy_one, run, progress, dependencies)
-        all_succeeded = change_each(
-            run,
-            progress,
-            change,
-            books,
-            after_failure=after_failure,
-            known_faults=known_faults,
-            preparer=ahead,
-            sizes=sizes,
-        )
+    all_succeeded = change_each(
+        run,
+        progress,
+        partial(_deploy_one, run, progress, dependencies),
+        books,
+        after_failure=after_failure,
+        known_faults=known_faults,
+        starts_early=lambda: progress.has_changes,
+        sizes=sizes,
+    )
     if all_succeeded and progress.has_changes:
         all_succeeded = final_check(run, progress, after_failure)
     if all_succeeded or keeps_going:
@@ -98,6 +95,8 @@ def _deploy_all(run: PreparedRun, progress: Progress, report: ReportBuilder, boo
 
 def _deploy_one(run: PreparedRun, progress: Progress, dependencies: Dependencies, context: ReleaseContext) -> Outcome:
     release = context.target.id
+    if context.budget.is_early:
+        look_ahead(context, run.desired[release])
     deployed = skip_if_in_place(context, run.desired[release], fresh=progress.follows_a_change(release))
     if deployed is None:
         progress.note_change(release)

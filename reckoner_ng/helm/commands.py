@@ -68,10 +68,13 @@ class Commands:
     def reuses_values(self) -> bool:
         return arguments.is_on(self.user_args, "--reuse-values", "--reset-then-reuse-values")
 
+    @property
+    def history_limit(self) -> int:
+        return arguments.history_limit(self.user_args, {**self.helm.env, **self.release.variables})
+
     def keeping_history(self, revisions: int) -> Self:
         """Return commands whose upgrade keeps at least so many revisions. A higher limit of the user's stands."""
-        limit = arguments.history_limit(self.user_args, {**self.helm.env, **self.release.variables})
-        if limit == 0 or limit >= revisions:
+        if not 0 < self.history_limit < revisions:
             return self
         return self.with_args([*self.release.helm_args, f"--history-max={revisions}"])
 

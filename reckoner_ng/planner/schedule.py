@@ -32,6 +32,13 @@ class Schedule:
     def unstarted(self) -> list[ReleaseId]:
         return list(self._unstarted)
 
+    def may_start(self, release: ReleaseId) -> bool:
+        """Tell whether its turn is still to come."""
+        return release in self._unstarted and not self._is_stopped
+
+    def is_free(self, release: ReleaseId) -> bool:
+        return not self._unmet[release]
+
     def take_next(self) -> ReleaseId | None:
         if self._is_stopped or self._has_turn or not self._free:
             return None

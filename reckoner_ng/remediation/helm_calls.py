@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from reckoner_ng.model.chart import Chart
-from reckoner_ng.model.records import RecordHead
+from reckoner_ng.model.objects import WORKLOADS, is_terminating
+from reckoner_ng.model.records import FINISHED_ANNOTATION, RecordHead
 from reckoner_ng.model.report import Code
 from reckoner_ng.model.wording import count, sentence
 from reckoner_ng.remediation.data.protection import is_data_at_stake
@@ -27,6 +28,7 @@ class HelmCall(NamedTuple):
     method: Method
     flags: tuple[str, ...]
     history: int  # It must keep at least this many revisions.
+    records: int  # There will be so many at most, with that of a rollback.
     guards_data: bool  # It must not undo a failure by itself, which would delete data or what has moved here.
 
 
@@ -40,7 +42,17 @@ def helm_call(
     if not validates:
         flags.append("--disable-openapi-validation")
     history = seen.history.next_revision - keep.revision + 2 if keep else 0  # A rollback adds one more.
-    return HelmCall(seen.method, tuple(flags), history, is_data_at_stake(seen) or bool(seen.arriving))
+    records = len(seen.history.heads) + len(seen.history.damaged) + 2
+    return HelmCall(seen.method, tuple(flags), history, records, is_data_at_stake(seen) or bool(seen.arriving))
+
+
+def is_as_finished(seen: Observation) -> bool:
+    """Tell whether a run has finished the last revision, and no later one has begun to replace a workload of it."""
+    head = seen.history.head
+    if head is None or FINISHED_ANNOTATION not in head.annotations or not head.was_seen_ready:
+        return False
+    bodies = (seen.live.get(ref) for ref in seen.base_objects if ref.kind in WORKLOADS)
+    return all(body and not is_terminating(body) for body in bodies)
 
 
 def explains(helm_error: str, findings: Iterable[Finding]) -> bool:

@@ -24,8 +24,26 @@ _Result = TypeVar("_Result")
 _LONGEST_PAUSE = 30
 
 
+class NotStartedError(Exception):
+    """The turn for which a release has prepared will not come."""
+
+
 class Slot:
     """A release's right to run Helm or a hook, which it holds inside `with`. This one is always granted."""
+
+    turn_at: float | None = 0  # Until its turn has come, a release may read and render, and change nothing.
+
+    @property
+    def is_next(self) -> bool:
+        """Tell whether its turn waits for nothing but a free slot."""
+        return True
+
+    @property
+    def is_called_off(self) -> bool:
+        return False
+
+    def await_turn(self) -> None:
+        """Return once the release may change things, or raise NotStartedError."""
 
     def __enter__(self) -> None:
         pass
@@ -83,6 +101,14 @@ class Budget:
         """Give back time that is not to count as the release's."""
         self._began += seconds
 
+    @property
+    def is_early(self) -> bool:
+        return self.slot.turn_at is None
+
+    def await_turn(self) -> None:
+        with self._clock_stopped():
+            self.slot.await_turn()
+
     def limiting_requests(self) -> contextlib.AbstractContextManager[None]:
         """Wait, in the block, for a cluster that does not answer only while there is time left."""
         return limited_by(lambda: self.time_left)
@@ -99,6 +125,7 @@ class Budget:
     @contextlib.contextmanager
     def waiting(self) -> Iterator[None]:
         """Leave the slot to others. The wait counts as the release's time, and queuing afterwards does not."""
+        self.await_turn()
         with contextlib.ExitStack() as queuing, self.slot.idle():
             yield
             queuing.enter_context(self._clock_stopped())

@@ -1,5 +1,7 @@
 """Get a release installed or upgraded by Helm, whatever stands in the way."""
 
+import contextlib
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -21,7 +23,7 @@ from reckoner_ng.executor.release.repair_loop import RepairLoop
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.commands import ATOMIC_FLAGS, HelmError, Limits, Verb
 from reckoner_ng.helm.secret_args import secret_labels
-from reckoner_ng.model.errors import TransientError
+from reckoner_ng.model.errors import ReckonerError, TransientError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.objects import ObjectRef
 from reckoner_ng.model.records import Content, RecordHead
@@ -31,10 +33,18 @@ from reckoner_ng.planner.plan import ReleasePlan, plan_from_observation
 from reckoner_ng.remediation.crds.rules import due_crds
 from reckoner_ng.remediation.decision import Decision
 from reckoner_ng.remediation.faults.stuck_records import diagnose_record
-from reckoner_ng.remediation.helm_calls import HelmCall, explains, helm_call, is_worth_another_try, unexplained
+from reckoner_ng.remediation.helm_calls import (
+    HelmCall,
+    explains,
+    helm_call,
+    is_as_finished,
+    is_worth_another_try,
+    unexplained,
+)
 from reckoner_ng.remediation.messages import is_failed_update
 from reckoner_ng.remediation.observation import Method, Observation
 
+_FRESH = 10  # An observation may wait for so many seconds.
 _VERBS = {Method.UPGRADE: Verb.UPGRADE, Method.INSTALL_AGAIN: Verb.REPLACE}
 
 
@@ -79,13 +89,7 @@ class Apply:
                 self._renderer.forget()
 
     def _look(self) -> tuple[Observation, Decision]:
-        seen = self._observer.records()
-        record = diagnose_record(seen)
-        if record and record.wait:
-            self._is_explained = True
-        elif self._needs_inspection(seen):
-            seen = self._observer.inspect(self._renderer, self._dry_runs(), begun=seen)
-        plan = plan_from_observation(self._plan, seen, hooks_have_run=bool(self._failure))
+        seen, plan = (self._observe_early() if self._writer.budget.is_early else None) or self._observe()
         if not self._loop.has_acted:  # The report names the action that the run set out with.
             self._writer.recorder.planned(plan)
         self._is_explained |= len(self._writer.lock.revisions) == 1 and is_worth_another_try(self._failure, seen)
@@ -96,6 +100,28 @@ class Apply:
             self._refuse_forbidden_pods(seen)
         self._writer.recorder.pass_on(server_notices(self._writer.cluster, seen))
         return seen, plan.decision
+
+    def _observe(self) -> tuple[Observation, ReleasePlan]:
+        seen = self._observer.records()
+        record = diagnose_record(seen)
+        if record and record.wait:
+            self._is_explained = True
+        elif self._needs_inspection(seen):
+            seen = self._observer.inspect(self._renderer, self._dry_runs(), begun=seen)
+        return seen, plan_from_observation(self._plan, seen, hooks_have_run=bool(self._failure))
+
+    def _observe_early(self) -> tuple[Observation, ReleasePlan] | None:
+        """Observe, and await the release's turn. The result counts only if it is recent, and shows no fault."""
+        observed, inputs = None, self._renderer.inputs()
+        with contextlib.suppress(ReckonerError):
+            observed = self._observe()
+        observed_at = time.monotonic()
+        self._writer.budget.await_turn()
+        if self._renderer.inputs() != inputs:
+            self._renderer.forget()
+            return None
+        is_sound = observed and observed[0].rendering and not observed[1].decision.findings
+        return observed if is_sound and time.monotonic() - observed_at < _FRESH else None
 
     def _refuse_forbidden_pods(self, seen: Observation) -> None:
         findings, _ = forbidden_pods(self._writer.cluster, seen, self._renderer.desired.release.namespace_settings)
@@ -144,7 +170,7 @@ class Apply:
         if desired.chart.has_crds:
             inputs = replace(inputs, crds=summary_of_crds(desired.release, desired.chart, writer.cluster.rediscover()))
         refs = (each.ref for each in applied.content.objects)
-        may_have_retired = loop.has_seen_history or loop.has_repaired
+        may_have_retired = loop.has_repaired or (loop.has_seen_history and not is_as_finished(seen))
         return Made(
             applied, inputs, may_have_retired and bool(delete.find_retired(writer.cluster, writer.release.id, refs))
         )
@@ -185,6 +211,8 @@ class Apply:
         labels = {**labels, **secret_labels(values, inherited, reuses_values=reuses_values)}
         labels |= labels_for_manifest(seen.wanted.documents, secrets_in_patches(self._renderer.desired.release))
         flags = [*(f"--labels={name}={value}" for name, value in labels.items()), *self._loop.helm_flags, *call.flags]
+        if call.method is Method.UPGRADE and call.records <= self._renderer.helm.history_limit:
+            flags.append("--history-max=0")  # Helm then does not download all the records only to count them.
         helm = without_futile_wait(writer, self._renderer.helm, seen).keeping_history(call.history)
         checked = seen.wanted.values if seen.rendering and not inputs.is_complete else None
         helm = replace(helm, pins=seen.pins, checked_values=checked)

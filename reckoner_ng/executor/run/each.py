@@ -13,7 +13,7 @@ from reckoner_ng.executor.context.failures import BlockedError, RolledBackError,
 from reckoner_ng.executor.context.progress import Progress
 from reckoner_ng.executor.release.context import ReleaseContext
 from reckoner_ng.executor.run.prepared import Run
-from reckoner_ng.executor.run.scheduler import Preparer, Scheduler
+from reckoner_ng.executor.run.scheduler import Scheduler
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import CancelledError, ReckonerError, as_failure
 from reckoner_ng.model.events import Scheduled, Topic
@@ -33,7 +33,7 @@ def change_each(
     *,
     after_failure: AfterFailure = lambda context, result: result,
     known_faults: Mapping[ReleaseId, ReckonerError] | None = None,
-    preparer: Preparer | None = None,
+    starts_early: Callable[[], bool] = lambda: False,
     sizes: Mapping[ReleaseId, int] | None = None,
 ) -> bool:
     """Change the releases, each when its turn comes. Return whether all succeeded."""
@@ -42,15 +42,16 @@ def change_each(
 
     def serve(release: ReleaseId, slot: Slot) -> bool:
         context = run.context_of(release, books, slot)
-        started = time.monotonic()
         try:
             with context.budget.limiting_requests():
                 result = replace(context.recorder.result(change(context)), ok=True)
+            slot.await_turn()
         except Exception as error:
-            slot.expect_failure()
+            slot.expect_failure()  # This raises again if its turn does not come.
             result = after_failure(context, _failed(context, as_failure(error)))
         finished = time.monotonic()
-        moments = {"started": started, "applied": context.recorder.applied_at or finished, "finished": finished}
+        applied = context.recorder.applied_at or finished
+        moments = {"started": slot.turn_at or finished, "applied": applied, "finished": finished}
         progress.add(replace(result, timing=Timing(**{name: each - runtime.began for name, each in moments.items()})))
         return result.ok
 
@@ -61,7 +62,7 @@ def change_each(
         context = run.context_of(release)
         progress.add(after_failure(context, _failed(context, fault)))
     scheduler = Scheduler(run.graph, run.concurrency, run.options.continue_on_error, runtime.cancellation, sizes)
-    for release in scheduler.run(serve, block, known_faults, preparer):
+    for release in scheduler.run(serve, block, known_faults, starts_early):
         is_interrupted = runtime.cancellation.requested
         progress.skip(
             release, "the run was interrupted" if is_interrupted else "not started, because another release failed"

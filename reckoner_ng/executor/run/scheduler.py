@@ -3,25 +3,18 @@
 import contextlib
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol
 
-from reckoner_ng.executor.context.budget import Slot
+from reckoner_ng.executor.context.budget import NotStartedError, Slot
 from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.planner.order import Graph
 from reckoner_ng.planner.schedule import Schedule
 from reckoner_ng.readiness.patience import Outlook
 
-
-class Preparer(Protocol):
-    """Gets ready, without blocking, for the releases that will start soon."""
-
-    @property
-    def is_worthwhile(self) -> bool: ...
-
-    def begin(self, release: ReleaseId) -> None: ...
+_TICK = 0.2
 
 
 class Scheduler:
@@ -48,27 +41,38 @@ class Scheduler:
         work: Callable[[ReleaseId, Slot], bool],
         on_blocked: Callable[[ReleaseId, ReleaseId], None],
         already_failed: Iterable[ReleaseId] = (),
-        preparer: Preparer | None = None,
+        starts_early: Callable[[], bool] = lambda: False,
     ) -> list[ReleaseId]:
-        """Do the `work`, which says whether a release succeeded. Return those neither started nor blocked."""
+        """Do the `work`, which says whether a release succeeded. Return those neither started nor blocked.
+
+        While `starts_early`, the work on the next releases begins before their turn, which it must then await.
+        """
+        early: dict[ReleaseId, _CountedSlot] = {}
+
+        def begin(release: ReleaseId) -> _CountedSlot:
+            slot = _CountedSlot(self, release)
+            threads.submit(self._serve, slot, work, on_blocked)
+            return slot
+
         with ThreadPoolExecutor(sys.maxsize, "release") as threads, self.changed:  # The slots are the only limit.
             failed = dict.fromkeys(already_failed)
             for blocked, cause in [each for release in failed for each in self.schedule.fail(release)]:
                 if blocked not in failed:
                     on_blocked(blocked, cause)
-            while True:
-                if self._cancellation.requested or self._crashes:
-                    self.schedule.stop()
-                if self.free_slots > self.returning and (release := self.schedule.take_next()):
-                    self.free_slots -= 1
-                    self.outlooks[release] = Outlook.COMING
-                    threads.submit(self._serve, release, work, on_blocked)
-                elif preparer and preparer.is_worthwhile and (release := self._take_upcoming()):
-                    preparer.begin(release)
-                elif self.outlooks:
-                    self.changed.wait(0.2)
-                else:
-                    break
+            try:
+                while True:
+                    if self._cancellation.requested or self._crashes:
+                        self.schedule.stop()
+                    if self.free_slots > self.returning and (release := self.schedule.take_next()):
+                        (early.pop(release, None) or begin(release)).give_turn()
+                    elif starts_early() and (release := self._take_upcoming()):
+                        early[release] = begin(release)
+                    elif self.outlooks:
+                        self.changed.wait(_TICK)
+                    else:
+                        break
+            finally:
+                self.schedule.stop()
         if self._crashes:
             raise self._crashes[0]
         return self.schedule.unstarted
@@ -79,16 +83,21 @@ class Scheduler:
 
     def _serve(
         self,
-        release: ReleaseId,
+        slot: "_CountedSlot",
         work: Callable[[ReleaseId, Slot], bool],
         on_blocked: Callable[[ReleaseId, ReleaseId], None],
     ) -> None:
-        slot, succeeded = _CountedSlot(self, release), False
+        with self.changed:  # One that is not early has its turn by now.
+            release, succeeded = slot.release, False
         try:
             succeeded = work(release, slot)
+        except NotStartedError:
+            pass
         except BaseException as error:
             self._crashes.append(error)
         with self.changed:
+            if slot.turn_at is None:
+                return
             del self.outlooks[release]
             self.successes += succeeded
             slot.step_aside()
@@ -102,13 +111,39 @@ class Scheduler:
 
 class _CountedSlot(Slot):
     def __init__(self, scheduler: Scheduler, release: ReleaseId) -> None:
-        self._scheduler, self._release = scheduler, release
-        self._is_held = self._is_starting = True
+        self._scheduler, self.release = scheduler, release
+        self.turn_at: float | None = None
+        self._is_held = self._is_starting = False
         self._depth = 0
+        self._successes = 0
+        self._turn = threading.Event()
+
+    @property
+    def is_next(self) -> bool:
+        return self._scheduler.schedule.is_free(self.release)
+
+    @property
+    def is_called_off(self) -> bool:
+        with self._scheduler.changed:
+            return self.turn_at is None and not self._scheduler.schedule.may_start(self.release)
+
+    def give_turn(self) -> None:
+        scheduler = self._scheduler
+        scheduler.free_slots -= 1
+        scheduler.outlooks[self.release] = Outlook.COMING
         self._successes = scheduler.successes
+        self._is_held = self._is_starting = True
+        self.turn_at = time.monotonic()
+        self._turn.set()
+
+    def await_turn(self) -> None:
+        while not self._turn.wait(_TICK):
+            if self.is_called_off:
+                raise NotStartedError
 
     def __enter__(self) -> None:
-        self._take()
+        if self.turn_at is not None:
+            self._take()
         self._depth += 1
 
     def __exit__(self, *error: object) -> None:
@@ -132,19 +167,20 @@ class _CountedSlot(Slot):
     def pass_turn(self) -> None:
         with self._scheduler.changed:
             self.step_aside()
-            self._scheduler.schedule.pass_turn(self._release)
+            self._scheduler.schedule.pass_turn(self.release)
             self._scheduler.changed.notify_all()
 
     def expect_failure(self) -> None:
+        self.await_turn()
         with self._scheduler.changed:
             self._scheduler.schedule.expect_failure()
-            self._scheduler.outlooks[self._release] = Outlook.HOPELESS
+            self._scheduler.outlooks[self.release] = Outlook.HOPELESS
 
     def compare(self, own: Outlook) -> Outlook:
         scheduler = self._scheduler
         with scheduler.changed:
-            scheduler.outlooks[self._release] = own
-            others = [outlook for release, outlook in scheduler.outlooks.items() if release != self._release]
+            scheduler.outlooks[self.release] = own
+            others = [outlook for release, outlook in scheduler.outlooks.items() if release != self.release]
             has_one_come, self._successes = scheduler.successes > self._successes, scheduler.successes
         return Outlook.COMING if has_one_come else max(others, default=Outlook.HOPELESS)
 
