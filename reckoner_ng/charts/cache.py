@@ -17,7 +17,7 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from reckoner_ng.charts.contents import Contents, InspectedChart
+from reckoner_ng.charts.contents import Contents, InspectedChart, load
 from reckoner_ng.charts.files import write_archive
 from reckoner_ng.external.files import cache_folder
 from reckoner_ng.model.chart import Pin
@@ -82,18 +82,28 @@ class Cache:
         try:
             path = self._root / note["chart"]["path"]
             if basis in (None, note["basis"]) and path.stat().st_size == note["size"]:
-                dependencies = tuple(map(Pin.from_dict, note["chart"].get("dependencies", ())))
-                domains = None if (listed := note["chart"]["domains"]) is None else tuple(listed)
-                return InspectedChart(
-                    **{**note["chart"], "path": path, "dependencies": dependencies, "domains": domains}
-                )
-        except (OSError, KeyError, TypeError):
+                return _chart_of(note["chart"], path)
+        except (OSError, AttributeError, KeyError, TypeError):
             pass  # It is absent or damaged, and fetching it again repairs it.
         return None
 
     def remember(self, key: Key, chart: InspectedChart, basis: str = "") -> InspectedChart:
         facts = {**dataclasses.asdict(chart), "path": str(chart.path.relative_to(self._root))}
         self.write_note(key, {"chart": facts, "size": chart.path.stat().st_size, "basis": basis})
+        return chart
+
+    def inspected(self, path: Path) -> InspectedChart:
+        """Return the chart in an archive of the user's, which is unpacked only if its bytes are new."""
+
+        def key(archive: bytes) -> Key:
+            return "archive", hashlib.sha256(archive).hexdigest()
+
+        with contextlib.suppress(ReckonerError, OSError, AttributeError, KeyError, TypeError):
+            return _chart_of(self.read_note(key(path.read_bytes())), path)
+        found = load(path)
+        chart = found.as_chart(path)
+        with contextlib.suppress(ReckonerError, OSError):  # Such a chart needs no cache.
+            self.write_note(key(found.archive), {**dataclasses.asdict(chart), "path": ""})
         return chart
 
     def add_archive(self, name: str, archive: bytes, provenance: bytes = b"") -> Path:
@@ -153,3 +163,9 @@ class Cache:
                 if time.time() - other.stat().st_mtime > _ABANDONED_AFTER:
                     shutil.rmtree(other)
         return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True)))
+
+
+def _chart_of(facts: Mapping[str, Any], path: Path) -> InspectedChart:
+    plain: dict[str, Any] = {name: tuple(each) if isinstance(each, list) else each for name, each in facts.items()}
+    plain |= {"path": path, "dependencies": tuple(map(Pin.from_dict, facts["dependencies"]))}
+    return InspectedChart(**plain)

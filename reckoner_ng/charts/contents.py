@@ -8,24 +8,26 @@ import os
 import re
 import string
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from reckoner_ng.charts.files import read_archive, read_folder, write_archive
 from reckoner_ng.charts.metadata import Metadata, read_metadata
+from reckoner_ng.helm.manifests import read_manifest
 from reckoner_ng.helm_yaml import YamlError, decode, to_json
-from reckoner_ng.model.catalog import domain_of
+from reckoner_ng.model.catalog import Catalog, domain_of
 from reckoner_ng.model.chart import Chart, ManifestsChart, PackedChart
 from reckoner_ng.model.errors import ReckonerError
-from reckoner_ng.model.objects import Json
+from reckoner_ng.model.objects import CRD, Json
 
 _Chart = TypeVar("_Chart", bound=Chart)
 _DEEPEST = 20
 _CAPABILITIES = re.compile(rb'Capabilities(?<=[."`]Capabilities)')  # The literal comes first, for speed.
 # Any other use may walk through all APIs. Charts turn the whole into a string only to find Helm's version in it.
 _EVERY_API = re.compile(_CAPABILITIES.pattern + rb"(?!\.(?:KubeVersion|HelmVersion|APIVersions\.Has)| \| toString)")
+_QUESTION = re.compile(rb'APIVersions\.Has\b(?: +"([\w.-]+)[\w/]*")?')
 _APART_FROM_NAMES = bytes(
     byte if chr(byte) in f"{string.ascii_letters}{string.digits}.-" else 32 for byte in range(256)
 )
@@ -86,6 +88,12 @@ class Contents:
             files.update({f"{folder}/{name}": content for name, content in subchart.all_files().items()})
         return files
 
+    def crd_files(self) -> Iterator[tuple["Contents", str, bytes]]:
+        for each in self.with_descendants():
+            for name, content in sorted(each.files.items()):
+                if name.startswith("crds/") and name.lower().endswith((".yaml", ".yml", ".json")):
+                    yield each, name, content
+
     def as_chart(self, path: Path) -> InspectedChart:
         return replace(self._inspected, path=path)
 
@@ -97,7 +105,9 @@ class Contents:
             self.metadata.version,
             self.digest,
             domains=(),
+            asked_domains=(),
             has_crds=any(name.startswith("crds/") for chart in self.with_descendants() for name in chart.files),
+            crd_names=names_of_crds(content for _, _, content in self.crd_files()),
             size=sum(len(each) for chart in self.with_descendants() for each in chart.files.values()),
             obstacle=self._obstacle(),
         )
@@ -139,10 +149,8 @@ def with_text(chart: _Chart, text: bytes) -> _Chart:
 
     Values count too, since charts pass annotations on from them, and render them with `tpl`.
     """
-    domains = None
-    if chart.domains is not None and not _EVERY_API.search(text):
-        names = filter(_DOMAIN.fullmatch, set(text.translate(_APART_FROM_NAMES).split()))
-        domains = tuple(sorted({*chart.domains, *(domain_of(each.decode()) for each in names)}))
+    names = filter(_DOMAIN.fullmatch, set(text.translate(_APART_FROM_NAMES).split()))
+    asked = _QUESTION.findall(text)
     return replace(
         chart,
         uses_capabilities=chart.uses_capabilities or bool(_CAPABILITIES.search(text)),
@@ -150,8 +158,13 @@ def with_text(chart: _Chart, text: bytes) -> _Chart:
         uses_clock=chart.uses_clock or bool(_CLOCK.search(text)),
         has_hooks=chart.has_hooks or bool(_HOOK.search(text)),
         has_lists=chart.has_lists or bool(_LIST.search(text)),
-        domains=domains,
+        domains=None if _EVERY_API.search(text) else _with_domains(chart.domains, names),
+        asked_domains=_with_domains(chart.asked_domains, asked) if all(asked) else None,
     )
+
+
+def _with_domains(known: tuple[str, ...] | None, names: Iterable[bytes]) -> tuple[str, ...] | None:
+    return None if known is None else tuple(sorted({*known, *(domain_of(each.decode()) for each in names)}))
 
 
 def _assemble(files: Mapping[str, bytes], depth: int, archive: bytes = b"") -> Contents:
@@ -211,10 +224,16 @@ def crd_files(chart: Chart) -> list[CrdFile]:
     top = contents_of(chart)
     return [
         CrdFile(f"{each.metadata.name}/{name}", _text_of(name, content), "" if each is top else each.digest)
-        for each in top.with_descendants()
-        for name, content in sorted(each.files.items())
-        if name.startswith("crds/") and name.lower().endswith((".yaml", ".yml", ".json"))
+        for each, name, content in top.crd_files()
     ]
+
+
+def names_of_crds(files: Iterable[bytes]) -> tuple[str, ...]:
+    names = set()
+    for content in files:
+        with contextlib.suppress(YamlError):  # Its subchart may be turned off.
+            names |= {each.ref.name for each in read_manifest(decode(content), "", Catalog(())) if each.ref.kind == CRD}
+    return tuple(sorted(names))
 
 
 @contextlib.contextmanager

@@ -90,8 +90,10 @@ class Fetcher:
 
     def _from_disk(self, path: Path, options: PullOptions, pin: Pin | None) -> InspectedChart:
         with self._reading:
+            if path.is_file():
+                return self._cache.inspected(path)
             found = contents.load(path)
-            if found.was_packed or not found.metadata.dependencies:
+            if not found.metadata.dependencies:
                 return found.as_chart(path)
         builder = self._builder(options, pin)
         complete = builder.complete(found, path)

@@ -10,6 +10,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from reckoner_ng.charts.contents import names_of_crds
 from reckoner_ng.charts.files import write_archive
 from reckoner_ng.charts.manifest_files import PlacedObject, build_kustomization, read_objects
 from reckoner_ng.helm_yaml import YamlError, streams
@@ -54,6 +55,7 @@ def pack(objects: Sequence[PlacedObject], path: Path) -> ManifestsChart:
         digest=hashlib.sha256("---\n".join(texts).encode()).hexdigest(),
         has_hooks=any("helm.sh/hook" in text for text in texts),
         has_crds=bool(crds),
+        crd_names=names_of_crds(map(str.encode, crds)),
         archive=write_archive(_NAME, files),
         crds=tuple(crds),
     )

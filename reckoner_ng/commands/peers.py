@@ -1,7 +1,7 @@
 """Tell each release what the others of its course are going to consist of, so that objects can move between them."""
 
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -22,7 +22,7 @@ from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.model.course import Release, ReleaseId, Target
 from reckoner_ng.model.errors import CancelledError, ReckonerError, TransientError
 from reckoner_ng.model.objects import ObjectRef
-from reckoner_ng.model.records import Content, RecordHead
+from reckoner_ng.model.records import Content, RecordHead, Rendering
 from reckoner_ng.planner.fingerprint import Match, match, read_mark
 from reckoner_ng.pruning import search
 from reckoner_ng.pruning.membership import Membership
@@ -44,10 +44,13 @@ class CoursePeers:
         self._membership = Membership.of_course(run.course)
         self._prospects: dict[ReleaseId, Prospect] = {}
         self._texts: dict[ReleaseId, str] = {}  # A chart that cannot render yet is judged by this.
-        self._locks: dict[ReleaseId, threading.Lock] = {}
+        self._locks: dict[ReleaseId, threading.RLock] = {}
 
-    def note_rendering(self, release: ReleaseId, content: Content) -> None:
-        self._prospects[release] = Prospect.of(content)
+    def sharing(self, release: ReleaseId, render: Callable[[], Rendering]) -> Rendering:
+        with self._locks.setdefault(release, threading.RLock()):
+            rendering = render()
+            self._prospects[release] = Prospect.of(rendering.content)
+        return rendering
 
     def possible_takers(self, giver: ReleaseId, refs: Collection[ObjectRef]) -> Mapping[ReleaseId, Prospect]:
         """Return the releases that may take these objects.
@@ -102,7 +105,7 @@ class CoursePeers:
 
     def _find_out(self, context: ReleaseContext) -> None:
         release = context.target.id
-        with self._locks.setdefault(release, threading.Lock()):
+        with self._locks.setdefault(release, threading.RLock()):
             if release not in self._prospects:
                 prospect = self._foresee(context)._replace(is_selected=release in self._run.graph)
                 self._prospects.setdefault(release, prospect)
@@ -135,7 +138,7 @@ class CoursePeers:
         renderer = context.renderer(desired)
         if is_selected and (rendering := render_ahead(context, desired)):
             return renderer.content_of(rendering)
-        seen = renderer.add_to(context.observer().records())
+        seen = renderer.with_rendering(context.observer().records())
         if seen.rendering is None:
             raise HelmError(seen.render_error)
         return seen.wanted

@@ -1,7 +1,7 @@
 """Undo what a run did to one release."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from reckoner_ng.executor.actions.writer import Writer
@@ -20,7 +20,7 @@ from reckoner_ng.history.reversal import Reversal, Undoing, reversal_of
 from reckoner_ng.history.runs import Adoption, RunEntry
 from reckoner_ng.model.course import ReleaseId, Target
 from reckoner_ng.model.objects import RESOURCE_POLICY, ObjectRef, is_owned_by, ownership
-from reckoner_ng.model.records import Content, DamagedRecordError, RecordHead
+from reckoner_ng.model.records import DamagedRecordError, RecordHead, Rendering
 from reckoner_ng.model.report import Action, Code, Outcome
 from reckoner_ng.model.wording import sentence
 from reckoner_ng.planner.changes import list_changes, list_hooks
@@ -49,8 +49,8 @@ class UndoPeers:
                     target = run.reader(release).records.read(release, reversal.revision)
                     self._prospects[release] = Prospect.of(target.content)
 
-    def note_rendering(self, release: ReleaseId, content: Content) -> None:
-        """An undo renders nothing."""
+    def sharing(self, release: ReleaseId, render: Callable[[], Rendering]) -> Rendering:
+        return render()
 
     def possible_takers(self, giver: ReleaseId, refs: Collection[ObjectRef]) -> Mapping[ReleaseId, Prospect]:
         return {each: prospect for each, prospect in self._beside(giver) if each != giver}

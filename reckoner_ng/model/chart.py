@@ -76,10 +76,17 @@ class Chart:
     has_hooks: bool = False
     has_lists: bool = False  # These are objects of a kind such as `List`.
     domains: tuple[str, ...] | None = None  # An API group that it names has one of these. None means any.
+    asked_domains: tuple[str, ...] | None = None  # It asks .Capabilities for these, unless it computes a question.
     has_crds: bool = False  # It has a crds/ folder.
+    crd_names: tuple[str, ...] = ()  # These are of the CRDs in it.
     commit: str = ""  # Only a chart from git has one.
     dependencies: tuple[Pin, ...] = ()  # These are the ones that come from a repository or registry.
     size: int = field(default=0, compare=False)  # Its files have so many bytes, with those of subcharts.
+
+    @property
+    def visible_domains(self) -> tuple[str, ...] | None:
+        """Return the domains whose APIs can change what it renders."""
+        return self.domains if None in (self.domains, self.asked_domains) else self.asked_domains
 
     @property
     def looks_at_cluster(self) -> bool:

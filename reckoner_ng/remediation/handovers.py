@@ -47,8 +47,8 @@ class Peers(Protocol):
     @property
     def is_undo(self) -> bool: ...
 
-    def note_rendering(self, release: ReleaseId, content: Content) -> None:
-        """Take note of what a release renders, so that it need not be rendered for the others."""
+    def sharing(self, release: ReleaseId, render: Callable[[], Rendering]) -> Rendering:
+        """Render a release, so that it need not be rendered for the others, not even meanwhile."""
 
     def possible_takers(self, giver: ReleaseId, refs: Collection[ObjectRef]) -> Mapping[ReleaseId, Prospect]: ...
 

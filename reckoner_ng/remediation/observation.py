@@ -161,6 +161,11 @@ class Observation:
             return self.history.base
         return self.history.last if self.method in (Method.ROLLBACK, Method.UNINSTALL) else None
 
+    @property
+    def predecessor(self) -> Record | None:
+        """Return the record that the chart is rendered to follow. An install follows none."""
+        return self.history.last if self.method is Method.UPGRADE else None
+
     @cached_property
     def existing_claims(self) -> Sequence[ObjectRef]:
         return [*(ref for ref in self.live if ref.kind == CLAIM), *sorted(self.unseen_claims)]

@@ -21,7 +21,6 @@ from reckoner_ng.model.objects import Document, Json, dig
 from reckoner_ng.model.wording import listing
 from reckoner_ng.planner.fingerprint import CHART_CHANGED, SETTINGS_CHANGED
 from reckoner_ng.planner.plan import ReleasePlan
-from reckoner_ng.remediation.observation import Method
 from reckoner_ng.values import unread
 from reckoner_ng.values.chart_reading import ChartReader, as_installed, templates_in
 from reckoner_ng.values.origins import changed_paths, merge
@@ -145,7 +144,7 @@ def name_changed_values(draft: Draft) -> Draft:
 def _trial_of(draft: Draft, documents: Sequence[Document]) -> RenderedRelease:
     context, seen = draft.context, draft.seen
     assert seen is not None
-    after = seen.history.last if seen.method is Method.UPGRADE else None
+    after = seen.predecessor
     renderer, base = context.renderer(draft.desired), seen.history.base
 
     def render(values: Values) -> str:

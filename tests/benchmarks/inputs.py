@@ -1,7 +1,8 @@
 """The same releases, as a course and as a helmfile."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from reckoner_ng import helm_yaml
 from tests.benchmarks.workloads import PublicChart, Release
@@ -40,9 +41,20 @@ def public_course(charts: Sequence[PublicChart]) -> str:
     return json.dumps({**top, "releases": [_public(each, "files") for each in charts]})
 
 
-def public_helmfile(charts: Sequence[PublicChart]) -> str:
-    releases = [{**_public(each, "values"), "disableOpenAPIValidation": True} for each in charts]
-    return helm_yaml.dump({"helmDefaults": {"createNamespace": True, "timeout": TIMEOUT}, "releases": releases})
+def public_helmfile(charts: Sequence[PublicChart], crds: Mapping[str, Path]) -> str:
+    releases = [
+        {**_public(each, "values"), "disableOpenAPIValidation": True, **_creating(crds.get(each.name))}
+        for each in charts
+    ]
+    defaults = {"createNamespace": True, "timeout": TIMEOUT, "skipCRDs": True}
+    return helm_yaml.dump({"helmDefaults": defaults, "releases": releases})
+
+
+def _creating(crds: Path | None) -> dict[str, object]:
+    """Without --wait, Helm 4.2 does not wait for the CRDs that it creates, and often fails at what uses them."""
+    commands = [["create", "--validate=false"], ["wait", "--for=condition=Established"]]
+    hooks = [{"events": ["presync"], "command": "kubectl", "args": [*each, "-f", str(crds)]} for each in commands]
+    return {"hooks": hooks} if crds else {}
 
 
 def _public(chart: PublicChart, values_key: str) -> dict[str, object]:

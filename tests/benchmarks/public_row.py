@@ -14,7 +14,7 @@ from tests.benchmarks.table import Line
 from tests.benchmarks.timing import Run, figures, progress, require
 from tests.benchmarks.workloads import PublicChart
 
-_HEAD_START = "For helmfile, the CRDs in `crds/` are created before the clock starts."
+_BY_HOOK = "helmfile creates the CRDs in `crds/` by a presync hook, since Helm 4.2 would not wait for them."
 _THEIR_UPGRADE = "helmfile's upgrade"
 _CRDS = "helmfile leaves the CRDs in `crds/` as they were installed, and checks nothing before Helm runs."
 
@@ -36,7 +36,7 @@ def public(bench: Bench) -> Iterator[Line]:
     taken = {name: figures(name, each) for name, each in runs.items()}
     charts = f"{len(new)} public charts, concurrency {CONCURRENCY}"
     listed = ", ".join(f"{a.name} {a.version} to {b.version}" for a, b in zip(old, new, strict=True))
-    for work, note in (("install", f"{listed}. {_HEAD_START}"), ("upgrade", _CRDS)):
+    for work, note in (("install", f"{listed}. {_BY_HOOK}"), ("upgrade", _CRDS)):
         ours, theirs = taken[work].seconds, taken[f"helmfile's {work}"].seconds
         yield table.faster(f"{work.capitalize()} of {charts}", ours, theirs, SYNC, at_least=1, note=note)
     again = taken["unchanged"].seconds
@@ -56,12 +56,9 @@ def public(bench: Bench) -> Iterator[Line]:
 def _with_helmfile(
     cluster: Cluster, old: Sequence[PublicChart], new: Sequence[PublicChart]
 ) -> Iterator[tuple[str, Run]]:
-    # Without --wait, Helm 4.2 does not wait for the CRDs that it creates, and often fails to install what uses them.
-    shown = [cluster.helm.run("show", "crds", each.archive).stdout for each in old]
-    if any(map(str.strip, shown)):
-        cluster.kubectl.establish("\n---\n".join(shown))
-    for name, charts in (("helmfile's install", old), (_THEIR_UPGRADE, new)):
-        yield name, cluster.theirs.sync_public(charts, CONCURRENCY)
+    crds = {each.name: cluster.helm.run("show", "crds", each.archive).stdout for each in old}
+    for name, charts, new_crds in (("helmfile's install", old, crds), (_THEIR_UPGRADE, new, {})):
+        yield name, cluster.theirs.sync_public(charts, CONCURRENCY, new_crds)
         _require_deployed(cluster, charts)
 
 

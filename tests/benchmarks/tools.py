@@ -44,12 +44,6 @@ class Kubectl(Program):
         listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
         self.run("create", "--validate=false", *flags, "-f", self._file(f"{name}.json", listed))
 
-    def establish(self, crds: str) -> None:
-        self.run(
-            "apply", "--server-side", "--field-manager=helm", "--validate=false", "-f", self._file("crds.yaml", crds)
-        )
-        self.run("wait", "--for=condition=Established", "--timeout=2m", "crd", "--all")
-
     def require_ready(self, releases: Sequence[Release]) -> None:
         """The cluster's word, not the tool's."""
         fields = (".metadata.namespace", ".metadata.name", ".spec.template.metadata.annotations.greeting")
@@ -121,8 +115,10 @@ class Helmfile(Program):
     def sync(self, releases: Sequence[Release], concurrency: int) -> Run:
         return self._for_each("sync", inputs.helmfile(releases), len(releases), concurrency, "STATUS: deployed")
 
-    def sync_public(self, charts: Sequence[PublicChart], concurrency: int) -> Run:
-        return self._for_each("sync", inputs.public_helmfile(charts), len(charts), concurrency, "STATUS: deployed")
+    def sync_public(self, charts: Sequence[PublicChart], concurrency: int, crds: Mapping[str, str]) -> Run:
+        files = {name: self._file(f"{name}-crds.yaml", text) for name, text in crds.items() if text.strip()}
+        text = inputs.public_helmfile(charts, files)
+        return self._for_each("sync", text, len(charts), concurrency, "STATUS: deployed")
 
     def template(self, releases: Sequence[Release], concurrency: int) -> Run:
         return self._for_each("template", inputs.helmfile(releases), len(releases), concurrency, "kind: Deployment")

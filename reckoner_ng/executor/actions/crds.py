@@ -17,8 +17,7 @@ from reckoner_ng.remediation.crds.state import CrdState
 def apply_crds(writer: Writer, states: Sequence[CrdState]) -> None:
     crds = [each for each in states if each.ref.kind == CRD]
     delete.await_gone(writer, {each.ref: each.live for each in crds if each.live and each.is_missing})
-    for state in crds:
-        _write(writer, state)
+    writer.cluster.each(lambda state: _write(writer, state), crds)  # The server then rebuilds its OpenAPI less often.
     _await_served(writer, crds)
     for state in states:
         if state.ref.kind != CRD:

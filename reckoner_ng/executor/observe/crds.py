@@ -1,13 +1,11 @@
 """Read the CRDs that a chart bundles in `crds/`, and their live counterparts."""
 
-import contextlib
-import functools
 import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
 
 from reckoner_ng import helm_yaml
-from reckoner_ng.charts.contents import CrdFile, crd_files
+from reckoner_ng.charts.contents import CrdFile
 from reckoner_ng.helm import arguments
 from reckoner_ng.helm.manifests import read_manifest
 from reckoner_ng.kube.client import collecting_warnings
@@ -37,7 +35,7 @@ def has_crds_to_manage(release: Target, chart: Chart) -> bool:
 
 def served_crds(chart: Chart, catalog: Catalog) -> list[str]:
     """Return the names of the chart's CRDs that the cluster serves. This needs no request."""
-    return sorted(catalog.crd_names & _names_of_crds(chart))
+    return sorted(catalog.crd_names.intersection(chart.crd_names))
 
 
 def summary_of_crds(release: Target, chart: Chart, catalog: Catalog) -> str:
@@ -82,15 +80,6 @@ def with_needed_crds_tried(cluster: ClusterReader, seen: Observation) -> Observa
         for each in seen.crds
     )
     return replace(seen, crds=tuple(states))
-
-
-@functools.lru_cache(maxsize=256)
-def _names_of_crds(chart: Chart) -> frozenset[str]:
-    names = set()
-    for file in crd_files(chart):
-        with contextlib.suppress(helm_yaml.YamlError):  # Its subchart may be turned off.
-            names |= {each.ref.name for each in read_manifest(file.text, "", Catalog(())) if each.ref.kind == CRD}
-    return frozenset(names)
 
 
 def _state(cluster: ClusterReader, release: Target, document: Document) -> CrdState | None:

@@ -55,7 +55,8 @@ class Desired:
         digests += patch_digests(release)
         inputs = inputs_of(release, chart, digests)
         if chart.uses_capabilities:  # Values from outside may name any group.
-            inputs = replace(inputs, cluster_digest=catalog.digest_of(chart.domains if inputs.is_complete else None))
+            domains = chart.visible_domains if inputs.is_complete else None
+            inputs = replace(inputs, cluster_digest=catalog.digest_of(domains))
         return replace(inputs, crds=summary_of_crds(release, chart, catalog))
 
     def is_plain(self, catalog: Catalog) -> bool:

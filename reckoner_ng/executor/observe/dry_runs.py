@@ -37,8 +37,12 @@ def with_dry_runs(
     earlier: EarlierChanges = NO_EARLIER_CHANGES,
     *,
     after_failed_update: bool = False,
+    before_crds: Observation | None = None,
 ) -> Observation:
-    """Add the API server's answer for each wanted object."""
+    """Add the API server's answer for each wanted object.
+
+    What has passed `before_crds` were written is not tried again, unless it is of a custom kind or has changed.
+    """
     documents = dict(seen.wanted_objects)
     if seen.method is Method.REINSTALL:  # A hook that is refused would leave the release uninstalled.
         hooks = (hook.document for hook in seen.wanted.hooks_for(*seen.method.hook_events))
@@ -47,11 +51,25 @@ def with_dry_runs(
     trials = _Trials(cluster, seen, earlier, after_failed_update)
     # Pod Security is judged next, and asking for its labels now saves a round trip.
     places = list(dict.fromkeys(ref.namespace for ref in documents if ref.kind in objects.POD_RUNNERS))
+    known = _still_passing(before_crds, seen) if before_crds else {}
+    documents = {ref: each for ref, each in documents.items() if ref not in known}
     requests: list[Callable[[], Any]] = [partial(trials.of, each) for each in documents.values()]
     requests += (partial(namespaces.labels_of, cluster, each) for each in places)
     answers = cluster.each(lambda request: request(), requests)
     labels = dict(zip(places, answers[len(documents) :], strict=True))
-    return replace(seen, trials=dict(zip(documents, answers, strict=False)), namespace_labels=labels)
+    return replace(seen, trials=known | dict(zip(documents, answers, strict=False)), namespace_labels=labels)
+
+
+def _still_passing(before: Observation, now: Observation) -> dict[ObjectRef, Trial]:
+    def state(seen: Observation, ref: ObjectRef) -> object:
+        return seen.method, seen.history.next_revision, seen.wanted_objects.get(ref), seen.live.get(ref)
+
+    passed = (ref for ref, trial in before.trials.items() if trial.result and not (trial.conflicts or trial.loss))
+    return {
+        ref: before.trials[ref]
+        for ref in passed
+        if ref in now.wanted_objects and not ref.kind.is_custom and state(before, ref) == state(now, ref)
+    }
 
 
 class _Trials:

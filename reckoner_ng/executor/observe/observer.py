@@ -93,6 +93,7 @@ class Observer:
         self._holding = holding  # A command that writes nothing holds nothing.
         self._listing = reader.cluster if holding else SharedLists(reader)  # Before a write, lists must be fresh.
         self._counts: dict[ObjectRef, int] = {}  # These are remembered, since a repair may delete a workload.
+        self._before_crds: Observation | None = None
         self._hook_seen_at = 0.0  # This is remembered, since Helm may delete a hook as soon as it ends.
 
     def inspect(self, goal: Goal, dry_runs: DryRuns, *, begun: Observation | None = None) -> Observation:
@@ -117,8 +118,13 @@ class Observer:
             seen = with_additions(self._cluster, seen)
         if dry_runs is not DryRuns.NEVER and (dry_runs is not DryRuns.BEFORE_REPAIRS or decide(seen).repairs):
             has_failed = dry_runs is DryRuns.AFTER_FAILED_UPDATE
-            seen = with_dry_runs(self._cluster, seen, earlier, after_failed_update=has_failed)
+            before, self._before_crds = self._before_crds, None
+            seen = with_dry_runs(self._cluster, seen, earlier, after_failed_update=has_failed, before_crds=before)
         return with_needed_crds_tried(self._cluster, seen)
+
+    def note_crds_written(self, seen: Observation) -> None:
+        """Let the next inspection keep those of this one's dry runs that no CRD can change."""
+        self._before_crds = seen
 
     def records(self, method: Method | None = None, *, later_by: float = 0, thorough: bool = False) -> Observation:
         """Read the release's history, and whether anyone is at work on it."""

@@ -69,25 +69,28 @@ class Renderer:
 
     def add_to(self, seen: Observation) -> Observation:
         """Add the rendering, or why there is none, and the state of the chart's CRDs."""
-        last = seen.history.last
-        after = last if seen.method is Method.UPGRADE else None
+        seen = self.with_rendering(seen)
+        return self._with_crds(seen, seen.predecessor) if seen.rendering else self._unrendered(seen, seen.predecessor)
+
+    def with_rendering(self, seen: Observation) -> Observation:
+        last, after = seen.history.last, seen.predecessor
         try:
             rendering = self.render_to_deploy(after)
         except HelmError as error:
             if Code.TRANSIENT in codes_in(str(error)):
                 raise TransientError(str(error)) from None
-            return self._unrendered(replace(seen, render_error=str(error)), after)
+            return replace(seen, render_error=str(error))
         for record in filter(None, (last, seen.history.base)):  # After a failed upgrade, a diff starts at the base.
             self._tracer(after).mask_former_values(record, rendering.content)
         if arguments.is_on(self.helm.user_args, "--no-hooks"):
             rendering = replace(rendering, content=replace(rendering.content, hooks=()), skips_hooks=True)
-        return self._with_crds(replace(seen, rendering=rendering, catalog=self._cluster.catalog), after)
+        return replace(seen, rendering=rendering, catalog=self._cluster.catalog)
 
     def with_live_values(self, seen: Observation) -> Observation:
         """Put the live replica counts and generated passwords into the rendering."""
         if seen.rendering is None:
             return seen
-        rendering, after = seen.rendering, seen.history.last if seen.method is Method.UPGRADE else None
+        rendering, after = seen.rendering, seen.predecessor
         if passwords.may_replace_a_password(seen):
             again = self._render_again(after)
             kept, lost = passwords.find_generated(seen, self.content_of(again), self._experiments_after(after))
@@ -120,13 +123,18 @@ class Renderer:
     def mask_stored(self, seen: Observation) -> None:
         """Mask what was made of secrets in the stored revisions that a diff shows."""
         last, base = seen.history.last, seen.history.base
-        tracer = self._tracer(last if seen.method is Method.UPGRADE else None)
+        tracer = self._tracer(seen.predecessor)
         for record in filter(None, [last] if base is last else [last, base]):
             today = seen.rendering.content if seen.rendering else None
             tracer.mask_record(record, today, partial(self._stored_chart, record))
 
     def render(self, after: Record | None) -> Rendering:
         """Render the revision that follows a record, or else a first install."""
+        render = partial(self._render, after)
+        with self._budget.working():  # Those who wait for this rendering may hold all the other slots.
+            return self._peers.sharing(self.helm.release.id, render) if self._peers else render()
+
+    def _render(self, after: Record | None) -> Rendering:
         release = self._ahead.take_rendering(self.helm.release.id, after, self._current_inputs)
         notices: list[Notice] = []
         if release is None:
@@ -137,8 +145,6 @@ class Renderer:
                     self._tracer(after).mask_error(str(error))
                 raise
         content = self.content_of(release)
-        if self._peers:
-            self._peers.note_rendering(self.helm.release.id, content)
         return Rendering(content, payload.size_if_large(release), payload.largest_parts(release), tuple(notices))
 
     def render_with(self, values: Values, after: Record | None) -> Content:

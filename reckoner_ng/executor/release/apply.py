@@ -140,9 +140,20 @@ class Apply:
             or secrets_in_patches(release)  # The rendering tells the record's labels where they stand.
             or arguments.is_on(self._renderer.helm_args, *ATOMIC_FLAGS, "--take-ownership")
             or self._context.reader.lists.has_backups(release.id)  # It will find its data again.
-            # Helm 3 would leave live CRDs as they are, and Helm 4 would overwrite them, whoever owns them.
-            or (has_crds_to_manage(release, chart) and served_crds(chart, self._writer.cluster.catalog))
+            or (has_crds_to_manage(release, chart) and self._is_helm_unfit_for_crds(seen))
         )
+
+    def _is_helm_unfit_for_crds(self, seen: Observation) -> bool:
+        """Tell whether a CRD of `crds/` is live, or is used by the chart itself.
+
+        Helm 3 would leave a live one as it is, and Helm 4 would overwrite it, whoever owns it. Helm 4.2 may also use a
+        new one before it is served.
+        """
+        if served_crds(self._renderer.desired.chart, seen.catalog):
+            return True
+        with contextlib.suppress(HelmError):  # It may render once Helm has created them.
+            return not seen.catalog.serves_all(self._renderer.render_to_deploy(None).content.objects)
+        return False
 
     def _dry_runs(self) -> DryRuns:
         if self._failure:
@@ -196,6 +207,7 @@ class Apply:
             announce_crds(self._writer, due)
             self._written_crds.update(each.ref for each in due)
             self._loop.note_change()
+            self._observer.note_crds_written(seen)
         elif seen.may_render_later:
             raise TransientError("The chart's CRDs were created, and are missing again.")
         return bool(due)

@@ -26,7 +26,6 @@ from reckoner_ng.model.report import Action
 from reckoner_ng.planner.sync import is_made_from
 from reckoner_ng.planner.values_from import ref_of
 from reckoner_ng.remediation.messages import is_fault_of_chart
-from reckoner_ng.remediation.observation import Method
 
 
 class _Suspect(NamedTuple):
@@ -65,7 +64,7 @@ def rendering_faults(run: PreparedRun, *, cluster_may_change: bool) -> dict[Rele
                 return None
             seen = context.observer().records()
             unpatched = replace(desired, release=replace(release, patches=()))
-            _renderer_of(context, unpatched).render(seen.history.last if seen.method is Method.UPGRADE else None)
+            _renderer_of(context, unpatched).render(seen.predecessor)
         except CancelledError:
             raise
         except ReckonerError as error:
@@ -104,7 +103,7 @@ def _try_patches(context: ReleaseContext, desired: Desired) -> None:
         if head and is_made_from(head, desired.inputs(context.reader.cluster.catalog)):
             return
         seen = context.observer().records()
-        _renderer_of(context, desired).render(seen.history.last if seen.method is Method.UPGRADE else None)
+        _renderer_of(context, desired).render(seen.predecessor)
     except (CancelledError, PostRendererError):
         raise
     except ReckonerError:
