@@ -3,25 +3,28 @@
 import contextlib
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from reckoner_ng.executor.actions import delete
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.kube.errors import ConflictError
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.events import Topic
-from reckoner_ng.model.objects import CRD, condition, dig
+from reckoner_ng.model.objects import CRD, ObjectRef, condition, dig
 from reckoner_ng.model.wording import count, listing
 from reckoner_ng.remediation.crds.state import CrdState
 
 
-def apply_crds(writer: Writer, states: Sequence[CrdState]) -> None:
+def apply_crds(writer: Writer, states: Sequence[CrdState]) -> set[ObjectRef]:
+    """Return the CRDs that were written."""
     crds = [each for each in states if each.ref.kind == CRD]
     delete.await_gone(writer, {each.ref: each.live for each in crds if each.live and each.is_missing})
-    writer.cluster.each(lambda state: _write(writer, state), crds)  # The server then rebuilds its OpenAPI less often.
+    written = writer.cluster.each(partial(_write, writer), crds)  # The server then rebuilds its OpenAPI less often.
     _await_served(writer, crds)
     for state in states:
         if state.ref.kind != CRD:
             _write(writer, state)
+    return {state.ref for state, is_written in zip(crds, written, strict=True) if is_written}
 
 
 def announce_crds(writer: Writer, states: Sequence[CrdState]) -> None:
@@ -30,19 +33,21 @@ def announce_crds(writer: Writer, states: Sequence[CrdState]) -> None:
             writer.recorder.say(Topic.NOTE, f"{verb} {count(len(names), 'CRD')}: {listing(names, 4)}")
 
 
-def _write(writer: Writer, state: CrdState) -> None:
+def _write(writer: Writer, state: CrdState) -> bool:
     if state.live is None or state.is_missing:
         with contextlib.suppress(ConflictError):  # Another release has just created it. The next look compares them.
             writer.cluster.create(state.ref, state.document.body)
-        return
+            return True
+        return False
     # The patch is conditional, since the CRD may have found an owner in the meantime.
     metadata = {**state.patch["metadata"], "resourceVersion": state.live["metadata"]["resourceVersion"]}
     writer.cluster.patch(state.ref, {**state.patch, "metadata": metadata})
+    return True
 
 
 def _await_served(writer: Writer, crds: Sequence[CrdState]) -> None:
     """Wait until discovery lists the CRDs. It does once they are established, and Helm goes by it."""
-    suspicious_at = time.monotonic() + 1  # Only then is it worth downloading them for their status.
+    suspicious_at = time.monotonic() + 3  # Only then is it worth downloading them for their status.
 
     def unserved() -> list[CrdState]:
         catalog = writer.cluster.rediscover()

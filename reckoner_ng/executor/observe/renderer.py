@@ -3,7 +3,7 @@
 import base64
 import contextlib
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -22,7 +22,7 @@ from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import SetValue, Values
 from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.events import Notice
-from reckoner_ng.model.objects import Document, Json, annotation, by_ref, dig
+from reckoner_ng.model.objects import Document, Json, ObjectRef, annotation, by_ref, dig
 from reckoner_ng.model.pins import TextPlace
 from reckoner_ng.model.records import Content, DamagedRecordError, History, Hook, Record, Rendering
 from reckoner_ng.model.redactor import Redactor
@@ -59,6 +59,7 @@ class Renderer:
         self._second_renderings: dict[int | None, Json] = {}
         self._experiments: dict[int | None, ChartExperiments] = {}
         self._bundled: list[Document] | None = None
+        self._written: Collection[ObjectRef] = ()
 
     @property
     def helm_args(self) -> Sequence[str]:
@@ -175,8 +176,13 @@ class Renderer:
         self._redactor.learn_from(content.documents)
         return content
 
+    def note_crds_written(self, refs: Collection[ObjectRef]) -> None:
+        """Spare the next observation from downloading these only to find them as the chart has them."""
+        self._written = refs
+
     def forget(self) -> None:
         """Drop the renderings, since what the chart looks up may have changed."""
+        self._written = ()
         self._renderings.clear()
         self._second_renderings.clear()
         self._experiments.clear()
@@ -274,7 +280,7 @@ class Renderer:
             enabled = self._enabled_subcharts(after) if any(each.subchart for each in files) else []
             chosen = (each for each in files if not each.subchart or each.subchart in enabled)
             self._bundled = documents_in(chosen, seen.release.id.namespace, self._cluster.catalog)
-        return with_crds(self._cluster, seen, self._bundled)
+        return with_crds(self._cluster, seen, (each for each in self._bundled if each.ref not in self._written))
 
     def _enabled_subcharts(self, after: Record | None) -> list[str]:
         """Ask Helm which subcharts are on, since conditions, tags and aliases combine in many ways."""

@@ -203,10 +203,11 @@ class Apply:
         if due:
             self._await_dependencies()
             records.void_mark(self._writer, seen.history.last)
-            apply_crds(self._writer, due)
+            written = apply_crds(self._writer, due)
             announce_crds(self._writer, due)
             self._written_crds.update(each.ref for each in due)
             self._loop.note_change()
+            self._renderer.note_crds_written(written)
             self._observer.note_crds_written(seen)
         elif seen.may_render_later:
             raise TransientError("The chart's CRDs were created, and are missing again.")

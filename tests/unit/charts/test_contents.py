@@ -3,11 +3,15 @@ import shutil
 
 import pytest
 
-from reckoner_ng.charts.contents import crd_files, load
+from reckoner_ng.charts.cache import Cache
+from reckoner_ng.charts.contents import crd_files, load, with_text
 from reckoner_ng.charts.files import read_folder, write_archive
 from reckoner_ng.charts.repositories import Repositories
+from reckoner_ng.model.catalog import Catalog, Resource
 from reckoner_ng.model.errors import ReckonerError
+from reckoner_ng.model.objects import Kind
 from tests.support.repositories import write_chart, write_files
+from tests.unit.builders import CATALOG
 
 
 def pack(folder):
@@ -59,6 +63,8 @@ def test_the_digest_does_not_depend_on_place_time_or_packing(tmp_path):
         ("templates/a.yaml", '{{ date "2006" now -}}', {"uses_clock"}),
         ("templates/a.yaml", "# This is unused for now. We know.", set()),
         ("values.yaml", "helm.sh/hook-delete-policy: hook-failed", {"has_hooks"}),
+        ("templates/a.yaml", "kind: ConfigMapList", {"has_lists"}),
+        ("templates/a.yaml", '{{ dict "kind" "List" | toYaml }}', {"has_lists"}),
         ("crds/a.yaml", "kind: CustomResourceDefinition", {"has_crds"}),
         ("templates/a.yaml", "description: Capabilities for a DNS lookup of names", set()),
         ("README.md", '{{ lookup "v1" .Capabilities }} hook-delete-policy', set()),
@@ -70,9 +76,41 @@ def test_what_a_packed_subchart_mentions(tmp_path, name, text, expected):
     chart = load(folder).as_chart(folder)
     assert {
         flag
-        for flag in ("uses_capabilities", "uses_lookup", "uses_clock", "has_hooks", "has_crds")
+        for flag in ("uses_capabilities", "uses_lookup", "uses_clock", "has_hooks", "has_lists", "has_crds")
         if getattr(chart, flag)
     } == expected
+
+
+@pytest.mark.parametrize(
+    ("template", "values", "group", "is_visible"),
+    [
+        ('.Capabilities.APIVersions.Has "monitoring.coreos.com/v1"', "", "monitoring.coreos.com", True),
+        ('.Capabilities.APIVersions.Has "monitoring.coreos.com/v1"', "a: traefik.io/v1", "traefik.io", False),
+        (".Capabilities.KubeVersion.Minor", "", "traefik.io", False),
+        (".Capabilities.APIVersions.Has .Values.api", "api: traefik.io/v1", "traefik.io", True),
+        (".Capabilities.APIVersions.Has .Values.api", "api: traefik.io/v1", "cert-manager.io", False),
+        ('.Capabilities.APIVersions.Has (printf "%s.istio.io/v1" .Values.a)', "", "security.istio.io", True),
+        ('.Capabilities.APIVersions.Has "networking.k8s.io/v1"', "", "gateway.networking.k8s.io", False),
+        ("tpl .Values.a .", """a: '{{ .Capabilities.APIVersions.Has "traefik.io/v1" }}'""", "traefik.io", True),
+        ("range .Capabilities.APIVersions", "", "traefik.io", True),
+        ("toYaml .Capabilities", "", "traefik.io", True),
+    ],
+)
+def test_which_new_api_can_change_a_rendering(tmp_path, template, values, group, is_visible):
+    folder = write_chart(tmp_path / "web", files={"templates/a.yaml": f"{{{{ {template} }}}}"})
+    domains = with_text(load(folder).as_chart(folder), values.encode()).visible_domains
+    grown = Catalog([*CATALOG.resources, Resource(f"{group}/v1", Kind(group, "New"), "news", True, False)])
+    assert (Catalog(CATALOG.resources).digest_of(domains) != grown.digest_of(domains)) == is_visible
+
+
+def test_an_archive_is_inspected_anew_when_its_bytes_change(tmp_path):
+    cache, path = Cache({"RECKONER_NG_CACHE": str(tmp_path / "cache")}), tmp_path / "web.tgz"
+    for text in ("plain", "helm.sh/hook", "plain"):
+        files = {"Chart.yaml": b"{name: web, version: 1.0.0}", "templates/a.yaml": text.encode()}
+        path.write_bytes(write_archive("web", files))
+        assert cache.inspected(path) == load(path).as_chart(path)
+        assert cache.inspected(path).has_hooks == (text != "plain")
+    cache.close()
 
 
 def test_bundled_crds(tmp_path):

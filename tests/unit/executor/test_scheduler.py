@@ -59,7 +59,9 @@ class RandomRun:
         self._lock = threading.Lock()
         self.scheduler = Scheduler(ordered_graph(self.releases, self.releases), concurrency, keep_going, Cancellation())
         self._log_the_schedules_decisions()
-        self.unstarted = self.scheduler.run(self._work, lambda *pair: self.blocked.append(pair), self.known_to_fail)
+        self.unstarted = self.scheduler.run(
+            self._work, lambda *pair: self.blocked.append(pair), self.known_to_fail, starts_early=lambda: seed % 2
+        )
 
     def those_that(self, what):
         return [release for event, release in self.log if event == what]
@@ -81,6 +83,10 @@ class RandomRun:
         schedule.take_next, schedule.fail = logged_take, logged_fail
 
     def _work(self, release, slot):
+        if slot.turn_at is None:
+            with slot:  # It renders, which takes no slot yet.
+                self._let_others_run()
+        slot.await_turn()
         self.log.append(("began", release))
         self._hold(release)
         for move in self.scripts[release]:
@@ -216,3 +222,22 @@ def test_a_release_that_is_known_to_fail_is_not_also_blocked():
     scheduler = Scheduler(ordered_graph(releases, releases), 1, True, Cancellation())
     assert scheduler.run(lambda each, slot: True, lambda *pair: blocked.append(pair), [named("a"), named("b")]) == []
     assert blocked == [(named("c"), named("b"))]
+
+
+def test_as_many_again_begin_early_and_none_of_them_starts_after_a_failure():
+    releases, early, began = [release(name) for name in "abcdef"], threading.Semaphore(0), []
+    both = threading.Barrier(2)
+
+    def work(each, slot):
+        if slot.turn_at is None:
+            began.append(each.name)
+            early.release()
+            slot.await_turn()
+        assert each.name in "ab"
+        assert early.acquire(timeout=HANG)
+        both.wait(HANG)
+        return False
+
+    scheduler = Scheduler(ordered_graph(releases, releases), 2, False, Cancellation())
+    unstarted = scheduler.run(work, lambda *pair: None, starts_early=lambda: True)
+    assert (sorted(began), [each.name for each in unstarted]) == (["c", "d"], list("cdef"))

@@ -138,3 +138,17 @@ def test_a_field_that_a_crd_from_elsewhere_drops(spec, path, more, is_stopped):
     trial = Trial(warnings=(f'unknown field "{path}"',))
     seen = observed(record("deployed"), wanted=[body], trials=[(body, trial)], **more)
     assert [each.code for each in decide(seen).obstacles] == ["outdated-crd"] * is_stopped
+
+
+@table(
+    "live, is_plain",
+    {
+        "a field is new": (OLD, True),
+        "a version is gone": (strict_crd(GROUP, ("v1", "v1beta1"), size=TEXT, colour=TEXT), True),
+        "a description is another": (strict_crd(GROUP, size=TEXT, colour={**TEXT, "description": "A hue."}), True),
+        "only a rule is another": (strict_crd(GROUP, size=TEXT, colour={**TEXT, "maxLength": 9}), False),
+        "the server has filled in defaults": (changed(NEW, {"spec": {"conversion": {"strategy": "None"}}}), False),
+    },
+)
+def test_which_difference_needs_no_dry_run(live, is_plain):
+    assert CrdState(document(NEW), live).plainly_differs == is_plain

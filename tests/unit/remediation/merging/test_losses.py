@@ -111,3 +111,21 @@ def test_a_loss_that_cannot_be_put_right_says_why():
 
 def test_a_dropped_field_that_cannot_be_unset_may_stay():
     assert loss_of(sized(1), widget("example.com", "w"), sized(1), sized(1), refuses=bool) is None
+
+
+def labelled(size, **labels):
+    return changed(sized(size), {"metadata": {"labels": labels}})
+
+
+@table(
+    "after, live, labels",
+    {
+        "a new value": (labelled(1, version="2"), labelled(1, version="1"), {"version": "2"}),
+        "nothing": (labelled(1, version="1"), labelled(1, version="1"), None),
+        "a field too": (labelled(2, version="2"), labelled(1, version="1"), None),
+        "a field that has drifted": (labelled(1, version="2"), labelled(5, version="1"), None),
+        "a label goes": (labelled(1, other="2"), labelled(1, version="1"), None),
+    },
+)
+def test_an_update_that_only_sets_labels(after, live, labels):
+    assert Update(labelled(1, version="1"), after, live).new_labels == labels
