@@ -111,7 +111,7 @@ class Apply:
         return seen, plan_from_observation(self._plan, seen, hooks_have_run=bool(self._failure))
 
     def _observe_early(self) -> tuple[Observation, ReleasePlan] | None:
-        """Observe, and await the release's turn. The result counts only if it is recent, and shows no fault."""
+        """Observe, and await the release's turn. The result counts only if it is recent, with no fault and no move."""
         observed, inputs = None, self._renderer.inputs()
         with contextlib.suppress(ReckonerError):
             observed = self._observe()
@@ -120,8 +120,10 @@ class Apply:
         if self._renderer.inputs() != inputs:
             self._renderer.forget()
             return None
-        is_sound = observed and observed[0].rendering and not observed[1].decision.findings
-        return observed if is_sound and time.monotonic() - observed_at < _FRESH else None
+        if observed is None or time.monotonic() - observed_at > _FRESH:
+            return None
+        seen, plan = observed
+        return observed if seen.rendering and not (plan.decision.findings or seen.arriving or seen.leaving) else None
 
     def _refuse_forbidden_pods(self, seen: Observation) -> None:
         findings, _ = forbidden_pods(self._writer.cluster, seen, self._renderer.desired.release.namespace_settings)
