@@ -19,7 +19,7 @@ from reckoner_ng.executor.run.each import announce_clusters, change_each
 from reckoner_ng.executor.run.execute import ReportBuilder
 from reckoner_ng.executor.run.final_check import final_check
 from reckoner_ng.executor.run.foreseen_faults import foreseen_faults
-from reckoner_ng.executor.run.look_ahead import look_ahead
+from reckoner_ng.executor.run.look_ahead import looking_ahead
 from reckoner_ng.executor.run.prepare import Reach, prefetch, prepare
 from reckoner_ng.executor.run.prepared import CourseRun, PreparedRun
 from reckoner_ng.history.recording import execute_change, recorded
@@ -95,12 +95,13 @@ def _deploy_all(run: PreparedRun, progress: Progress, report: ReportBuilder, boo
 
 def _deploy_one(run: PreparedRun, progress: Progress, dependencies: Dependencies, context: ReleaseContext) -> Outcome:
     release = context.target.id
-    if context.budget.is_early:
-        look_ahead(context, run.desired[release])
-    deployed = skip_if_in_place(context, run.desired[release], fresh=progress.follows_a_change(release))
-    if deployed is None:
-        progress.note_change(release)
-        deployed = deploy(context, run.desired[release], dependencies)
+    desired = run.desired[release]
+    with looking_ahead(context, desired) as begin_rendering:
+        deployed = skip_if_in_place(context, desired, fresh=progress.follows_a_change(release))
+        if deployed is None:
+            progress.note_change(release)
+            begin_rendering()
+            deployed = deploy(context, desired, dependencies)
     progress.note_in_place(release, deployed.revision)
     return deployed.outcome
 

@@ -175,7 +175,7 @@ class Journal(Bookkeeper):
         with self._writing:
             if entry == self._stored.get(release):
                 return
-            entries = self._entries_in(connection)
+            entries, parts = self._entries_in(connection), len(self._parts)
             try:
                 self._store(connection, release.namespace)
             except ApiError as error:
@@ -184,6 +184,10 @@ class Journal(Bookkeeper):
                 self._amend(release, lambda old: replace(old, begun=-1))  # Helm will not be started on that revision.
                 raise
             self._stored |= entries
+            is_first = len(self._parts) > parts
+        if is_first:
+            with contextlib.suppress(ReckonerError):  # The next run tries again.
+                self._drop_old_runs(connection, release.namespace)
 
     def _amend(self, release: ReleaseId, change: Callable[[RunEntry], RunEntry]) -> None:
         """Change an entry, which is stored along with whatever comes next."""
@@ -222,8 +226,6 @@ class Journal(Bookkeeper):
         others, self._parts = self._parts, {**self._parts, connection: part}
         for other, its_part in others.items():  # Each part must know of the others, or an undo could miss one.
             self._write(other, its_part, is_new=False)
-        with contextlib.suppress(ReckonerError):  # The next run tries again.
-            self._drop_old_runs(connection, namespace)
 
     def _entries_in(self, connection: Connection) -> dict[ReleaseId, RunEntry]:
         with self._editing:

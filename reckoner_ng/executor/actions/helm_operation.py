@@ -68,7 +68,7 @@ def helm_operation(
     hand_over.restore_manifests(writer, seen, head, hidden)
     earlier = [*earlier, *(each.before for each in seen.arriving.values() if each.before)]
     remove_leftover_fields(writer, seen, content, earlier, began_at, drift=drift)
-    restart_workloads(writer, seen, decision.restarts, content.revision)
+    restart_workloads(writer, seen, decision.restarts, content)
     left = {ref: seen.live[ref] for ref in (*decision.protection.strays, *unchecked)}
     delete.delete(writer, left, "Background", orphaning=unchecked)
     return Applied(head, content, began_at)

@@ -8,8 +8,9 @@ from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.kube.errors import NotFoundError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.objects import Document, Json, ObjectRef, annotation, by_ref
+from reckoner_ng.model.records import Content
 from reckoner_ng.model.wording import listing
-from reckoner_ng.remediation.observation import Observation
+from reckoner_ng.remediation.observation import Observation, Trial
 from reckoner_ng.remediation.restarts import (
     NOTE,
     Restart,
@@ -32,13 +33,19 @@ def leave_notes(writer: Writer, seen: Observation, restarts: Iterable[Restart]) 
     return bool(due)
 
 
-def restart_workloads(writer: Writer, seen: Observation, restarts: Iterable[Restart], revision: int) -> None:
+def restart_workloads(writer: Writer, seen: Observation, restarts: Iterable[Restart], applied: Content) -> None:
     """Roll those whose sources Helm has really changed, unless it has rolled them too. `seen` is from before Helm."""
     for each in restarts:
-        if document := seen.wanted_objects.get(each.ref):
-            writer.budget.with_retries(partial(_restart, writer, each, document, seen.live[each.ref], revision))
-        else:
+        document = seen.wanted_objects.get(each.ref)
+        if document is None:
             writer.budget.with_retries(partial(_ask_for, writer, each))
+            continue
+        before, is_tried = (
+            seen.live[each.ref],
+            seen.trials.get(each.ref, Trial()).result and document in applied.objects,
+        )
+        if note_keys(before) or not (each.is_rolled_by_helm and is_tried):
+            writer.budget.with_retries(partial(_restart, writer, each, document, before, applied.revision))
 
 
 def restart_as_asked(writer: Writer, refs: Iterable[ObjectRef], revision: int) -> bool:

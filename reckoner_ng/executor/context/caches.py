@@ -95,8 +95,10 @@ class ListCache:
 
         def index() -> dict[ObjectRef, list[ObjectRef]]:
             users: dict[ObjectRef, list[ObjectRef]] = {}
-            for kind in filter(self._cluster.catalog.find, ROLLING):
-                for name, body in self._objects(kind, namespace).items():
+            kinds = list(filter(self._cluster.catalog.find, ROLLING))
+            lists = self._cluster.each(lambda kind: self._objects(kind, namespace), kinds)
+            for kind, listed in zip(kinds, lists, strict=True):
+                for name, body in listed.items():
                     ref = ObjectRef(kind, namespace, name)
                     for use in uses_of(ref, body):
                         users.setdefault(use.ref, []).append(ref)

@@ -2,7 +2,10 @@
 
 import contextlib
 import signal
-from concurrent.futures import Future
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 from reckoner_ng.executor.context.caches import Ahead
 from reckoner_ng.executor.observe.desired import Desired, snapshot
@@ -15,30 +18,48 @@ from reckoner_ng.model.objects import Json
 from reckoner_ng.planner.fingerprint import Match, match, read_mark
 
 
-def look_ahead(context: ReleaseContext, desired: Desired) -> None:
-    """Render a release whose turn is still to come. Only an upgrade that is next may go on early, to its checks."""
-    reader, slot, rendering, head = context.reader, context.budget.slot, None, None
-    limits = Limits(context.target.timeout, stop=lambda: signal.SIGKILL if slot.is_called_off else None)
-    with (
-        contextlib.suppress(ReckonerError),  # The fault is met again, and explained, when its turn comes.
-        limited_by(lambda: 0 if slot.is_called_off else context.budget.time_left),
-    ):
-        head = reader.lists.head(context.target.id)
-        if head or not desired.is_plain(reader.cluster.catalog):
-            rendering = render_ahead(context, desired, limits)
-    if not (rendering and head and slot.is_next and desired.release.namespace_settings == NamespaceSettings()):
-        context.budget.await_turn()
-        context.budget.restart()
+@contextlib.contextmanager
+def looking_ahead(context: ReleaseContext, desired: Desired) -> Iterator[Callable[[], object]]:
+    """Render a release whose turn is still to come. Only an upgrade that is next may go on early, to its checks.
+
+    Give a function that begins the rendering of any other release, which then takes its Lease meanwhile.
+    """
+    reader, slot, is_over = context.reader, context.budget.slot, threading.Event()
+
+    def is_needless() -> bool:
+        return is_over.is_set() or slot.is_called_off
+
+    def render() -> Ahead | None:
+        limits = Limits(context.target.timeout, stop=lambda: signal.SIGKILL if is_needless() else None)
+        with (
+            contextlib.suppress(ReckonerError),  # The fault is met again, and explained, in the release's own steps.
+            limited_by(lambda: 0 if is_needless() else context.budget.time_left),
+        ):
+            if reader.lists.head(context.target.id) or not desired.is_plain(reader.cluster.catalog):
+                return _render(context, desired, limits)
+        return None
+
+    with ThreadPoolExecutor(1, "look-ahead") as pool, contextlib.ExitStack() as ending:
+        ending.callback(is_over.set)
+        begin = partial(reader.ahead.expect, context.target.id, lambda: pool.submit(render))
+        if context.budget.is_early:
+            ahead = begin().result()
+            if not (
+                ahead and ahead.last and slot.is_next and desired.release.namespace_settings == NamespaceSettings()
+            ):
+                context.budget.await_turn()
+                context.budget.restart()
+        yield begin
 
 
-def render_ahead(context: ReleaseContext, desired: Desired, limits: Limits | None = None) -> Json | None:
+def render_ahead(context: ReleaseContext, desired: Desired) -> Json | None:
     """Return now the rendering that a release will be given when its turn comes, if it is one that can be."""
     own: Future[Ahead | None] = Future()
     future = context.reader.ahead.expect(context.target.id, lambda: own)
     if future is own:
         ahead = None
         try:
-            ahead = _render(context, desired, limits or Limits(context.target.timeout))
+            ahead = _render(context, desired, Limits(context.target.timeout))
         finally:
             own.set_result(ahead)
     ahead = future.result()
