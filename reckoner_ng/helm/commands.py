@@ -144,7 +144,6 @@ class ChartCommands(Commands):
         A plain dry run stops at a stuck record, an object that exists, or a kind not yet served. With records
         from memory Helm checks none of these, but .Capabilities and `lookup` still come from the cluster.
         """
-        self.helm.check_version()
         previous = [self._stand_in(after, chart_defaults)] if after else []
         args = [*self._upgrade_args(), "--dry-run=server", "--output=json"]
         # A dry run has nothing to tidy up, and would not heed a milder signal while the cluster hangs.
@@ -153,6 +152,7 @@ class ChartCommands(Commands):
         with anonymous_file(to_json(previous)) as descriptor:
             env = {"HELM_DRIVER": "memory", "HELM_MEMORY_DRIVER_DATA": f"/dev/fd/{descriptor}"}
             completed = self._with_chart(["upgrade", "--install"], chart, args, limits, env, [descriptor])
+        self.helm.check_version()  # Nothing was changed, so another thread may have asked meanwhile.
         return _release_in(completed)
 
     def apply(self, chart: Chart, limits: Limits, verb: Verb, extra: Sequence[str], *, guard_data: bool) -> Json:

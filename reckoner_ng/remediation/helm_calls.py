@@ -28,12 +28,17 @@ class HelmCall(NamedTuple):
     method: Method
     flags: tuple[str, ...]
     history: int  # It must keep at least this many revisions.
-    records: int  # There will be so many at most, with that of a rollback.
     guards_data: bool  # It must not undo a failure by itself, which would delete data or what has moved here.
 
 
 def helm_call(
-    seen: Observation, chart: Chart, keep: RecordHead | None, *, manages_crds: bool, validates: bool
+    seen: Observation,
+    chart: Chart,
+    keep: RecordHead | None,
+    history_limit: int = 0,
+    *,
+    manages_crds: bool,
+    validates: bool,
 ) -> HelmCall:
     """Decide on the call that makes the next revision. `keep` is a revision that a rollback may need."""
     flags = []
@@ -42,8 +47,9 @@ def helm_call(
     if not validates:
         flags.append("--disable-openapi-validation")
     history = seen.history.next_revision - keep.revision + 2 if keep else 0  # A rollback adds one more.
-    records = len(seen.history.heads) + len(seen.history.damaged) + 2
-    return HelmCall(seen.method, tuple(flags), history, records, is_data_at_stake(seen) or bool(seen.arriving))
+    if seen.method is Method.UPGRADE and len(seen.history.heads) + len(seen.history.damaged) + 2 <= history_limit:
+        flags.append("--history-max=0")  # Helm then does not download all the records only to count them.
+    return HelmCall(seen.method, tuple(flags), history, is_data_at_stake(seen) or bool(seen.arriving))
 
 
 def is_as_finished(seen: Observation) -> bool:

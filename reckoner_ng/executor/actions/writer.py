@@ -89,6 +89,7 @@ class Writer:
 
     def run_helm(self, command: Callable[[Limits], _Result]) -> _Result:
         """Run a Helm command that writes. A failure that may pass is raised as a TransientError."""
+        self.budget.await_turn()
         lapses = self.lock.lapses
         try:
             with self.budget.working() as limits:

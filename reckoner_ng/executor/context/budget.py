@@ -106,8 +106,9 @@ class Budget:
         return self.slot.turn_at is None
 
     def await_turn(self) -> None:
-        with self._clock_stopped():
-            self.slot.await_turn()
+        if self.is_early:
+            with self._clock_stopped():
+                self.slot.await_turn()
 
     def limiting_requests(self) -> contextlib.AbstractContextManager[None]:
         """Wait, in the block, for a cluster that does not answer only while there is time left."""

@@ -1,7 +1,5 @@
 """Get a release installed or upgraded by Helm, whatever stands in the way."""
 
-import contextlib
-import time
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -12,24 +10,23 @@ from reckoner_ng.executor.actions.crds import announce_crds, apply_crds
 from reckoner_ng.executor.actions.helm_operation import Applied, helm_operation, without_futile_wait
 from reckoner_ng.executor.actions.writer import Writer
 from reckoner_ng.executor.context.failures import ReleaseError
-from reckoner_ng.executor.observe.crds import has_crds_to_manage, served_crds, summary_of_crds
-from reckoner_ng.executor.observe.dry_runs import is_left_to_server, refuse_dropped_fields, server_notices
-from reckoner_ng.executor.observe.observer import DryRuns
+from reckoner_ng.executor.observe.crds import has_crds_to_manage, summary_of_crds
+from reckoner_ng.executor.observe.dry_runs import server_notices
 from reckoner_ng.executor.observe.prerequisites import forbidden_pods
 from reckoner_ng.executor.observe.renderer import Renderer
 from reckoner_ng.executor.release.context import ReleaseContext
 from reckoner_ng.executor.release.dependencies import Dependencies
+from reckoner_ng.executor.release.inspection import Inspection
 from reckoner_ng.executor.release.repair_loop import RepairLoop
-from reckoner_ng.helm import arguments
-from reckoner_ng.helm.commands import ATOMIC_FLAGS, HelmError, Limits, Verb
+from reckoner_ng.helm.commands import HelmError, Limits, Verb
 from reckoner_ng.helm.secret_args import secret_labels
-from reckoner_ng.model.errors import ReckonerError, TransientError
+from reckoner_ng.model.errors import TransientError
 from reckoner_ng.model.events import Topic
 from reckoner_ng.model.objects import ObjectRef
 from reckoner_ng.model.records import Content, RecordHead
 from reckoner_ng.model.secret_places import labels_for_manifest, secrets_in_patches
 from reckoner_ng.planner.fingerprint import Inputs
-from reckoner_ng.planner.plan import ReleasePlan, plan_from_observation
+from reckoner_ng.planner.plan import ReleasePlan
 from reckoner_ng.remediation.crds.rules import due_crds
 from reckoner_ng.remediation.decision import Decision
 from reckoner_ng.remediation.faults.stuck_records import diagnose_record
@@ -41,10 +38,8 @@ from reckoner_ng.remediation.helm_calls import (
     is_worth_another_try,
     unexplained,
 )
-from reckoner_ng.remediation.messages import is_failed_update
 from reckoner_ng.remediation.observation import Method, Observation
 
-_FRESH = 10  # An observation may wait for so many seconds.
 _VERBS = {Method.UPGRADE: Verb.UPGRADE, Method.INSTALL_AGAIN: Verb.REPLACE}
 
 
@@ -69,10 +64,10 @@ class Apply:
         self._context = context
         self._writer = writer
         self._renderer = renderer
-        self._plan = plan
         self._keep = keep  # This revision must stay in the history.
         self._await_dependencies = partial(dependencies.await_ready, context)
         self._observer = context.observer(writer)
+        self._inspection = Inspection(context, self._observer, renderer, plan)
         self._loop = RepairLoop(writer, self._observer, renderer.forget)
         self._failure = ""  # Helm last failed with these words.
         self._evidence: tuple[str, ...] = ()
@@ -89,7 +84,9 @@ class Apply:
                 self._renderer.forget()
 
     def _look(self) -> tuple[Observation, Decision]:
-        seen, plan = (self._observe_early() if self._writer.budget.is_early else None) or self._observe()
+        seen, plan = self._inspection.look(self._failure, has_had_history=self._loop.has_seen_history)
+        if (record := diagnose_record(seen)) and record.wait:
+            self._is_explained = True
         if not self._loop.has_acted:  # The report names the action that the run set out with.
             self._writer.recorder.planned(plan)
         self._is_explained |= len(self._writer.lock.revisions) == 1 and is_worth_another_try(self._failure, seen)
@@ -101,76 +98,21 @@ class Apply:
         self._writer.recorder.pass_on(server_notices(self._writer.cluster, seen))
         return seen, plan.decision
 
-    def _observe(self) -> tuple[Observation, ReleasePlan]:
-        seen = self._observer.records()
-        record = diagnose_record(seen)
-        if record and record.wait:
-            self._is_explained = True
-        elif self._needs_inspection(seen):
-            seen = self._observer.inspect(self._renderer, self._dry_runs(), begun=seen)
-        return seen, plan_from_observation(self._plan, seen, hooks_have_run=bool(self._failure))
-
-    def _observe_early(self) -> tuple[Observation, ReleasePlan] | None:
-        """Observe, and await the release's turn. The result counts only if it is recent, with no fault and no move."""
-        observed, inputs = None, self._renderer.inputs()
-        with contextlib.suppress(ReckonerError):
-            observed = self._observe()
-        observed_at = time.monotonic()
-        self._writer.budget.await_turn()
-        if self._renderer.inputs() != inputs:
-            self._renderer.forget()
-            return None
-        if observed is None or time.monotonic() - observed_at > _FRESH:
-            return None
-        seen, plan = observed
-        return observed if seen.rendering and not (plan.decision.findings or seen.arriving or seen.leaving) else None
-
     def _refuse_forbidden_pods(self, seen: Observation) -> None:
         findings, _ = forbidden_pods(self._writer.cluster, seen, self._renderer.desired.release.namespace_settings)
         if findings:
             raise ReleaseError(*findings)
 
-    def _needs_inspection(self, seen: Observation) -> bool:
-        """Spare a first install, which has nothing to break: Helm refuses before it writes what we would find."""
-        release, chart = self._renderer.desired.release, self._renderer.desired.chart
-        return bool(
-            seen.history.heads
-            or seen.history.damaged
-            or self._loop.has_seen_history
-            or self._failure
-            or chart.has_hooks
-            or secrets_in_patches(release)  # The rendering tells the record's labels where they stand.
-            or arguments.is_on(self._renderer.helm_args, *ATOMIC_FLAGS, "--take-ownership")
-            or self._context.reader.lists.has_backups(release.id)  # It will find its data again.
-            or (has_crds_to_manage(release, chart) and self._is_helm_unfit_for_crds(seen))
-        )
-
-    def _is_helm_unfit_for_crds(self, seen: Observation) -> bool:
-        """Tell whether a CRD of `crds/` is live, or is used by the chart itself.
-
-        Helm 3 would leave a live one as it is, and Helm 4 would overwrite it, whoever owns it. Helm 4.2 may also use a
-        new one before it is served.
-        """
-        if served_crds(self._renderer.desired.chart, seen.catalog):
-            return True
-        with contextlib.suppress(HelmError):  # It may render once Helm has created them.
-            return not seen.catalog.serves_all(self._renderer.render_to_deploy(None).content.objects)
-        return False
-
-    def _dry_runs(self) -> DryRuns:
-        if self._failure:
-            return DryRuns.AFTER_FAILED_UPDATE if is_failed_update(self._failure) else DryRuns.ALWAYS
-        return DryRuns.ALWAYS if self._writer.release.preflight else DryRuns.BEFORE_REPAIRS
-
     def _act(self, seen: Observation, decision: Decision) -> Made | None:
         """Run Helm. Return None if CRDs had to be written first, after which the release needs another look."""
         writer, loop, desired = self._writer, self._loop, self._renderer.desired
-        validates = self._needs_validation_by_helm(seen)
+        validates = self._inspection.needs_validation_by_helm(seen)
         if self._write_crds(seen):
             return None
         inputs = self._renderer.inputs()
         manages_crds = has_crds_to_manage(desired.release, desired.chart)
-        call = helm_call(seen, desired.chart, self._keep, manages_crds=manages_crds, validates=validates)
+        limit = self._renderer.helm.history_limit
+        call = helm_call(seen, desired.chart, self._keep, limit, manages_crds=manages_crds, validates=validates)
         applied = helm_operation(
             writer,
             seen,
@@ -187,18 +129,6 @@ class Apply:
         return Made(
             applied, inputs, may_have_retired and bool(delete.find_retired(writer.cluster, writer.release.id, refs))
         )
-
-    def _needs_validation_by_helm(self, seen: Observation) -> bool:
-        """Tell it from a rendering, which for a first install costs less than the validation that it can save."""
-        if not (seen.rendering or seen.render_error) and self._renderer.desired.is_plain(seen.catalog):
-            return False
-        try:
-            rendering = seen.rendering or (None if seen.render_error else self._renderer.render_to_deploy(None))
-        except HelmError:
-            return True  # The install will say why.
-        if rendering and not seen.rendering and self._writer.release.preflight:
-            refuse_dropped_fields(self._writer.cluster, seen, rendering.content)
-        return rendering is None or not is_left_to_server(self._context.reader, rendering.content.objects)
 
     def _write_crds(self, seen: Observation) -> bool:
         due = [each for each in due_crds(seen) if each.ref not in self._written_crds]
@@ -226,8 +156,6 @@ class Apply:
         labels = {**labels, **secret_labels(values, inherited, reuses_values=reuses_values)}
         labels |= labels_for_manifest(seen.wanted.documents, secrets_in_patches(self._renderer.desired.release))
         flags = [*(f"--labels={name}={value}" for name, value in labels.items()), *self._loop.helm_flags, *call.flags]
-        if call.method is Method.UPGRADE and call.records <= self._renderer.helm.history_limit:
-            flags.append("--history-max=0")  # Helm then does not download all the records only to count them.
         helm = without_futile_wait(writer, self._renderer.helm, seen).keeping_history(call.history)
         checked = seen.wanted.values if seen.rendering and not inputs.is_complete else None
         helm = replace(helm, pins=seen.pins, checked_values=checked)

@@ -40,7 +40,6 @@ def deploy(context: ReleaseContext, desired: Desired, dependencies: Dependencies
         plan, sync = check_in_place(context, renderer.desired, renderer, fresh=True)
         _confirm(writer, plan, renderer)
         if plan.action is Action.NONE and sync.head:  # Another run may just have done our work.
-            context.budget.await_turn()
             return finish_in_place(writer, renderer, plan, sync, sync.head)
         with rolled_back_on_failure(context, writer) as good_revision:
             if run_hook(context, release, "pre_install", writer.lock.confirm):  # 3

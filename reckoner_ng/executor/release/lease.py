@@ -17,14 +17,19 @@ from reckoner_ng.remediation.faults.stuck_records import another_run
 
 @contextlib.contextmanager
 def leased(context: ReleaseContext) -> Iterator[Writer]:
-    """Wait for our turn, and give the Writer."""
+    """Wait for the Lease, and give the Writer."""
     target, budget, recorder = context.target, context.budget, context.recorder
     unguarded, _ = context.connection.for_writing()
     lease = Lease(unguarded, target.id)
     try:
         is_held = _acquire(context, lease, recorder.last_seen.revision + 1 if recorder.last_seen else 1)
         lock = Lock(lease if is_held else None, budget.cancellation)
-        cluster, storage = context.connection.for_writing(lock.confirm)
+
+        def before_write() -> None:
+            budget.await_turn()
+            lock.confirm()
+
+        cluster, storage = context.connection.for_writing(before_write)
         writer = Writer(target, cluster, storage, context.helm, lock, budget, recorder, context.books, context.reader)
         try:
             yield writer

@@ -1,4 +1,4 @@
-"""Render the next releases while others deploy or become ready. This changes nothing, and takes no Lease."""
+"""Render the next releases while others deploy or become ready. A rendering changes nothing, and needs no Lease."""
 
 import contextlib
 import signal
@@ -44,9 +44,8 @@ def looking_ahead(context: ReleaseContext, desired: Desired) -> Iterator[Callabl
         begin = partial(reader.ahead.expect, context.target.id, lambda: pool.submit(render))
         if context.budget.is_early:
             ahead = begin().result()
-            if not (
-                ahead and ahead.last and slot.is_next and desired.release.namespace_settings == NamespaceSettings()
-            ):
+            labels_namespace = desired.release.namespace_settings != NamespaceSettings()
+            if labels_namespace or not (ahead and ahead.last and slot.is_next):
                 context.budget.await_turn()
                 context.budget.restart()
         yield begin

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reckoner_ng.model.chart import Chart
-from reckoner_ng.model.records import RecordHead
+from reckoner_ng.model.records import FINISHED_ANNOTATION, READY_LABEL, RecordHead
 from reckoner_ng.model.report import Code
 from reckoner_ng.remediation.decision import decide
 from reckoner_ng.remediation.faults.stuck_records import choose_method
 from reckoner_ng.remediation.findings import Finding
-from reckoner_ng.remediation.helm_calls import explains, helm_call, is_worth_another_try
+from reckoner_ng.remediation.helm_calls import explains, helm_call, is_as_finished, is_worth_another_try
 from reckoner_ng.remediation.observation import Trial
 from tests.support.objects import claim, config_map, deployment, widget
 from tests.unit.builders import observed, owned, record, table
@@ -120,6 +120,28 @@ def test_helms_flags(is_inspected, manages_crds, validates, flags):
     seen = observed() if is_inspected else observed(rendering=None)
     chart = replace(CHART, has_crds=True)
     assert helm_call(seen, chart, None, manages_crds=manages_crds, validates=validates).flags == flags
+
+
+@table("limit, is_lifted", {"far off": (10, True), "just room": (4, True), "near": (3, False), "none": (0, False)})
+def test_helm_counts_the_records_only_if_it_may_have_to_drop_one(limit, is_lifted):
+    seen = observed(record("superseded", revision=2), record("deployed"))
+    flags = helm_call(seen, CHART, None, limit, manages_crds=False, validates=True).flags
+    assert ("--history-max=0" in flags) == is_lifted
+
+
+@table(
+    "labels, annotations, live, is_finished",
+    {
+        "finished": ({READY_LABEL: "3"}, {FINISHED_ANNOTATION: "{}"}, [deployment("web")], True),
+        "its run was killed": ({}, {}, [deployment("web")], False),
+        "never seen ready": ({}, {FINISHED_ANNOTATION: "{}"}, [deployment("web")], False),
+        "a later run has deleted the workload": ({READY_LABEL: "3"}, {FINISHED_ANNOTATION: "{}"}, [], False),
+    },
+)
+def test_when_no_pod_can_be_left_from_a_repair(labels, annotations, live, is_finished):
+    last = record("deployed", deployment("web"), labels=labels)
+    last = replace(last, head=replace(last.head, annotations=annotations))
+    assert is_as_finished(observed(last, live=live)) == is_finished
 
 
 def test_the_history_has_room_for_the_good_revision_the_new_one_and_a_rollback():
