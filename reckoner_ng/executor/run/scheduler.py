@@ -113,7 +113,7 @@ class _CountedSlot(Slot):
     def __init__(self, scheduler: Scheduler, release: ReleaseId) -> None:
         self._scheduler, self.release = scheduler, release
         self.turn_at: float | None = None
-        self._is_held = self._is_starting = False
+        self._is_held, self._is_starting = False, True
         self._depth = 0
         self._successes = 0
         self._turn = threading.Event()
@@ -132,7 +132,7 @@ class _CountedSlot(Slot):
         scheduler.free_slots -= 1
         scheduler.outlooks[self.release] = Outlook.COMING
         self._successes = scheduler.successes
-        self._is_held = self._is_starting = True
+        self._is_held = True
         self.turn_at = time.monotonic()
         self._turn.set()
 
