@@ -10,7 +10,7 @@ from reckoner_ng.model.catalog import Catalog
 from reckoner_ng.model.course import ReleaseId, Target
 from reckoner_ng.model.objects import CLAIM, Document, Json, ObjectRef, by_ref
 from reckoner_ng.model.pins import Pins, TextPlace
-from reckoner_ng.model.records import Content, History, Record, Rendering
+from reckoner_ng.model.records import Content, History, Hook, Record, Rendering
 from reckoner_ng.model.report import Action
 from reckoner_ng.remediation.crds.state import CrdState
 from reckoner_ng.remediation.findings import Finding
@@ -160,6 +160,11 @@ class Observation:
         if self.method is Method.UPGRADE:
             return self.history.base
         return self.history.last if self.method in (Method.ROLLBACK, Method.UNINSTALL) else None
+
+    @property
+    def due_hooks(self) -> Sequence[Hook]:
+        """Return the chart's hooks that this method runs."""
+        return self.wanted.hooks_for(*self.method.hook_events)
 
     @property
     def predecessor(self) -> Record | None:

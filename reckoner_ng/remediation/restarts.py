@@ -109,7 +109,7 @@ def asked_of(ref: ObjectRef, live: Json | None) -> dict[ObjectRef, str]:
 
 
 def _hooks(seen: Observation) -> dict[ObjectRef, Document]:
-    return by_ref(each.document for each in seen.wanted.hooks_for(*seen.method.hook_events))
+    return by_ref(each.document for each in seen.due_hooks)
 
 
 def version_of(source: Json | None) -> str:

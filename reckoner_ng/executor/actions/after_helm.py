@@ -73,7 +73,7 @@ def _was_foretold(seen: Observation, document: Document, update: Update) -> bool
         return False  # We have changed what Helm starts from.
     if update.server_side:
         return seen.wanted.server_side and not has_patches_by_helm(update.live)
-    return not (seen.wanted.server_side or update.ambiguous_lists or seen.wanted.hooks_for(*seen.method.hook_events))
+    return not (seen.wanted.server_side or update.ambiguous_lists or seen.due_hooks)
 
 
 def _read(writer: Writer, ref: ObjectRef, update: Update) -> Json | None:

@@ -45,7 +45,7 @@ def with_dry_runs(
     """
     documents = dict(seen.wanted_objects)
     if seen.method is Method.REINSTALL:  # A hook that is refused would leave the release uninstalled.
-        hooks = (hook.document for hook in seen.wanted.hooks_for(*seen.method.hook_events))
+        hooks = (hook.document for hook in seen.due_hooks)
         documents |= by_ref(each for each in hooks if seen.catalog.serves(each.api_version, each.ref.kind.name))
     documents = {ref: each for ref, each in documents.items() if ref.name and ref.kind.name and each.api_version}
     trials = _Trials(cluster, seen, earlier, after_failed_update)
@@ -228,7 +228,7 @@ def with_hook_warnings(cluster: ClusterReader, seen: Observation) -> Observation
 
     The server warns before it finds that the last run's hook is still there.
     """
-    hooks = (hook.document for hook in seen.wanted.hooks_for(*seen.method.hook_events))
+    hooks = (hook.document for hook in seen.due_hooks)
     due = by_ref(each for each in hooks if not each.ref.kind.is_custom and each.ref not in seen.trials)
 
     def trial_of(hook: Document) -> Trial:

@@ -157,7 +157,7 @@ class Observer:
 
     def _with_objects(self, seen: Observation, helm_args: Sequence[str], earlier: EarlierChanges) -> Observation:
         """Add the live objects that the records or the rendering name."""
-        hooks = [each.document for each in seen.wanted.hooks_for(*seen.method.hook_events)]
+        hooks = [each.document for each in seen.due_hooks]
         secrets = [each for each in seen.wanted.documents if each.ref.kind == objects.SECRET]
         own = [*seen.history.stored, *seen.wanted.objects]
         live = {**seen.live, **self._read([*own, *secrets, *hooks])}

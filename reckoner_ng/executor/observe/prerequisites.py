@@ -93,7 +93,7 @@ def missing_needs(
 
 def _starting(seen: Observation) -> Iterator[Document]:
     """Yield the workloads and hooks that will ask for new pods."""
-    hooks = (hook.document for hook in seen.wanted.hooks_for(*seen.method.hook_events))
+    hooks = (hook.document for hook in seen.due_hooks)
     for document in (*seen.wanted.objects, *hooks):
         if document.ref.kind in RUN_PODS and starts_pods(document.body) and not _has_its_pods(seen, document):
             yield document

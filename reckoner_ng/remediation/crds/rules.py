@@ -120,7 +120,7 @@ def need_for(seen: Observation, state: CrdState) -> str:
     """Say which of the chart's objects cannot do with the live CRD, if any."""
     if state.live is None or not state.differs:
         return ""
-    hooks = (hook.document for hook in seen.wanted.hooks_for(*seen.method.hook_events))
+    hooks = (hook.document for hook in seen.due_hooks)
     for ref, document in by_ref([*seen.wanted.objects, *hooks]).items():
         trial = seen.trials.get(ref, Trial())
         if ref.kind == state.kind and (need := need_of(document, state.live, state.document.body, trial.rejected)):

@@ -83,7 +83,7 @@ def may_start_again(ref: ObjectRef, body: Json) -> bool:
 
 def secrets_losing_values(seen: Observation) -> list[ObjectRef]:
     """Return the live Secrets in which a value is replaced or removed. A certificate and its key can be made anew."""
-    hooks = (hook.document for hook in seen.wanted.hooks_for(*seen.method.hook_events))
+    hooks = (hook.document for hook in seen.due_hooks)
     losing = []
     for document in (*seen.wanted.objects, *hooks):
         if document.ref.kind == SECRET and document.ref in seen.live:

@@ -93,7 +93,7 @@ def protect(seen: Observation) -> Protection:
 
 def deleted_by_hooks(seen: Observation, protection: Protection) -> Iterator[Finding]:
     """Find what has to stay, but has become a hook that Helm deletes when it is done. No annotation prevents that."""
-    hooks = seen.wanted.hooks_for(*seen.method.hook_events)
+    hooks = seen.due_hooks
     passing = {hook.document.ref for hook in hooks}
     doomed = [hook for hook in hooks if "hook-succeeded" in hook.delete_policies]
     if not seen.history.writable:  # The old manifest cannot hide it, so Helm deletes what the hook has just made.

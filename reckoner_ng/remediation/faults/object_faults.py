@@ -131,7 +131,7 @@ def ownership_faults(seen: Observation) -> Iterator[Finding]:
 def leftover_hooks(seen: Observation) -> Iterator[Finding]:
     last = seen.history.last
     our_own = {hook.document.ref for hook in last.content.hooks if hook.phase} if last and was_cut_short(seen) else ()
-    for hook in seen.wanted.hooks_for(*seen.method.hook_events):
+    for hook in seen.due_hooks:
         ref, live = hook.document.ref, seen.live.get(hook.document.ref)
         if live is None or ref.kind == objects.CRD:  # Helm never deletes those
             continue
