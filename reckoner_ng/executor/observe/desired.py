@@ -65,9 +65,9 @@ class Desired:
         It must have no hook, no `List`, no object of an API that was added to the cluster, and no secret to mask.
         """
         release, chart = self.release, self.chart
-        is_unseen = release.patches or not self.inputs(catalog).is_complete
-        is_special = chart.has_hooks or chart.has_lists or catalog.custom_groups(chart.domains)
-        return not (is_unseen or is_special or secrets_in(release.values))
+        if chart.has_hooks or chart.has_lists or release.patches or catalog.custom_groups(chart.domains):
+            return False
+        return self.inputs(catalog).is_complete and not secrets_in(release.values)
 
 
 def snapshot(desired: Desired, helm: Helm) -> Desired:

@@ -109,7 +109,7 @@ def is_comparable(ref: ObjectRef, update: Update) -> bool:
 
 
 def _try_apply(cluster: ClusterReader, ref: ObjectRef, update: Update, takes_fields: bool) -> Trial:
-    if is_comparable(ref, update) and update.changes_nothing:
+    if ref.kind != objects.CRD and update.changes_nothing and is_comparable(ref, update):
         return Trial(result=update.live)
     trial = answer_to(lambda: cluster.dry_apply(ref, update.after, force=takes_fields))
     if trial.conflicts:  # They hide whatever else is wrong.
