@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from reckoner_ng.model.report import Action, ReleaseReport, Report, what_was_done
+from reckoner_ng.model.report import Action, ReleaseReport, Report
+from reckoner_ng.model.totals import what_was_done
 from reckoner_ng.model.wording import sentence
 from reckoner_ng.output import details, phrases
 from reckoner_ng.output.lines import Line, Style, paragraph

@@ -9,12 +9,9 @@ from reckoner_ng.model.report import (
     Outcome,
     ReleaseReport,
     Report,
-    closed,
-    tally,
-    totals_of_run,
-    what_was_done,
 )
 from reckoner_ng.model.summary import Section, SummaryItem, summarize
+from reckoner_ng.model.totals import closed, tally, totals_of_run, what_was_done
 from reckoner_ng.model.wording import format_duration, listing
 from reckoner_ng.output.lines import Style
 

@@ -8,7 +8,8 @@ from reckoner_ng.executor.run.prepared import CourseRun
 from reckoner_ng.external.webhooks import post_all
 from reckoner_ng.model.course import Notification
 from reckoner_ng.model.errors import ReckonerError
-from reckoner_ng.model.report import Diagnosis, Report, totals_of_run
+from reckoner_ng.model.report import Diagnosis, Report
+from reckoner_ng.model.totals import totals_of_run
 from reckoner_ng.model.wording import listing
 
 
