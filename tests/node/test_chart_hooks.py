@@ -48,8 +48,13 @@ def test_the_log_is_kept_even_if_the_run_is_held_up_until_the_pod_is_gone(world)
     script = "echo started; sleep 5; echo table $((6 * 7)) is locked; exit 1"
     world.chart("db", hook(task("migrate", script), "pre-install", GONE_ON_FAILURE))
     world.course("db")
-    run = world.start("update", "-a", "--json")
-    assert any("migrate: started" in line for line in run.stderr)
+    run = world.start("update", "-a", "--json", "--debug")
+    awaited = {"migrate: started", "follow=true"}  # The run can keep only a log that it has been able to ask for.
+    for line in run.stderr:
+        awaited = {each for each in awaited if each not in line}
+        if not awaited:
+            break
+    assert not awaited
     run.send_signal(signal.SIGSTOP)
     try:
         eventually(lambda: not world.find("Pod"), 120)
