@@ -57,7 +57,7 @@ def test_the_log_is_kept_even_if_the_run_is_held_up_until_the_pod_is_gone(world)
     assert not awaited
     run.send_signal(signal.SIGSTOP)
     try:
-        eventually(lambda: not world.find("Pod"), 120)
+        eventually(lambda: not world.find("Pod") and not world.helm_processes())
     finally:
         run.send_signal(signal.SIGCONT)
     assert "log: table 42 is locked" in world.finish(run).said("db")

@@ -146,6 +146,8 @@ class HookWatch:
             with contextlib.suppress(ReckonerError):
                 self._read(run)
             if not hooks.has_succeeded(run.ref, run.body):
+                if run.is_gone and run.pods and not run.log_of_failure:  # The watch may not have told of its end.
+                    self._read_logs(run, list(run.pods.values())[-1])
                 lines += [describe(run.ref, "did not succeed", self._last_trouble(run)), *self._events_and_log(run)]
                 lines += [f"{order.cause} {order.advice}"] if (order := self._wrong_order(run)) else []
         return tuple(lines)
@@ -183,10 +185,10 @@ class HookWatch:
     def _fetch_log(self, pod: Json, source: hooks.LogSource) -> list[str]:
         return evidence.read_log(self._cluster, pod, source.container, previous=source.is_previous)
 
-    def _log_of(self, pod: Json, source: hooks.LogSource) -> list[str]:
+    def _log_of(self, pod: Json, source: hooks.LogSource, *, has_ended: bool) -> list[str]:
         uid = pod["metadata"]["uid"]
         followed = self._followed_logs.get((uid, source.container, source.restarts - source.is_previous))
-        for early in filter(None, (self._failure_logs.get((uid, source)), followed if source.is_failure else None)):
+        for early in filter(None, (self._failure_logs.get((uid, source)), followed if has_ended else None)):
             with contextlib.suppress(ReckonerError, TimeoutError):
                 if lines := early.result(_LAST_WORDS / 2):
                     return lines
@@ -272,7 +274,7 @@ class HookWatch:
                 continue  # A Job that gives up stops its last attempt, which then has less to tell.
             try:
                 self._learn_secrets(run, pod)
-                lines = self._log_of(pod, source)
+                lines = self._log_of(pod, source, has_ended=source.is_failure or run.is_gone)
             except ReckonerError as error:
                 run.why_no_log = str(error)
                 continue
