@@ -24,6 +24,7 @@ from reckoner_ng.readiness.verdict import explain, waiting
 RESTART_LIMIT = 3
 PATIENCE = 60
 RESTARTING = waiting("keeps restarting")
+CRASHED = waiting("has a pod that has crashed")
 RUNNING = "status.phase=Running"  # This is a field selector.
 _RECENT = 600  # The kubelet, too, forgets a container's crashes once it has run for so many seconds.
 _CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull")
@@ -151,6 +152,12 @@ def has_restarted(pod: Json) -> bool:
     return any(probation(status, after_restarts=1) for _, status in containers_of(pod))
 
 
+def has_crashed(pod: Json) -> bool:
+    """Tell whether a pod that should be running is down, because one of its containers has ended."""
+    is_down = not (is_ready(pod) or is_terminating(pod))
+    return is_down and any(_is_crashing(pod, status) for _, status in containers_of(pod))
+
+
 def is_restarting(pod: Json, now: float) -> bool:
     """Tell whether a pod that is Ready is, as far as is known, only between two crashes."""
     return any(_keeps_restarting(status, now) for _, status in containers_of(pod))
@@ -182,7 +189,7 @@ def _container_trouble(pod: Json, status: Json, now: float) -> Trouble | None:
         cause = Cause.PULL if reason in _CANNOT_PULL else Cause.FINAL
         is_fatal = cause is Cause.FINAL or (reason != "ErrImagePull" and now - _pulling_since(pod) >= PATIENCE)
         return Trouble(pod, f"cannot pull the image {status.get('image')}{explain(held)}", is_fatal, cause=cause)
-    if reason in ("CrashLoopBackOff", "RunContainerError") or _has_stopped(pod, status):
+    if _is_crashing(pod, status):
         return _crash(pod, status)
     if held and reason not in _ROUTINE:
         need = Cause.NEED if reason in _CANNOT_CREATE else None
@@ -194,8 +201,10 @@ def _container_trouble(pod: Json, status: Json, now: float) -> Trouble | None:
     return None
 
 
-def _has_stopped(pod: Json, status: Json) -> bool:
+def _is_crashing(pod: Json, status: Json) -> bool:
     """Tell whether a container has ended that should not have. A server must not even end well."""
+    if dig(status, "state", "waiting", "reason") in ("CrashLoopBackOff", "RunContainerError"):
+        return True
     ended = dig(status, "state", "terminated")
     is_server = dig(pod, "spec", "restartPolicy") == "Always" and status in pod["status"].get("containerStatuses", ())
     return bool(ended and (ended.get("exitCode") or is_server))

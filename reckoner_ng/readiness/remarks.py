@@ -6,7 +6,7 @@ from reckoner_ng.model import objects
 from reckoner_ng.model.objects import Json, Kind, ObjectRef, condition, dig, is_terminating
 from reckoner_ng.model.wording import count, listing
 from reckoner_ng.readiness.old_pods import UNVERSIONED, is_made_from
-from reckoner_ng.readiness.pods import controller_of, current_pods, has_restarted, is_ready
+from reckoner_ng.readiness.pods import controller_of, current_pods, has_crashed, has_restarted, is_ready
 from reckoner_ng.readiness.workloads import is_observed, share_of
 
 
@@ -23,9 +23,16 @@ def remark_on(ref: ObjectRef, body: Json, pods: Iterable[Json], lost_nodes: Sequ
 
 
 def is_notable(pod: Json) -> bool:
-    """Tell whether a pod may show what its workload's status does not: restarts, or an old template."""
+    """Tell whether a pod may show what its workload's status does not: crashes, or an old template."""
     is_unversioned = controller_of(pod)[0] in (kind.name for kind in UNVERSIONED)
-    return is_unversioned or has_restarted(pod)
+    return is_unversioned or has_restarted(pod) or has_crashed(pod)
+
+
+def hides_a_crash(kind: Kind, body: Json, pods: Iterable[Json]) -> bool:
+    """Tell whether a workload's status still counts a pod as ready that has crashed. A busy controller lags."""
+    names = ("currentNumberScheduled", "numberReady") if kind == objects.DAEMON_SET else ("replicas", "readyReplicas")
+    running, ready = (dig(body, "status", name, default=0) for name in names)
+    return bool(0 < running <= ready) and any(map(has_crashed, pods))
 
 
 def _old_pods(kind: Kind, body: Json, pods: Iterable[Json]) -> int:

@@ -59,6 +59,20 @@ def test_a_first_crash_after_the_release_was_ready_fails_the_final_check(world):
     assert "It is no longer ready" in result.said("web")
 
 
+def test_a_crash_counts_before_the_status_of_its_workload_shows_it(world):
+    world.chart("web", server("web", "until [ -e /scratch/crash ]; do sleep 1; done; exit 1", mounts=SCRATCH))
+    world.course("web", **QUICK)
+    world.update()
+    rule = {"apiGroups": ["apps"], "operations": ["UPDATE"], "resources": ["deployments/status"]}
+    trial = ("patch", "deployment", "web", "--subresource=status", "--patch", '{"status": {"collisionCount": 1}}')
+    with world.denying(rule, "false", trial):
+        world.finish(
+            world.spawn("kubectl", "exec", "-n", world.namespace, "deploy/web", "--", "touch", "/scratch/crash")
+        )
+        eventually(lambda: "has a pod that has crashed" in world.run("status", "--json", code=None).said("web"))
+        assert world.get("Deployment", "web")["status"]["readyReplicas"] == 1
+
+
 @pytest.mark.long_wait
 def test_a_container_that_keeps_restarting_is_unhealthy_between_its_crashes(world):
     def is_up_again():

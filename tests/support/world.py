@@ -28,6 +28,7 @@ from reckoner_ng.model.objects import ObjectRef, dig, kind_of
 from tests.support.objects import behaviour, changed, pod
 from tests.support.programs import helm_folder
 
+DENIED = "a policy denies it"
 _REPORT = jsonschema.Draft202012Validator(
     json.loads(resources.files("reckoner_ng.schemas").joinpath("report.schema.json").read_text())
 )
@@ -259,6 +260,24 @@ class World:
     def install_crd(self, body):
         self.create(body)
         eventually(lambda: body["metadata"]["name"] in self.cluster.rediscover().crd_names)
+
+    @contextlib.contextmanager
+    def denying(self, rule, expression, trial):
+        """Admission refuses what the expression is false of, from when it has refused the kubectl command `trial`."""
+        validation = {"expression": f"request.namespace != '{self.namespace}' || {expression}", "message": DENIED}
+        policy = {"matchConstraints": {"resourceRules": [rule | {"apiVersions": ["*"]}]}, "validations": [validation]}
+        binding = {"policyName": self.namespace, "validationActions": ["Deny"]}
+        specs = {"ValidatingAdmissionPolicy": policy, "ValidatingAdmissionPolicyBinding": binding}
+        common = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": self.namespace}}
+        trial = ("kubectl", *trial, "--dry-run=server", "--namespace", self.namespace)
+        try:
+            for kind, spec in specs.items():
+                self.create(common | {"kind": kind, "spec": spec})
+            eventually(lambda: DENIED in self.finish(self.spawn(*trial)).stderr)
+            yield
+        finally:
+            for kind in specs:
+                self.delete(kind, self.namespace)
 
     def await_rollout(self, name, kind="Deployment"):
         """Bare Helm and kubectl return before the status is final. Even `helm --wait` may, as it reads ReplicaSets."""

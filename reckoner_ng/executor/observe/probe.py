@@ -14,8 +14,8 @@ from reckoner_ng.model.wording import listing
 from reckoner_ng.readiness.custom import may_owe_a_report
 from reckoner_ng.readiness.needs import STORAGE_CLASS
 from reckoner_ng.readiness.overrides import is_skipped, judge_gate
-from reckoner_ng.readiness.pods import RESTARTING, RUNNING, has_restarted, is_ready, is_restarting
-from reckoner_ng.readiness.remarks import remark_on
+from reckoner_ng.readiness.pods import CRASHED, RESTARTING, RUNNING, has_restarted, is_ready, is_restarting
+from reckoner_ng.readiness.remarks import hides_a_crash, remark_on
 from reckoner_ng.readiness.rules import MISSING, called_services, has_rule, judge
 from reckoner_ng.readiness.settling import Stability
 from reckoner_ng.readiness.verdict import READY, State, Surroundings, Tracked, Verdict, waiting
@@ -90,8 +90,11 @@ class Probe:
         }
 
     def verdicts(self) -> dict[ObjectRef, Verdict]:
-        """Judge each object by its own status. `unready` adds what only the pods show."""
+        """Judge each object as it is now. `unready` adds those whose pods are only between two crashes."""
         verdicts = {ref: self._verdict(tracked) for ref, tracked in self.tracked.items()}
+        for ref, pods in self._pods.items():
+            if verdicts[ref].passes and hides_a_crash(ref.kind, self.bodies[ref] or {}, pods):
+                verdicts[ref] = CRASHED
         for ref, gates in self.gates.items():
             if self._cluster.catalog.find(ref.kind) is None:
                 verdicts[ref] = waiting("is of a kind that the cluster does not serve")

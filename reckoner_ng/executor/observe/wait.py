@@ -140,9 +140,7 @@ class Waiter:
         self._settling.note(verdicts, now)
         by_cluster = self._reader.cluster.client.now()
         proofs = {ref: self._stability.proof_due(pods, by_cluster) for ref, pods in self._probe.running_pods().items()}
-        # A pod that has just crashed is no longer among the ready ones, while its workload's status may still lag.
-        unmet = {ref: proof for ref, proof in self._proofs.items() if ref in proofs and by_cluster < proof.until}
-        self._proofs = unmet | {ref: proof for ref, proof in proofs.items() if proof}
+        self._proofs = {ref: proof for ref, proof in proofs.items() if proof}
         return self._settling.outstanding(now) | {ref: proof.reason for ref, proof in self._proofs.items()}
 
     def _is_excused(self, outstanding: Mapping[ObjectRef, str], seconds: float) -> bool:

@@ -158,30 +158,14 @@ def test_destroy_keeps_a_resource_that_owns_something_outside_the_cluster(one_wo
 
 def test_a_deletion_that_admission_denies_waits_for_the_others_and_is_then_named(one_world):
     world = one_world
-    rule = {"apiGroups": [world.group], "apiVersions": ["*"], "operations": ["DELETE"], "resources": ["widgets"]}
-    policy = {
-        "matchConstraints": {"resourceRules": [rule]},
-        "validations": [{"expression": "request.name != 'cluster'", "message": "it is in use"}],
-    }
-    binding = {"policyName": world.namespace, "validationActions": ["Deny"]}
-    rules = {"ValidatingAdmissionPolicy": policy, "ValidatingAdmissionPolicyBinding": binding}
+    rule = {"apiGroups": [world.group], "operations": ["DELETE"], "resources": ["widgets"]}
     world.install_crd(crd(world.group))
     world.chart("app", deployment("operator"), widget(world.group, "cluster"), finalized(world, "topic"))
     world.course("app", wait=False, remediation="force")
     world.plot()
-    try:
-        for kind, spec in rules.items():
-            metadata = {"name": world.namespace}
-            world.create(
-                {"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": metadata, "spec": spec}
-            )
-        trial = ("kubectl", "delete", f"widgets.{world.group}", "cluster", "--dry-run=server", "-n", world.namespace)
-        eventually(lambda: "it is in use" in world.finish(world.spawn(*trial)).stderr)
-        with operator(world):
-            refused = world.run(*DESTROY, code=1)
-        assert "The deletion of Widget cluster is refused" in refused.said("app")
-        assert [each["metadata"]["name"] for each in world.find("Widget")] == ["cluster"]
-        assert is_alive(world, "Deployment", "operator")
-    finally:
-        for kind in rules:
-            world.delete(kind, world.namespace)
+    trial = ("delete", f"widgets.{world.group}", "cluster")
+    with world.denying(rule, "request.name != 'cluster'", trial), operator(world):
+        refused = world.run(*DESTROY, code=1)
+    assert "The deletion of Widget cluster is refused" in refused.said("app")
+    assert [each["metadata"]["name"] for each in world.find("Widget")] == ["cluster"]
+    assert is_alive(world, "Deployment", "operator")

@@ -205,3 +205,30 @@ def test_remarks(kind, spec, status, words):
     workload = ObjectRef(kind_of("apps/v1", kind), "shop", "a")
     remark = remarks.remark_on(workload, {"spec": spec, "status": status}, pods_at("healthy", 30), ())
     assert words in remark if words else remark == ""
+
+
+ALL_READY = {"replicas": 1, "readyReplicas": 1}
+
+
+@table(
+    "kind, status, situation, second, expected",
+    {
+        "a first crash": ("Deployment", ALL_READY, "exits-after-12s", 15, True),
+        "a crash loop": ("StatefulSet", ALL_READY, "no-such-command", 25, True),
+        "a server that ends well": ("Deployment", ALL_READY, "ends-after-2s", 10, True),
+        "an agent": ("DaemonSet", {"currentNumberScheduled": 2, "numberReady": 2}, "exits-after-12s", 15, True),
+        "one that is counted": (
+            "DaemonSet",
+            {"currentNumberScheduled": 2, "numberReady": 1},
+            "exits-at-once",
+            9,
+            False,
+        ),
+        "a pod that is back": ("Deployment", ALL_READY, "exits-after-12s", 20, False),
+        "a new pod that is starting": ("Deployment", ALL_READY, "never-ready", 20, False),
+    },
+)
+def test_a_status_that_lags_behind_a_crash(kind, status, situation, second, expected):
+    pods = pods_at(situation, second)
+    assert remarks.hides_a_crash(kind_of("apps/v1", kind), {"status": status}, pods) is expected
+    assert not expected or all(map(remarks.is_notable, pods))
