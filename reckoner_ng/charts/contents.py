@@ -91,7 +91,7 @@ class Contents:
     def crd_files(self) -> Iterator[tuple["Contents", str, bytes]]:
         for each in self.with_descendants():
             for name, content in sorted(each.files.items()):
-                if name.startswith("crds/") and name.lower().endswith((".yaml", ".yml", ".json")):
+                if _is_crd_file(name):
                     yield each, name, content
 
     def as_chart(self, path: Path) -> InspectedChart:
@@ -234,6 +234,16 @@ def names_of_crds(files: Iterable[bytes]) -> tuple[str, ...]:
         with contextlib.suppress(YamlError):  # Its subchart may be turned off.
             names |= {each.ref.name for each in read_manifest(decode(content), "", Catalog(())) if each.ref.kind == CRD}
     return tuple(sorted(names))
+
+
+def names_of_stored_crds(stored: Json) -> tuple[str, ...]:
+    """Name the CRDs in the `crds/` folder of a record's chart. A record has no subcharts."""
+    files = (each for each in stored.get("files") or () if _is_crd_file(each["name"]))
+    return names_of_crds(base64.b64decode(each.get("data") or "") for each in files)
+
+
+def _is_crd_file(name: str) -> bool:
+    return name.startswith("crds/") and name.lower().endswith((".yaml", ".yml", ".json"))
 
 
 @contextlib.contextmanager

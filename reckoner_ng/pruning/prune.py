@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from reckoner_ng.charts.contents import names_of_stored_crds
 from reckoner_ng.executor.actions.writer import Bookkeeper
 from reckoner_ng.executor.context.failures import ReleaseError
 from reckoner_ng.executor.context.progress import Progress
@@ -23,7 +24,7 @@ from reckoner_ng.kube.errors import ForbiddenError
 from reckoner_ng.model.chart import Chart
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import CancelledError, ReckonerError
-from reckoner_ng.model.records import Content, RecordHead
+from reckoner_ng.model.records import Content, DamagedRecordError, RecordHead
 from reckoner_ng.model.report import ReleaseReport
 from reckoner_ng.planner.plan import ReleasePlan, make_plan
 from reckoner_ng.planner.results import ReleaseResult, expected_result
@@ -101,7 +102,7 @@ def list_orphans(run: CourseRun, report: ReportBuilder) -> Pruning | None:
 
 
 def plan_pruning(
-    run: CourseRun, pruning: Pruning, drafts: Iterable[Draft], blocked_by: ReleaseId | None
+    run: PreparedRun, pruning: Pruning, drafts: Iterable[Draft], blocked_by: ReleaseId | None
 ) -> tuple[ReleasePlan, ...]:
     """Plan the uninstalls. `drafts` tell what the course's releases will consist of by then."""
     coming = {each.plan.release.id: each.seen.wanted for each in drafts if each.seen and each.seen.rendering}
@@ -115,7 +116,7 @@ def plan_pruning(
     return pruned
 
 
-def prune(run: CourseRun, pruning: Pruning, books: Sequence[Bookkeeper]) -> None:
+def prune(run: PreparedRun, pruning: Pruning, books: Sequence[Bookkeeper]) -> None:
     """Uninstall the orphans that no remaining release uses."""
     for connection in run.by_connection():
         connection.reader.lists.forget()
@@ -180,7 +181,7 @@ def _renamed_without_data(
 
 
 def _in_use(
-    run: CourseRun,
+    run: PreparedRun,
     teardown: Run,
     plans: Mapping[ReleaseId, ReleasePlan],
     coming: Mapping[ReleaseId, Content],
@@ -198,9 +199,23 @@ def _in_use(
         namespaces = {ref.namespace for ref in going if ref.kind in NEEDED_KINDS and ref.namespace}
         needs.add_strangers(find_workloads(cluster, namespaces)[0], [*staying, *leaving])
         for orphan in leaving:
-            if users := needs.users_of(plans[orphan].decision.teardown):
+            if users := needs.users_of(
+                plans[orphan].decision.teardown, functools.partial(_own_crds, run, teardown, orphan)
+            ):
                 findings[orphan] = still_in_use(users, command_line.for_only(orphan))
     return findings
+
+
+def _own_crds(run: PreparedRun, teardown: Run, orphan: ReleaseId) -> list[str]:
+    """Name the CRDs in an orphan's `crds/`, unless a release that stays has them too, as after a rename."""
+    reader = teardown.reader(orphan)
+    charts = (chart for each, chart in run.charts.items() if run.connection(each) is teardown.connection(orphan))
+    shared = {name for chart in charts if isinstance(chart, Chart) for name in chart.crd_names}
+    with contextlib.suppress(DamagedRecordError):
+        if head := reader.lists.head(orphan):
+            stored = reader.records.payload(orphan, head.revision).get("chart") or {}
+            return [name for name in names_of_stored_crds(stored) if name not in shared]
+    return []
 
 
 def _installed(run: CourseRun, release: ReleaseId) -> Content | None:

@@ -1,7 +1,7 @@
 """Tell what is still needed of an orphan: its objects, or the data that a renamed release would not find again."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from reckoner_ng.model import objects
 from reckoner_ng.model.catalog import Catalog
@@ -51,12 +51,13 @@ class Reliance:
                 for need in needs_of(ref, body):
                     self._users[need][ref] = f"its {need}"
 
-    def users_of(self, teardown: Teardown) -> dict[_User, list[str]]:
+    def users_of(self, teardown: Teardown, bundled_crds: Callable[[], Iterable[str]]) -> dict[_User, list[str]]:
         """Say what each user needs of the objects that an orphan would lose."""
         going = [each.ref for each in teardown.deleted]
-        is_operator = any(ref.kind in objects.WORKLOADS for ref in going)
         found = [self._users.get(ref, {}) for ref in going]
-        found += [self._operated.get(ref.name, {}) for ref in teardown.kept if is_operator and ref.kind == objects.CRD]
+        if self._operated and any(ref.kind in objects.WORKLOADS for ref in going):
+            crds = [*(ref.name for ref in teardown.kept if ref.kind == objects.CRD), *bundled_crds()]
+            found += [self._operated.get(name, {}) for name in dict.fromkeys(crds)]
         users: dict[_User, list[str]] = {}
         for release, need in (pair for each in found for pair in each.items()):
             users.setdefault(release, []).append(need)

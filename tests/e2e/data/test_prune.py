@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 import reckoner_ng
-from tests.support.objects import changed, claim, config_map, deployment, hook, pod
+from tests.support.objects import changed, claim, config_map, crd, deployment, hook, pod, widget
 from tests.support.proxy import interfering, status
 from tests.support.world import eventually
 
@@ -130,6 +130,18 @@ def test_a_prune_is_refused_or_held_back(one_world):
 
     assert world.run(*DESTROY, "-o", "old").outcomes == {"old": "uninstalled"}
     assert world.run(*DESTROY, "-o", "old,web").outcomes == {"old": "unchanged", "web": "uninstalled"}
+
+
+def test_an_operator_stays_while_it_is_used_unless_another_takes_its_place(one_world):
+    world = one_world
+    world.chart("operator", deployment("{{ .Release.Name }}"), files={"crds/w.json": json.dumps(crd(world.group))})
+    world.chart("web", widget(world.group, "web"))
+    write(world, "operator", {"name": "web", "depends_on": ["operator"]})
+    world.update()
+    write(world, "web")
+    assert "web still uses its operator for Widget" in world.update_as_planned("--prune", code=1).said("operator")
+    write(world, {"name": "renamed", "chart": "operator"}, "web")
+    assert world.update("--prune").outcomes["operator"] == "uninstalled"
 
 
 def test_a_name_costs_one_request_and_limited_rights_are_explained(one_world):

@@ -7,6 +7,7 @@ ACCOUNT = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "o
 ROLE = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "old"}}
 BINDING = {**ROLE, "kind": "RoleBinding", "roleRef": {"kind": "Role", "name": "old"}}
 INGRESS = {"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": "web"}}
+WIDGETS = ref(crd("example.com"))
 OLD = [config_map("old"), service("old"), ACCOUNT, ROLE, deployment("old")]
 
 
@@ -14,11 +15,11 @@ def web(**spec):
     return changed(deployment("web"), {"spec": {"template": {"spec": spec}}})
 
 
-def needs(body, deleted=OLD, **settings):
-    teardown = Teardown(tuple(map(document, deleted)), kept=(ref(crd("example.com")),))
+def needs(body, deleted=OLD, kept=(WIDGETS,), bundled=(), **settings):
+    teardown = Teardown(tuple(map(document, deleted)), kept=kept)
     index = Reliance(CATALOG)
     index.add(release("web", **settings), body and [document(body)])
-    found = index.users_of(teardown).get(named("web", settings.get("namespace", "shop")))
+    found = index.users_of(teardown, lambda: bundled).get(named("web", settings.get("namespace", "shop")))
     return found and [each.removeprefix("its ") for each in found]
 
 
@@ -38,6 +39,14 @@ def needs(body, deleted=OLD, **settings):
 )
 def test_what_a_release_needs_of_an_orphan(body, needed):
     assert needs(body) == needed
+
+
+@table(
+    ("bundled", "needed"),
+    {"its own": ([WIDGETS.name], ["operator for Widget"]), "only another": (["widgets.example.org"], None)},
+)
+def test_an_operator_may_have_its_crd_in_the_crds_folder(bundled, needed):
+    assert needs(widget("example.com", "w"), kept=(), bundled=bundled) == needed
 
 
 def test_a_release_of_crds_alone_is_not_missed_since_they_are_kept():
