@@ -169,15 +169,13 @@ class Budget:
             self.cancellation.sleep(pause)
 
     def _poll(self, is_done: Callable[[], object], seconds: float, what: str, *brief: str) -> bool:
-        give_up = time.monotonic() + seconds
-        pause = 0.05
+        began = time.monotonic()
         while not is_done():
-            if time.monotonic() >= give_up:
+            if (waited := time.monotonic() - began) >= seconds:
                 return False
             self.say_waiting(what, *brief)
             with self.waiting():
-                self.cancellation.sleep(pause)
-            pause = min(pause * 1.5, 1)
+                self.cancellation.sleep(min(0.05 + waited / 10, 1))  # A look comes at most a tenth too late.
         return True
 
     @contextlib.contextmanager
