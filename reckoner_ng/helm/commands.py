@@ -134,9 +134,9 @@ class ChartCommands(Commands):
     pins: Pins = field(default_factory=Pins)
     checked_values: Mapping[str, Any] | None = field(default=None, repr=False)  # Helm gets these, and reads no file.
 
-    def template(self, chart: Chart) -> str:
-        user_args = self.helm.arguments_for("template", self.release.helm_args)
-        return self._with_chart(["template"], chart, user_args, Limits(self.release.timeout)).stdout
+    def template(self, chart: Chart, extra: Sequence[str] = ()) -> str:
+        args = [*self.helm.arguments_for("template", self.release.helm_args), *extra]
+        return self._with_chart(["template"], chart, args, Limits(self.release.timeout)).stdout
 
     def render(self, chart: Chart, limits: Limits, after: Record | None, chart_defaults: Json) -> Json:
         """Render as the upgrade that follows `after` will, or as an install, whatever state the release is in.

@@ -49,14 +49,18 @@ def inputs_of(release: Release, chart: Chart, file_digests: Sequence[str]) -> In
     settings = [values.inline, file_digests, files_win, assignments, release.helm_args, release.plugin]
     # Where `values` win over files anyway, an environment's change nothing.
     settings += [each for each in values.overlays.items() if values.files_win or each[0] != "files"]
-    is_complete = not (
-        release.plugin
-        or any(file.is_remote for file in values.files)
-        or any(word.partition("=")[0] in _OUTSIDE_INPUTS for word in release.helm_args)
-    )
     commands = (release.hooks.pre_install, release.hooks.post_install, release.hooks.post_ready)
     text, hooks = json.dumps(settings, sort_keys=True), json.dumps(commands) if any(commands) else ""
-    return Inputs(chart.digest, text, is_complete, "", chart.version, hooks=hooks)
+    return Inputs(chart.digest, text, sees_all_inputs(release), "", chart.version, hooks=hooks)
+
+
+def sees_all_inputs(release: Release) -> bool:
+    """Tell whether Helm gets nothing for the release but what we read ourselves."""
+    return not (
+        release.plugin
+        or any(file.is_remote for file in release.values.files)
+        or any(word.partition("=")[0] in _OUTSIDE_INPUTS for word in release.helm_args)
+    )
 
 
 @dataclass(frozen=True, slots=True)

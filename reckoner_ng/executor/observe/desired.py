@@ -25,7 +25,7 @@ from reckoner_ng.model.objects import Json, ObjectRef
 from reckoner_ng.model.redactor import Redactor
 from reckoner_ng.model.report import Code
 from reckoner_ng.planner import values_from as rules
-from reckoner_ng.planner.fingerprint import Inputs, inputs_of
+from reckoner_ng.planner.fingerprint import Inputs, inputs_of, sees_all_inputs
 from reckoner_ng.planner.tracing import secrets_in
 from reckoner_ng.planner.values_from import EarlierRelease, Found
 from reckoner_ng.remediation.findings import Finding
@@ -54,10 +54,14 @@ class Desired:
         digests = [hashlib.sha256(content).hexdigest() for content in read_files(release.values)]
         digests += patch_digests(release)
         inputs = inputs_of(release, chart, digests)
-        if chart.uses_capabilities:  # Values from outside may name any group.
-            domains = chart.visible_domains if inputs.is_complete else None
-            inputs = replace(inputs, cluster_digest=catalog.digest_of(domains))
+        if chart.uses_capabilities:
+            inputs = replace(inputs, cluster_digest=catalog.digest_of(self.visible_domains))
         return replace(inputs, crds=summary_of_crds(release, chart, catalog))
+
+    @property
+    def visible_domains(self) -> tuple[str, ...] | None:
+        """Return the domains whose APIs can change what it renders. Values from outside may name any."""
+        return self.chart.visible_domains if sees_all_inputs(self.release) else None
 
     def is_plain(self, catalog: Catalog) -> bool:
         """Tell whether its text shows all that a first install needs to know, so that only Helm need render it.
@@ -67,7 +71,7 @@ class Desired:
         release, chart = self.release, self.chart
         if chart.has_hooks or chart.has_lists or release.patches or catalog.custom_groups(chart.domains):
             return False
-        return self.inputs(catalog).is_complete and not secrets_in(release.values)
+        return sees_all_inputs(release) and not secrets_in(release.values)
 
 
 def snapshot(desired: Desired, helm: Helm) -> Desired:

@@ -157,9 +157,8 @@ class Renderer:
         catalog, release = self._cluster.catalog, self.helm.release
         apis = [*catalog.api_versions, *more_apis]
         flags = [f"--kube-version={catalog.version}", *(f"--api-versions={each}" for each in apis)]
-        helm = self.helm.with_args([*release.helm_args, *flags])
         with self._budget.working():
-            text = helm.template(self._chart)
+            text = self.helm.template(self._chart, flags)
         objects, hooks = [], []
         for document in read_manifest(text, release.id.namespace, catalog):
             if events := annotation(document.body, "helm.sh/hook"):

@@ -12,6 +12,7 @@ from reckoner_ng.executor.observe.up_to_date import find_drift
 from reckoner_ng.executor.release.context import ReleaseContext
 from reckoner_ng.helm.commands import HelmError
 from reckoner_ng.kube import namespaces
+from reckoner_ng.model.catalog import domain_of
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.events import Topic, each_once
 from reckoner_ng.model.objects import SECRET
@@ -121,7 +122,8 @@ def foresee_later_objects(draft: Draft, footprints: Footprints) -> Draft:
     if not (draft.seen and draft.seen.rendering and draft.desired.chart.uses_capabilities):
         return draft
     apis = footprints.coming_apis(draft.context.target.id)
-    if not apis:
+    domains = draft.desired.visible_domains
+    if not any(domains is None or domain_of(api.partition("/")[0]) in domains for api in apis):
         return draft
     renderer = draft.context.renderer(draft.desired)
     try:
