@@ -155,7 +155,7 @@ def has_restarted(pod: Json) -> bool:
 def has_crashed(pod: Json) -> bool:
     """Tell whether a pod that should be running is down, because one of its containers has ended."""
     is_down = not (is_ready(pod) or is_terminating(pod))
-    return is_down and any(_is_crashing(pod, status) for _, status in containers_of(pod))
+    return is_down and (has_restarted(pod) or any(_is_crashing(pod, status) for _, status in containers_of(pod)))
 
 
 def is_restarting(pod: Json, now: float) -> bool:

@@ -232,3 +232,8 @@ def test_a_status_that_lags_behind_a_crash(kind, status, situation, second, expe
     pods = pods_at(situation, second)
     assert remarks.hides_a_crash(kind_of("apps/v1", kind), {"status": status}, pods) is expected
     assert not expected or all(map(remarks.is_notable, pods))
+
+
+def test_a_crash_counts_until_the_pod_is_ready_again():
+    restarted = changed(pod_at("exits-after-12s", 20), {"status": {"conditions": []}})
+    assert remarks.hides_a_crash(kind_of("apps/v1", "Deployment"), {"status": ALL_READY}, [restarted])
