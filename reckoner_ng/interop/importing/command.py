@@ -25,11 +25,13 @@ from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.course import ReleaseId, Scope
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.events import Topic
+from reckoner_ng.model.records import Content
 from reckoner_ng.model.redactor import Redactor
 from reckoner_ng.model.report import Outcome, ReleaseReport, Report
 from reckoner_ng.model.wording import count, listing
 from reckoner_ng.output import details
 from reckoner_ng.output.lines import Line, Style, paragraph
+from reckoner_ng.planner.release_secrets import Secrets
 
 
 def import_all(folder: Path, repository: str, request: ScopedRequest) -> Report:
@@ -94,8 +96,11 @@ def _candidates(installed: Installed, origins: Origins, passwords: Set[str]) -> 
         if not rebuilt:
             yield Repository("./charts")  # Its trial will say that the chart is not there.
 
-    rendered = "\n".join([*(each.text for each in content.documents), secrets.text])
-    return Candidates(installed, charts(), list(integers.guesses(plain, secret, rendered)))
+    return Candidates(installed, charts(), list(integers.guesses(plain, secret, _rendered(content, secrets))))
+
+
+def _rendered(content: Content, secrets: Secrets) -> str:
+    return "\n".join([*(each.text for each in content.documents), secrets.text])
 
 
 def _with_dependencies(run: ScopedRun, releases: Sequence[Imported]) -> list[Imported]:
@@ -124,9 +129,8 @@ def import_release(scope: Scope, name: str, repository: str, env: Mapping[str, s
             )
         head, trouble = choose_revision(run.releases[release])
         content = run.connection.reader.records.read(release, head.revision).content
-    entry = release_as_yaml(
-        name, release.namespace, content.chart_name, content.chart_version, repository, content.values
-    )
+    values = integers.likeliest(content.values, _rendered(content, Secrets(content.documents, content.values)))
+    entry = release_as_yaml(name, release.namespace, content.chart_name, content.chart_version, repository, values)
     return Printed(entry, trouble and f"{release}: {trouble}")
 
 

@@ -39,6 +39,13 @@ def guesses(plain: Mapping[str, Any], secret: Mapping[str, Any], rendered: str) 
             yield guess
 
 
+def likeliest(values: Mapping[str, Any], rendered: str) -> ValueFiles:
+    """Make the one guess for values that cannot be tried: a large number is an integer if it was printed as one."""
+    large = ((path, number) for path, number in _integers(values, ()) if abs(number) >= _FIRST_WITH_EXPONENT)
+    paths = {path for path, number in large if str(number) in rendered and not _shows_as_float(number, rendered)}
+    return _with_integers(values, {}, paths)
+
+
 def _with_integers(plain: Mapping[str, Any], secret: Mapping[str, Any], paths: set[Steps]) -> ValueFiles:
     rest = copy.deepcopy(dict(plain))
     integers = {}

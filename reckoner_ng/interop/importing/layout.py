@@ -15,19 +15,23 @@ from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.names import Names
 
 
-def release_as_yaml(
-    name: str, namespace: str, chart: str, version: str, repository: str, values: Mapping[str, Any] | None
-) -> str:
+def release_as_yaml(name: str, namespace: str, chart: str, version: str, repository: str, values: ValueFiles) -> str:
     release = {
         "name": name,
         "namespace": namespace,
         "chart": chart,
         "version": version,
         "repository": repository,
-        "values": values,
+        "values": values.plain,
+        "set-values": _set_values(values),
     }
     filled = {key: value for key, value in release.items() if value}
     return dump([escaped(filled)])
+
+
+def _set_values(values: ValueFiles) -> dict[str, int]:
+    """Escape the paths, which unlike other keys are expanded."""
+    return {escape(path): number for path, number in values.integers.items()}
 
 
 def escaped(value: Any) -> Any:
@@ -100,8 +104,8 @@ class Layout:
         else:
             fields["chart"] = f"./{self._folders[entry.origin]}"
         fields["files"] = [file.path for file in values_files(entry)]
-        if entry.values.integers:  # Unlike other keys, these paths are expanded.
-            fields["set-values"] = {escape(path): number for path, number in entry.values.integers.items()}
+        if entry.values.integers:
+            fields["set-values"] = _set_values(entry.values)
         if entry.depends_on:
             fields["depends_on"] = [self._names.shortest(each) for each in entry.depends_on]
         lines = helm_yaml.dump({"releases": [escaped(fields)]}).removeprefix("releases:\n")

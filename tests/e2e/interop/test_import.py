@@ -146,8 +146,9 @@ def test_charts_are_found_in_repositories_and_what_lacks_a_subchart_is_named(wor
 
 def test_a_broken_or_damaged_release_does_not_spoil_the_rest(world):
     template = json.dumps(deployment("web", image="app:{{ .Values.tag }}"))
+    template += "\n---\n" + json.dumps(config_map("build") | {"data": {"number": "{{ .Values.build }}"}})
     world.chart("web", template, "{{ if .Values.bad }}" + json.dumps(config_map("Not_Valid")) + "{{ end }}")
-    world.helm_upgrade("web", "--set", "tag=good")
+    world.helm_upgrade("web", "--set", "tag=good,build=1234567")
     world.helm_upgrade("web", "--set", "tag=broken,bad=true", code=1)
     for name in ("sound", "damaged"):
         world.chart(name, config_map(name))
@@ -159,6 +160,7 @@ def test_a_broken_or_damaged_release_does_not_spoil_the_rest(world):
 
     one = world.run("import", "-a", "--namespace", world.namespace, "--release_name", "web", "--repository", "team")
     assert helm_yaml.load(one.stdout)[0]["values"] == {"tag": "good"}
+    assert helm_yaml.load(one.stdout)[0]["set-values"] == {"build": 1234567}
     assert warning in one.stderr
 
     result = import_all(world, "--repository", "charts", code=1)

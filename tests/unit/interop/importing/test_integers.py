@@ -1,4 +1,4 @@
-from reckoner_ng.interop.importing.integers import guesses
+from reckoner_ng.interop.importing.integers import guesses, likeliest
 
 
 def test_values_without_numbers_have_one_reading():
@@ -20,3 +20,11 @@ def test_a_number_that_no_float_holds_is_always_an_integer():
 def test_a_secret_number_never_goes_to_the_course():
     tried = list(guesses({}, {"pin": 12345678, "short": 4711}, "12345678"))
     assert tried == [({}, {"pin": 12345678, "short": 4711}, {}), ({}, {"pin": "12345678", "short": 4711}, {})]
+
+
+def test_without_a_trial_only_a_large_number_that_was_printed_in_full_is_an_integer():
+    rest = {"small": 3, "float": 7654321, "both": 2000000, "unused": 5555555}
+    values = {"limits": {"bytes": 1234567}, "ids": [1, -(2**53) - 1], **rest}
+    guess = likeliest(values, "3 1234567 -9007199254740993 7.654321e+06 2000000 2e+06")
+    assert guess.integers == {"limits.bytes": 1234567, "ids[1]": -(2**53) - 1}
+    assert guess.plain == {"limits": {}, "ids": values["ids"], **rest}

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from reckoner_ng import helm_yaml
 from reckoner_ng.course.file import CourseFile
+from reckoner_ng.interop.importing.integers import ValueFiles
 from reckoner_ng.interop.importing.layout import release_as_yaml
 from reckoner_ng.interop.reckoner.conversion import convert, convert_in_place, meaning
 from tests.support.yaml_samples import VALUES
@@ -160,7 +161,7 @@ def test_conversion_keeps_meaning_and_comments(tmp_path_factory, seed):
 @settings(max_examples=40)
 @given(VALUES)
 def test_an_imported_release_loads_back(tmp_path_factory, values):
-    item = release_as_yaml("123", "no", "web", "1.10", "https://charts.example/$a", values)
+    item = release_as_yaml("123", "no", "web", "1.10", "https://charts.example/$a", ValueFiles(values, {}, {}))
     course = CourseFile.parse(f"releases:\n{item}", tmp_path_factory.getbasetemp() / "c.yml").build({"A": "x"})
     (web,) = course.releases
     assert json.dumps(web.values.inline) == json.dumps(values)
@@ -169,5 +170,5 @@ def test_an_imported_release_loads_back(tmp_path_factory, values):
 
 @pytest.mark.parametrize("number", [1.2345678901234567e19, 12345678901234567000, -98765432109876540000, 1e21, 1e-7])
 def test_an_imported_number_is_the_same_float_to_helm(load, number):
-    item = release_as_yaml("web", "shop", "web", "1.0.0", "./charts", {"n": number})
+    item = release_as_yaml("web", "shop", "web", "1.0.0", "./charts", ValueFiles({"n": number}, {}, {}))
     assert float(load(f"releases:\n{item}").releases[0].values.inline["n"]) == float(number)
