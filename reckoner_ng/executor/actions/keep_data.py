@@ -16,7 +16,7 @@ from reckoner_ng.model.objects import RESOURCE_POLICY, Json, Kind, ObjectRef, di
 from reckoner_ng.model.records import Record
 from reckoner_ng.model.report import Code
 from reckoner_ng.model.wording import listing
-from reckoner_ng.remediation.data.in_use import replaced_keys
+from reckoner_ng.remediation.data.in_use import may_lock_out, replaced_keys
 from reckoner_ng.remediation.data.protection import Protection
 from reckoner_ng.remediation.data.scaling import anchor_patch
 from reckoner_ng.remediation.data.teardown import takes_its_claims_along
@@ -55,7 +55,8 @@ def protect(writer: Writer, seen: Observation, protection: Protection) -> Set[Ob
             advice = advice_on_quota(error.message, writer.release.id, seen.history)
             message = f"{seen.name_of(ref)} could not be backed up, so it was not changed. {error}"
             raise ReleaseError(Finding(Code.REJECTED, message, ref, advice=advice)) from None
-        writer.recorder.warn(f"The old values of {seen.name_of(ref)} are in {backup}.")
+        if may_lock_out(seen, ref):
+            writer.recorder.warn(f"The old values of {seen.name_of(ref)} are in {backup}.")
     if seen.base:
         _correct_manifest(writer, seen.base, protection)
     delete.in_stages(writer, protection.first, going)

@@ -1,11 +1,13 @@
 """Tell who will still use an object once a change has been made, and which Secrets stand beside data."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from reckoner_ng.model import objects
 from reckoner_ng.model.objects import CLAIM, SECRET, Json, Kind, ObjectRef, dig
 from reckoner_ng.model.records import RETIRED_LABEL
 from reckoner_ng.model.redactor import secret_contents
+from reckoner_ng.model.secret_names import is_secret_name, words_of
 from reckoner_ng.model.uses import (
     folders_of,
     may_run_pods,
@@ -32,6 +34,10 @@ NEEDED_KINDS = frozenset(
     }
 )
 _CERTIFICATE = "-----BEGIN CERTIFICATE"
+_BCRYPT = re.compile(r"(?:[^\s:]+:)?\$2[abxy]?\$\d\d\$[./A-Za-z0-9]{53}")  # As `bcrypt` and `htpasswd` write it.
+_COMMENT = re.compile(r"(?:#+|;|//)(?:\s.*)?")
+_SETTING = re.compile(r"([\w.-]+)(?:\s*=|:\s)\s*(.*)")
+_PLAIN = re.compile(r"(?:[A-Za-z][a-z]{0,14}+(?![A-Za-z0-9])|[0-9]{1,6}+[a-z]{0,2}+(?![A-Za-z0-9])|[\s\"',./:_-])*+")
 
 
 def users_after(seen: Observation, staying: Iterable[ObjectRef]) -> dict[ObjectRef, list[ObjectRef]]:
@@ -99,6 +105,29 @@ def replaced_keys(seen: Observation, secret: ObjectRef) -> list[str]:
     """Return the keys of a live Secret that will not have their values after the change."""
     wanted = next((secret_contents(each.body) for each in seen.wanted.documents if each.ref == secret), {})
     return [key for key, value in secret_contents(seen.live[secret]).items() if wanted.get(key) != value]
+
+
+def may_lock_out(seen: Observation, secret: ObjectRef) -> bool:
+    """Tell whether data may need what a live Secret loses. It needs no salted hash, and no plain setting in a file."""
+    live = secret_contents(seen.live[secret])
+    wanted = next((secret_contents(each.body) for each in seen.wanted.documents if each.ref == secret), {})
+
+    def is_harmless(key: str) -> bool:
+        old, new = (texts.get(key, "").strip().splitlines() for texts in (live, wanted))
+        gone = set(filter(None, map(str.strip, old))) - set(map(str.strip, new))
+        is_a_file = len(old) > 1 and not is_secret_name(key)
+        return bool(new) and all(_BCRYPT.fullmatch(each) or (is_a_file and _is_plain_setting(each)) for each in gone)
+
+    return _cannot_be_made_anew([live[key] for key in replaced_keys(seen, secret) if not is_harmless(key)])
+
+
+def _is_plain_setting(line: str) -> bool:
+    """Tell whether a line is a comment, or gives a few words or numbers to a name that suggests no credential."""
+    if not (setting := _SETTING.fullmatch(line)):
+        return bool(_COMMENT.fullmatch(line))
+    name, value = setting.groups()
+    is_unclear = words_of(name)[-1:] in (["key"], ["value"])  # The line above may say what it is.
+    return not (is_unclear or is_secret_name(name)) and bool(_PLAIN.fullmatch(value))
 
 
 def holds_credentials(secret: Json) -> bool:

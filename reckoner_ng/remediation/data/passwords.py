@@ -142,23 +142,37 @@ def pinned(content: Content, pins: Pins) -> Content:
 def replaced_passwords(seen: Observation) -> Iterator[Finding]:
     if seen.release.allow_data_loss:
         return
+    gone: list[TextPlace] = []
     for ref in dict.fromkeys(place.ref for place in seen.lost_passwords):
-        lost = {place: value for place, value in seen.lost_passwords.items() if place.ref == ref}
-        names = listing(dict.fromkeys(filter(None, lost.values())))
-        what = f"Set {names}" if names else "Set the chart's value for it"
-        if not _former_texts(seen, lost) and (claims := _claims_from_before(seen, ref)):
-            message = f"but the data in {listing(claims, 3)} is from before, and may need the value that is gone."
-            advice = (
-                f"{what} to the old value, or to any if the data does not need it. "
-                "To start anew, delete the claim or set allow_data_loss."
-            )
-        else:
-            message = (
-                f"which could lock {listing(data_takers(seen, ref), 3) or 'the release'} out of its data. The live "
-                "value cannot be kept: a hook has it, or the text around it or a value that goes into it has changed."
-            )
-            advice = f"{what} to the live value, as with `secret_files`. To let it change, set allow_data_loss."
-        yield Finding(Code.DATA_AT_RISK, f"The chart generates {listing(lost, 3)} anew, {message}", ref, advice=advice)
+        lost = [place for place in seen.lost_passwords if place.ref == ref]
+        if not _former_texts(seen, lost) and _claims_from_before(seen, ref):
+            gone += lost
+            continue
+        yield Finding(
+            Code.DATA_AT_RISK,
+            f"The chart generates {listing(lost, 3)} anew, "
+            f"which could lock {listing(data_takers(seen, ref), 3) or 'the release'} out of its data. The live "
+            "value cannot be kept: a hook has it, or the text around it or a value that goes into it has changed.",
+            ref,
+            advice=f"Set {_values_for(seen, lost)} to the live value, as with `secret_files`. "
+            "To let it change, set allow_data_loss.",
+        )
+    if gone:
+        claims = dict.fromkeys(claim for place in gone for claim in _claims_from_before(seen, place.ref))
+        old, new = ("value", "a new one") if len(gone) == 1 else ("values", "new ones")
+        yield Finding(
+            Code.DATA_AT_RISK,
+            f"The chart generates {listing(gone)} anew, "
+            f"but the data in {listing(claims)} is from an earlier install, and may need the old {old}.",
+            gone[0].ref,
+            advice=f"Set {_values_for(seen, gone)} to the old {old}, or to {new} if the data does not depend on that. "
+            f"To start with no data, delete the claim{'s' * (len(claims) > 1)}. allow_data_loss skips this check.",
+        )
+
+
+def _values_for(seen: Observation, places: list[TextPlace]) -> str:
+    names = dict.fromkeys(seen.lost_passwords[each] or f"the chart's value for {each.name}" for each in places)
+    return listing(names, len(names))
 
 
 def kept_passwords(seen: Observation) -> Iterator[str]:

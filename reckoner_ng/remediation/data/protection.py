@@ -25,6 +25,7 @@ from reckoner_ng.remediation.data.in_use import (
     NEEDED_KINDS,
     data_beside,
     holds_credentials,
+    may_lock_out,
     secrets_losing_values,
     users_after,
 )
@@ -42,7 +43,7 @@ class Protection:
     removed: tuple[ObjectRef, ...] = ()  # Helm deletes these.
     strays: tuple[ObjectRef, ...] = ()  # Only a failed revision made these, so Helm does not know of them.
     unlisted: tuple[Document, ...] = ()  # A rollback on Helm 3 fails on an object that the last manifest lacks.
-    replaced_secrets: tuple[ObjectRef, ...] = ()  # These lose values that data may need, and are backed up.
+    replaced_secrets: tuple[ObjectRef, ...] = ()  # These lose values beside data, and are backed up.
     left_behind: tuple[ObjectRef, ...] = ()  # This data stays in the cluster, though it leaves the release.
     first: Stages = ()  # We delete these before Helm deletes their operator.
     users: Mapping[ObjectRef, Sequence[ObjectRef]] = field(default_factory=dict)  # These are why the rest is kept.
@@ -164,7 +165,7 @@ def warnings_for(seen: Observation, protection: Protection) -> list[str]:
 def data_risks(seen: Observation, protection: Protection) -> Iterator[str]:
     """Warn of what may cut a workload off from its data, though the run deletes none."""
     going = {*protection.removed, *protection.strays}
-    for ref in protection.replaced_secrets:
+    for ref in (each for each in protection.replaced_secrets if may_lock_out(seen, each)):
         yield (
             f"{seen.name_of(ref)} {'loses its' if ref in going else 'gets new'} values, "
             f"though {listing(data_beside(seen, ref), 3)} may hold data that needs the old ones. "

@@ -91,6 +91,34 @@ def test_a_secret_beside_a_claim_is_backed_up(old, new, beside, is_backed_up):
     assert (bool(decision.protection.replaced_secrets), decision.obstacles) == (is_backed_up, [])
 
 
+def in_a_file(line):
+    return f"[main]\n{line}\nport = 1"
+
+
+@table(
+    ("key", "old", "new", "is_a_risk"),
+    {
+        "a new salt": ("users", f"me:$2a$10${'a' * 53}", f"me:$2a$10${'b' * 53}", False),
+        "a setting": ("app.conf", in_a_file("locator = min-masters"), in_a_file("locator = balanced"), False),
+        "a number": ("app.yaml", in_a_file("timeout: 30s"), in_a_file("timeout: 1m"), False),
+        "a comment": ("app.conf", in_a_file("## The master's port"), in_a_file("## The port"), False),
+        "a line that comes": ("app.conf", in_a_file(""), in_a_file("password = new"), False),
+        "a password in a file": ("app.conf", in_a_file("default_pass = old"), in_a_file("default_pass = new"), True),
+        "a random text in a file": ("app.conf", in_a_file("seed = x7Kq9ZtR"), in_a_file("seed = new"), True),
+        "a login": ("app.conf", in_a_file("url = pg://me:old@db"), in_a_file("url = pg://me:new@db"), True),
+        "a nested key": ("app.yaml", "encryption:\n  key: old", "encryption:\n  key: new", True),
+        "a list of passwords": ("users", "me:old\nyou:old", "me:new\nyou:old", True),
+        "a file of passwords": ("passwords", "me = old\nyou = old", "me = new\nyou = old", True),
+        "a single value": ("login", "me = old", "me = new", True),
+        "a file that is emptied": ("app.conf", "a = b\nc = d", "", True),
+    },
+)
+def test_only_what_data_may_need_is_called_a_risk(key, old, new, is_a_risk):
+    before, after = ([secret("key", **{key: each}), claim("data")] for each in (old, new))
+    decision = decide(seen_with(before, after))
+    assert (len(decision.protection.replaced_secrets), bool(decision.data_risks)) == (1, is_a_risk)
+
+
 def test_the_claim_may_be_a_neighbours():
     seen = seen_with([KEY], [secret("key", password="new")], [using(stateful_set("db"))])
     assert decide(seen).protection.replaced_secrets == (ref(KEY),)

@@ -5,13 +5,14 @@ import random
 import string
 from dataclasses import replace
 
-from reckoner_ng.model.pins import Pins, marker_of, texts_of
+from reckoner_ng.model.pins import Pins, TextPlace, marker_of, texts_of
 from reckoner_ng.model.records import Rendering
 from reckoner_ng.remediation.data.passwords import (
     find_generated,
     generated_secrets,
     may_replace_a_password,
     pinned,
+    replaced_passwords,
     values_to_try,
 )
 from tests.support.objects import changed, claim, config_map, deployment, job, secret, stateful_set
@@ -256,6 +257,15 @@ def test_an_install_does_not_give_old_data_a_new_password(chart, live, expected)
     experiments = Laboratory(lambda chance, _: content(*chart(chance)))
     lost = find_generated(seen, content(*chart(SECOND)), experiments).lost if may_replace_a_password(seen) else ()
     assert [each.name for each in lost] == expected
+
+
+def test_one_finding_names_every_value_that_an_install_needs():
+    workload = running(stateful_set("db"), envFrom=[{"secretRef": {"name": each}} for each in ("a", "b")])
+    seen = observed(wanted=[secret("a", x=FIRST), secret("b", y=FIRST), workload], live=[bound("data-db-0")])
+    a, b, _ = seen.wanted_objects
+    [finding] = replaced_passwords(replace(seen, lost_passwords={TextPlace(a, "x"): "a.secret", TextPlace(b, "y"): ""}))
+    assert finding.advice.startswith("Set a.secret and the chart's value for y to the old values, or to new ones")
+    assert finding.message.count("data-db-0") == 1
 
 
 def only_address(host):
