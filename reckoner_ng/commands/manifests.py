@@ -149,7 +149,8 @@ def refuse_secrets(run: CourseRun, manifests: Sequence[Manifest]) -> None:
         return Problem(
             release.location,
             f"the files of {release.id} would give away the course's secrets ({which}), "
-            "so nothing was written. Have the chart use an existing Secret, or give --allow-secrets.",
+            "so nothing was written. Have the chart use an existing Secret. "
+            "If the folder stays out of git, give --allow-secrets instead.",
         )
 
     with ThreadPoolExecutor(run.course.concurrency) as pool:

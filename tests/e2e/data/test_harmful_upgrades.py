@@ -165,9 +165,10 @@ def test_an_export_neither_gives_away_a_generated_password_nor_changes_it(one_wo
         world.run("template", "--output-dir", "out", "--allow-secrets")
         return helm_yaml.load(path.read_text())["stringData"]
 
-    world.chart("db", SALTED, taking(stateful_set("db")))
-    salted_course(world, "first-one")
-    assert 'generates the key "password"' in world.run("template", "--output-dir", "out", code=1).stderr
+    world.chart("db", "{{ if not .Values.existingSecret }}" + SALTED + "{{ end }}", taking(stateful_set("db")))
+    salted_course(world, "first-one", existingSecret="")
+    said = world.run("template", "--output-dir", "out", code=1).stderr
+    assert ('generates the key "password"' in said, "Set existingSecret=NAME in its values" in said) == (True, True)
     assert not path.exists()
     first, second = export("first-one"), export("other-one")
     assert (second["password"], is_hash_of("other-one", second["by-hand"])) == (first["password"], True)
