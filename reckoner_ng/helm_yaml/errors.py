@@ -29,6 +29,7 @@ _FIXES = {
     "cannot start any token": "Put quotes around a text that starts with @, ` or %.",
 }
 _USUAL_FIX = "Check the indentation and the quotes here."
+_COLON_IN_BRACKETS = "found unexpected ':'"  # That is valid, and only the parser in C refuses it.
 
 
 class YamlError(ReckonerError):
@@ -98,7 +99,7 @@ def refuse_false_indentation(text: str) -> None:
 
 def explain(refusals: Iterable[YAMLError], text: str) -> YamlError:
     """Explain the refusal of the parser that got furthest, since that one has found the real mistake."""
-    refusal = max(refusals, key=lambda each: _place(each)[0])
+    refusal = max(refusals, key=lambda each: (_place(each)[0], _COLON_IN_BRACKETS not in str(each)))
     line, column = _place(refusal)
     lines = text.split("\n")
     for number in (line, line - 1):  # The parser may notice one line late.

@@ -33,6 +33,8 @@ def test_reads_as_helm_does(text, parser, monkeypatch):
     [
         ("a:\n\tb: 1", 2, "indented with a tab"),
         ("a: 1\nb: 'open\nc: 2", 2, "Close the quote"),
+        ("a: [${TAG:-1}]", 1, "put quotes around a text such as ${NAME}"),
+        ("a: {image: nginx:1, tag: ${TAG}}", 1, "put quotes around a text such as ${NAME}"),
         ("a:\xa01\nb: 2", 1, "no-break space"),
         ("```yaml\na: 1\n```", 1, "code fence"),
         ('// note\n{"a": 1}', 1, "no // comments"),
