@@ -11,7 +11,17 @@ from reckoner_ng.model.objects import timestamp
 from tests.node.test_real_software import webhook
 from tests.support.objects import changed, config_map, daemon_set, service, stateful_set
 from tests.support.real_node import NEXT_IMAGE
-from tests.support.real_pods import FOR_EVER, SCRATCH, alone_on_its_node, pod_spec, probe, server, task
+from tests.support.real_pods import (
+    FOR_EVER,
+    SCRATCH,
+    UNTIL_RELEASED,
+    alone_on_its_node,
+    let_go_on,
+    pod_spec,
+    probe,
+    server,
+    task,
+)
 from tests.support.world import eventually
 
 QUICK = {"stable_for": "0s"}
@@ -60,15 +70,13 @@ def test_a_first_crash_after_the_release_was_ready_fails_the_final_check(world):
 
 
 def test_a_crash_counts_before_the_status_of_its_workload_shows_it(world):
-    world.chart("web", server("web", "until [ -e /scratch/crash ]; do sleep 1; done; exit 1", mounts=SCRATCH))
+    world.chart("web", server("web", f"{UNTIL_RELEASED}; exit 1", mounts=SCRATCH))
     world.course("web", **QUICK)
     world.update()
     rule = {"apiGroups": ["apps"], "operations": ["UPDATE"], "resources": ["deployments/status"]}
     trial = ("patch", "deployment", "web", "--subresource=status", "--patch", '{"status": {"collisionCount": 1}}')
     with world.denying(rule, "false", trial):
-        world.finish(
-            world.spawn("kubectl", "exec", "-n", world.namespace, "deploy/web", "--", "touch", "/scratch/crash")
-        )
+        let_go_on(world, "deploy/web")
         eventually(lambda: "has a pod that has crashed" in world.run("status", "--json", code=None).said("web"))
         assert world.get("Deployment", "web")["status"]["readyReplicas"] == 1
 

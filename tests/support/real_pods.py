@@ -6,6 +6,7 @@ from tests.support.real_node import IMAGE
 FOR_EVER = "exec sleep 9999999"
 MACHINES_PROGRAMS = {"usr": {"hostPath": {"path": "/usr"}}}
 SCRATCH = {"scratch": {"emptyDir": {}}}  # It outlives a container's restarts.
+UNTIL_RELEASED = "until [ -e /scratch/go-on ]; do sleep 1; done"
 
 
 def pod_spec(script=FOR_EVER, *, mounts=None, container=None, **spec):
@@ -33,3 +34,8 @@ def probe(script, kind="readinessProbe"):
 def alone_on_its_node(name):
     term = {"labelSelector": {"matchLabels": {"app": name}}, "topologyKey": "kubernetes.io/hostname"}
     return {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+
+
+def let_go_on(world, workload):
+    """End its UNTIL_RELEASED. The exit code tells nothing, since the container may end before kubectl does."""
+    world.finish(world.spawn("kubectl", "exec", "-n", world.namespace, workload, "--", "touch", "/scratch/go-on"))
