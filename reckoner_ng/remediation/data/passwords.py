@@ -94,7 +94,7 @@ def find_generated(
         candidates = [place for place in candidates if place not in unsafe]
     after = [texts_in(pinned(each, Pins(kept))) for each in (seen.wanted, again)]
     new = [place for place in due if after[0][place] != after[1][place]]
-    lost = [place for place in new if any(data_takers(seen, place.ref))]
+    lost = [place for place in new if not former[place] or any(data_takers(seen, place.ref))]
     lost += sorted(causes.made_from(set(new) - set(lost), kept))  # These would not fit what is kept.
     if any(each.place in kept for each in rehashed):  # Helm would make another salt than the pinned hash has.
         kept = {each.place: one[each.place] for each in rehashed} | kept
@@ -166,7 +166,7 @@ def replaced_passwords(seen: Observation) -> Iterator[Finding]:
             f"but the data in {listing(claims)} is from an earlier install, and may need the old {old}.",
             gone[0].ref,
             advice=f"Set {_values_for(seen, gone)} to the old {old}, or to {new} if the data does not depend on that. "
-            f"To start with no data, delete the claim{'s' * (len(claims) > 1)}. allow_data_loss skips this check.",
+            "To start with no data, delete the release's claims. allow_data_loss skips this check.",
         )
 
 
@@ -191,7 +191,10 @@ def values_to_try(defaults: Mapping[str, Any], templates: Iterable[str]) -> list
     unset = (
         path for path in likely if dig(defaults, *path.split("."), default="") == "" and not re.search(r"\.\d", path)
     )
-    return sorted(path for path in unset if not any(each.startswith(f"{path}.") for each in named))
+    leaves = sorted(path for path in unset if not any(each.startswith(f"{path}.") for each in named))
+    # A global value would win over its local twin, and reach other subcharts too.
+    local = {path.rpartition(".")[2] for path in leaves if "global" not in path.split(".")}
+    return [path for path in leaves if "global" not in path.split(".") or path.rpartition(".")[2] not in local]
 
 
 def places_with(seen: Observation, content: Content, text: str) -> set[TextPlace]:
@@ -217,12 +220,23 @@ def _at_stake(seen: Observation, texts: Texts) -> dict[TextPlace, str]:
 
 
 def _claims_from_before(seen: Observation, source: ObjectRef) -> list[ObjectRef]:
-    """Return the claims with data that an install finds in place, and gives to the workloads that take an object."""
+    """Return the claims with data that an install finds in place, and that may need what an object held."""
     used = [claim for claim in claims_to_inherit(seen) if dig(seen.live[claim], "status", "phase") == "Bound"]
-    takers = (
-        [seen.wanted_objects[ref] for ref in data_takers(seen, source) if ref in seen.wanted_objects] if used else []
-    )
+    if not used:
+        return []
+    sources = {source, *(() if source in seen.live else _secrets_taken_with(seen, source))}
+    takers = [
+        seen.wanted_objects[ref] for each in sources for ref in data_takers(seen, each) if ref in seen.wanted_objects
+    ]
     return [claim for claim in used if any(claim in used_by(each.ref, each.body, CLAIM) for each in takers)]
+
+
+def _secrets_taken_with(seen: Observation, source: ObjectRef) -> Iterator[ObjectRef]:
+    """Yield the Secrets of an object's users. One that shares a Secret with a database keeps its own data there."""
+    for each in (each for each in seen.wanted.objects if may_run_pods(each.ref.kind)):
+        uses = uses_of(each.ref, each.body)
+        if source in (each.ref, *(use.ref for use in uses)):
+            yield from (use.ref for use in uses if use.ref.kind == SECRET and use.via is not Via.PULL_SECRET)
 
 
 def claims_to_inherit(seen: Observation) -> list[ObjectRef]:

@@ -234,6 +234,11 @@ def bound(name, phase="Bound", **annotations):
     return changed(claim(name), {"status": {"phase": phase}, "metadata": {"annotations": annotations}})
 
 
+def with_a_client(*secrets):
+    web = running(deployment("web"), envFrom=[{"secretRef": {"name": each}} for each in secrets])
+    return lambda chance: [*plain("chosen"), secret("web", seed=chance), web]
+
+
 def on_a_claim(password):
     return [secret("auth", password=password), on_the_old_claim(deployment("web"))]
 
@@ -249,6 +254,9 @@ def on_a_claim(password):
         "the Secret is there": (plain, [bound("data-db-0"), owned(plain(LIVE)[0])], []),
         "the user gives the password": (lambda _: plain("chosen"), [bound("data-db-0")], []),
         "no workload with data takes it": (lambda p: [secret("other", seed=p), db()], [bound("data-db-0")], []),
+        "a client of the database does": (with_a_client("web", "key"), [bound("data-db-0")], ["seed"]),
+        "its Secret never had it": (with_a_client("web", "key"), [bound("data-db-0"), owned(secret("web", a="b"))], []),
+        "a stranger to the database does": (with_a_client("web"), [bound("data-db-0")], []),
         "a certificate": (certificate, [bound("data-db-0")], []),
     },
 )
@@ -300,6 +308,8 @@ def test_the_values_that_may_set_a_password():
     defaults = {"auth": {"password": "", "existingSecret": "", "token": "set"}, "image": {"tag": ""}}
     template = "{{ .Values.auth }} {{ .Values.rootPassword | default (randAlphaNum 8) }}"
     assert values_to_try(defaults, [template]) == ["auth.password", "rootPassword"]
+    defaults["global"] = {"db": {"password": ""}, "apiToken": ""}
+    assert values_to_try(defaults, []) == ["auth.password", "global.apiToken"]
 
 
 def test_a_time_is_no_generated_secret():
