@@ -160,18 +160,24 @@ def replaced_passwords(seen: Observation) -> Iterator[Finding]:
     if gone:
         claims = dict.fromkeys(claim for place in gone for claim in _claims_from_before(seen, place.ref))
         old, new = ("value", "a new one") if len(gone) == 1 else ("values", "new ones")
+        unnamed = [each.ref for each in gone if not (seen.lost_passwords[each] or each.container)]
+        restore = (
+            f"Where the chart has no such value, create {listing(dict.fromkeys(unnamed))} yourself. " if unnamed else ""
+        )
         yield Finding(
             Code.DATA_AT_RISK,
             f"The chart generates {listing(gone)} anew, "
             f"but the data in {listing(claims)} is from an earlier install, and may need the old {old}.",
             gone[0].ref,
             advice=f"Set {_values_for(seen, gone)} to the old {old}, or to {new} if the data does not depend on that. "
-            "To start with no data, delete the release's claims. allow_data_loss skips this check.",
+            f"{restore}To start with no data, delete the release's claims. allow_data_loss skips this check.",
         )
 
 
 def _values_for(seen: Observation, places: list[TextPlace]) -> str:
-    names = dict.fromkeys(seen.lost_passwords[each] or f"the chart's value for {each.name}" for each in places)
+    names = list(dict.fromkeys(filter(None, (seen.lost_passwords[each] for each in places))))
+    if unnamed := [each.name for each in places if not seen.lost_passwords[each]]:
+        names.append(f"the chart's value for {listing(unnamed)}")
     return listing(names, len(names))
 
 

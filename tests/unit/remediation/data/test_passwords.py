@@ -273,6 +273,7 @@ def test_one_finding_names_every_value_that_an_install_needs():
     a, b, _ = seen.wanted_objects
     [finding] = replaced_passwords(replace(seen, lost_passwords={TextPlace(a, "x"): "a.secret", TextPlace(b, "y"): ""}))
     assert finding.advice.startswith("Set a.secret and the chart's value for y to the old values, or to new ones")
+    assert "create Secret b yourself" in finding.advice
     assert finding.message.count("data-db-0") == 1
 
 
