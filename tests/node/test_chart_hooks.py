@@ -3,6 +3,7 @@
 import signal
 
 from tests.support.objects import changed, config_map, hook, pod, secret
+from tests.support.proxy import interfering, status
 from tests.support.real_pods import SCRATCH, UNTIL_RELEASED, let_go_on, pod_spec, task
 from tests.support.world import eventually
 
@@ -50,18 +51,23 @@ def test_the_log_of_a_hook_that_fails_at_once_outlives_its_pod(world):
 
 
 def test_the_log_is_kept_even_if_the_run_is_held_up_until_the_pod_is_gone(world):
+    def no_leases(_method, path, _agent):
+        """With a Lease, the Helm of a suspended run would be killed after a few seconds."""
+        return (403, status(403, "no Leases here", "Forbidden")) if "/leases" in path else None
+
     migrate = task("migrate", f"{UNTIL_RELEASED}; {FAILING}", mounts=SCRATCH)
     world.chart("db", hook(migrate, "pre-install", GONE_ON_FAILURE))
     world.course("db")
-    run = world.start("update", "-a", "--json", "--debug")
-    assert any("follow=true" in line and line.endswith(": 200\n") for line in run.stderr)
-    run.send_signal(signal.SIGSTOP)
-    try:
-        let_go_on(world, "job/migrate")
-        eventually(lambda: not world.find("Pod") and not world.helm_processes())
-    finally:
-        run.send_signal(signal.SIGCONT)
-    assert "log: table 42 is locked" in world.finish(run).said("db")
+    with interfering(world, no_leases):
+        run = world.start("update", "-a", "--json", "--debug")
+        assert any("follow=true" in line and line.endswith(": 200\n") for line in run.stderr)
+        run.send_signal(signal.SIGSTOP)
+        try:
+            let_go_on(world, "job/migrate")
+            eventually(lambda: not world.find("Pod") and not world.helm_processes())
+        finally:
+            run.send_signal(signal.SIGCONT)
+        assert "log: table 42 is locked" in world.finish(run).said("db")
 
 
 def test_a_hook_that_needs_its_charts_secret_is_told_so_and_leaves_nothing_pending(world):

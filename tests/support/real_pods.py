@@ -38,4 +38,5 @@ def alone_on_its_node(name):
 
 def let_go_on(world, workload):
     """End its UNTIL_RELEASED. The exit code tells nothing, since the container may end before kubectl does."""
-    world.finish(world.spawn("kubectl", "exec", "-n", world.namespace, workload, "--", "touch", "/scratch/go-on"))
+    kubectl = ("kubectl", "--kubeconfig", world.sandbox.kubeconfig, "--namespace", world.namespace)  # past any proxy
+    world.finish(world.spawn(*kubectl, "exec", workload, "--", "touch", "/scratch/go-on"))
