@@ -24,6 +24,7 @@ from reckoner_ng.model.objects import CRD, Json
 
 _Chart = TypeVar("_Chart", bound=Chart)
 _DEEPEST = 20
+_REMEMBERED = 16  # Several steps read a chart, and the releases of a course often share a chart or a library.
 _CAPABILITIES = re.compile(rb'Capabilities(?<=[."`]Capabilities)')  # The literal comes first, for speed.
 # Any other use may walk through all APIs. Charts turn the whole into a string only to find Helm's version in it.
 _EVERY_API = re.compile(_CAPABILITIES.pattern + rb"(?!\.(?:KubeVersion|HelmVersion|APIVersions\.Has)| \| toString)")
@@ -74,6 +75,10 @@ class Contents:
         for subchart in sorted(subchart.digest for subchart in self.subcharts):
             digest.update(b"\0" + subchart.encode())
         return digest.hexdigest()
+
+    @functools.cached_property
+    def packed(self) -> bytes:
+        return self.archive or write_archive(self.metadata.name, self.all_files())
 
     def with_descendants(self) -> Iterator["Contents"]:
         yield self
@@ -128,7 +133,7 @@ def load(path: Path, boundary: Path | None = None) -> Contents:
     """Read a folder or an archive. See `read_folder` for the boundary."""
     try:
         if path.is_dir():
-            return _assemble(read_folder(path, boundary), 0)
+            return _from_folder(tuple(read_folder(path, boundary).items()))
         if not path.is_file():
             raise ReckonerError("There is no such folder or archive. Correct `repository` or `chart`.")
         return _unpacked(path.read_bytes(), 0)
@@ -141,7 +146,7 @@ def pack(path: Path) -> PackedChart:
     found = load(path)
     chart = found.as_chart(path)
     facts = {each.name: getattr(chart, each.name) for each in fields(Chart)}
-    return PackedChart(**facts, archive=found.archive or write_archive(chart.name, found.all_files()))
+    return PackedChart(**facts, archive=found.packed)
 
 
 def with_text(chart: _Chart, text: bytes) -> _Chart:
@@ -194,9 +199,12 @@ def _subchart(entry: str, files: Mapping[str, bytes], depth: int) -> Contents:
         raise ReckonerError(f"charts/{entry}: {error}") from error
 
 
-@functools.lru_cache(
-    maxsize=16
-)  # Several steps read a chart, and the charts of one course often carry the same library.
+@functools.lru_cache(_REMEMBERED)
+def _from_folder(files: tuple[tuple[str, bytes], ...]) -> Contents:
+    return _assemble(dict(files), 0)
+
+
+@functools.lru_cache(_REMEMBERED)
 def _unpacked(archive: bytes, depth: int) -> Contents:
     return _assemble(read_archive(archive), depth, archive)
 
