@@ -1,11 +1,13 @@
 """Render the next releases while others deploy or become ready. A rendering changes nothing, and needs no Lease."""
 
 import contextlib
+import operator
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 from reckoner_ng.executor.context.caches import Ahead
 from reckoner_ng.executor.observe.desired import Desired, snapshot
@@ -80,9 +82,12 @@ def _render(context: ReleaseContext, desired: Desired, limits: Limits) -> Ahead 
         or context.helm.reuses_values
     ):
         return None
-    if head and release.namespace_settings == NamespaceSettings():  # This then only reads.
-        context.connection.ensure_namespace(release, create=False)
-    last = reader.records.read(release.id, head.revision) if head else None
+    last = None
+    if head:  # The namespace is checked meanwhile, if that only reads, which spares the release a round trip.
+        reads: list[Callable[[], Any]] = [partial(reader.records.read, release.id, head.revision)]
+        if release.namespace_settings == NamespaceSettings():
+            reads.append(partial(context.connection.ensure_namespace, release, create=False))
+        last, *_ = reader.cluster.each(operator.call, reads)
     desired = snapshot(desired, context.helm.helm)
     rendering = context.renderer(desired).helm.render(desired.chart, limits, last, {})
     return Ahead(catalog.digest, last, desired.inputs(catalog), rendering)
