@@ -4,6 +4,7 @@ All of cli/ that `--help` loads imports the rest of the program inside its funct
 """
 
 import gc
+import importlib.util
 import os
 import signal
 import sys
@@ -146,6 +147,7 @@ def main() -> None:
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     gc.set_threshold(500_000)  # The modules and a large course are many small objects, and no garbage.
     sys.setswitchinterval(0.001)  # A request changes threads several times, and each time waits for one that parses.
+    _skip_kubernetes_init()
     streams = StandardStreams()
     try:
         with streams.in_place():
@@ -154,6 +156,12 @@ def main() -> None:
         code = _AFTER_CTRL_C
     gc.freeze()  # At exit, Python would look through all of them once more.
     sys.exit(code)
+
+
+def _skip_kubernetes_init() -> None:
+    """Let the package's client be imported alone. Its `__init__` also loads every way to log in, which we never use."""
+    if spec := importlib.util.find_spec("kubernetes"):
+        sys.modules.setdefault(spec.name, importlib.util.module_from_spec(spec))
 
 
 def _run_and_deliver(streams: StandardStreams) -> int:
