@@ -18,6 +18,8 @@ _TRANSIENT = (
     r"|too many requests|unable to handle the request|unable to return a response|an error on the server"
     r"|cluster unreachable|\bEOF\b|i/o timeout|handshake timeout|http2: |broken pipe|apiserver is shutting down"
     r"|the object has been modified|could not find the requested resource|Internal error occurred"
+    # Helm 4 loses the error that kept it from starting a watch, and so ends its wait early, knowing nothing.
+    r"|not ready\. status: Unknown(?![\s\S]*context (?:deadline exceeded|canceled))"
 )
 # These last, although their words may include those of a fault that passes. The first two quote others' text.
 _LASTING = (

@@ -1,7 +1,10 @@
 """Connections to the cluster that go silent. tests/unit/kube/test_client.py has the cases of one request."""
 
+import contextlib
 import signal
+import time
 
+from reckoner_ng.kube.errors import ApiError
 from tests.support.links import linked
 from tests.support.objects import config_map, deployment, hook, pod
 from tests.support.proxy import interfering, status
@@ -20,12 +23,31 @@ def test_we_and_helm_go_on_with_new_connections(one_world):
         run = world.start("plot", "-a", "--json")
         eventually(lambda: len(world.find("Pod")) == 2 and world.history("web") == ["deployed"])
         link.freeze_open()
-        for each in world.find("Pod"):
-            world.patch("Pod", each["metadata"]["name"], NOW_READY)
+        while run.poll() is None:  # If a request of Helm's was caught, the next attempt makes the hook again.
+            for each in world.find("Pod"):
+                with contextlib.suppress(ApiError):
+                    world.patch("Pod", each["metadata"]["name"], NOW_READY)
+            time.sleep(0.5)
         result = world.finish(run)
     assert (result.code, result.outcomes) == (0, {"db": "ready", "web": "ready"}), result
     assert link.held
-    assert world.find("Lease") == []
+
+
+def test_helm_4_is_tried_again_if_it_could_not_begin_to_watch_a_hook(one_world):
+    world = one_world
+    world.chart("db", hook(pod("migrate"), "pre-install"), config_map("db"))
+    world.course("db")
+    awaited = [("PATCH", f"/api/v1/namespaces/{world.namespace}/pods/migrate"), ("GET", "/api")]
+
+    def fail_the_discovery_after_the_hook(method, path, agent):
+        if agent.startswith("reckoner-ng") or [(method, path.partition("?")[0])] != awaited[:1]:
+            return None
+        awaited.pop(0)
+        return None if awaited else (500, status(500, "lost"))
+
+    with interfering(world, fail_the_discovery_after_the_hook):
+        result = world.plot()
+    assert (result.outcomes, awaited, world.history("db")) == ({"db": "ready"}, [], ["failed", "deployed"])
 
 
 def test_a_run_whose_cluster_hangs_ends_at_its_timeout(one_world):

@@ -17,6 +17,7 @@ UNSERVED = (
     '"batch/v1beta1"\nensure CRDs are installed first'
 )
 TOO_LONG = 'create: failed to create: Secret "sh.helm.release.v1.db.v1" is invalid: data: Too long: '
+UNWATCHED = "failed pre-install: resource Pod/shop/migrate not ready. status: Unknown, message: "
 WEBHOOK = 'Internal error occurred: failed calling webhook "w.example.com": no endpoints available for service "w"'
 
 
@@ -58,6 +59,7 @@ WEBHOOK = 'Internal error occurred: failed calling webhook "w.example.com": no e
         "too large, on an older server": (TOO_LONG + "must have at most 1048576 bytes", "record-too-large"),
         "too large for etcd": ("create: failed to create: etcdserver: request is too large", "record-too-large"),
         "a webhook is not up": (f"failed to create resource: {WEBHOOK}", "transient"),
+        "a watch that did not start, 4": (UNWATCHED, "transient"),
         "a new leader": ("etcdserver: leader changed", "transient"),
         "429": ("the server has received too many requests and has asked us to try again later", "transient"),
         "503": ("the server is currently unable to handle the request", "transient"),
@@ -175,6 +177,8 @@ def test_a_trial_carries_its_cause(status, message, fact):
         "an invalid value": 'ConfigMap "c" is invalid: data: Invalid value: "<<EOF": not a key',
         "YAML that ends early": "YAML parse error on app/templates/a.yaml: unexpected EOF",
         "a record that is cut short": 'get: failed to decode data "sh.helm.release.v1.db.v1": unexpected EOF',
+        "a wait that ran out": f"{UNWATCHED}\ncontext deadline exceeded",
+        "a hook that failed": UNWATCHED.replace("Unknown", "Failed"),
         "etcd is full": "etcdserver: mvcc: database space exceeded",
         "an unknown authority": "Kubernetes cluster unreachable: tls: x509: certificate signed by unknown authority",
         "a login that has expired": "cluster unreachable: the server has asked for the client to provide credentials",
