@@ -4,7 +4,7 @@ Without a chart, the next upgrade is taken to render what the last revision stor
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from reckoner_ng.model import objects
@@ -66,7 +66,7 @@ def in_words_of_repair(finding: Finding) -> Finding:
     return finding
 
 
-def remarks(seen: Observation) -> Iterator[str]:
+def remarks(seen: Observation, faults: Iterable[Finding]) -> Iterator[str]:
     """Say what is unusual about a release, although it is no fault."""
     last = seen.history.last
     if last is None:
@@ -85,8 +85,10 @@ def remarks(seen: Observation) -> Iterator[str]:
     if skipped := unfinished_install_hooks(seen):
         hooks = listing(hook.document.ref for hook in skipped)
         yield f"Its first install never ended, and an upgrade runs no install hooks: {hooks} will not run."
+    stuck = {each.ref for each in faults if each.code is Code.STUCK_ROLLOUT}
     for each in inventory(seen.wanted.objects):
-        if each.ref.kind == objects.DEPLOYMENT and dig(seen.live.get(each.ref), "spec", "paused"):
+        is_paused = each.ref.kind == objects.DEPLOYMENT and dig(seen.live.get(each.ref), "spec", "paused")
+        if is_paused and each.ref not in stuck:
             whose = "by its chart" if each.is_paused else "outside Helm"
             yield f"{each.ref} is paused {whose}, so an upgrade rolls out no new pods until it is resumed."
 

@@ -39,7 +39,7 @@ def examine(context: ReleaseContext, reader: Reader, seen: Observation, refusals
     assessment = assess(seen, reader.cluster.context)
     unready, warnings = stored.find_unready(reader, seen, refusals)
     plan = replace(_described(seen), decision=assessment.decision)
-    plan = plan.warned(*remarks(seen), *warnings, *refusals.warnings)
+    plan = plan.warned(*remarks(seen, assessment.failures), *warnings, *refusals.warnings)
     if seen.rendering is None:
         plan = replace(plan, health="absent")
     else:
@@ -67,7 +67,9 @@ def diagnose(context: ReleaseContext, heads: tuple[RecordHead, ...], commands: R
     unready = [each for each in found.unready if each.ref not in explained]
     is_busy = any(each.code is Code.OPERATION_IN_PROGRESS for each in findings)
     if unready and not is_busy and (good := stored.good_revision(reader, found.seen, found.unready)):
-        remedy = Remedy(None, f"can return to revision {good} (with --rollback) and wait until that is ready")
+        is_current = plan.head is not None and good == plan.head.revision
+        deed = f"apply revision {good} again" if is_current else f"return to revision {good}"
+        remedy = Remedy(None, f"can {deed} (with --rollback) and wait until that is ready")
         command = commands.repair(context.target.id, "--rollback")
         unready = [replace(each, command=command) for each in unready]
         unready[-1] = replace(unready[-1], force=remedy)

@@ -290,4 +290,15 @@ def test_doctor_suggests_no_repair_while_a_run_waits_for_the_release(one_world):
     assert held.codes("web") == ["operation-in-progress", "not-ready"]
     assert f"/{update.pid}/" in held["web"]["diagnoses"][0]["message"]
     assert not any(each["command"] or each["force"] for each in held["web"]["diagnoses"])
-    assert "--rollback" in run(world, "doctor", code=1).said("web")
+    assert "return to revision 1 (with --rollback)" in run(world, "doctor", code=1).said("web")
+
+
+def test_a_lost_object_is_brought_back_by_the_same_revision(one_world):
+    world = one_world
+    world.chart("web", config_map("web"))
+    world.helm_upgrade("web")
+    world.delete("ConfigMap", "web")
+
+    assert "apply revision 1 again (with --rollback)" in run(world, "doctor", code=1).said("web")
+    run(world, "repair", "web", "--rollback")
+    assert world.get("ConfigMap", "web")

@@ -153,8 +153,14 @@ def test_the_suggested_repair_names_one_release_and_its_place():
     },
 )
 def test_what_is_unusual_gets_a_line(seen, words):
-    (remark,) = remarks(seen)
+    (remark,) = remarks(seen, ())
     assert words in remark
+
+
+def test_a_pause_that_is_a_fault_is_named_once():
+    seen = stored(record("deployed", WEB), live=[changed(owned(WEB), PAUSED)])
+    (fault,) = assess(seen, "").failures
+    assert ("is paused" in fault.message, list(remarks(seen, [fault]))) == (True, [])
 
 
 @table(
