@@ -12,6 +12,7 @@ from pathlib import Path
 
 from reckoner_ng.kube.cluster import Cluster, ClusterReader
 from reckoner_ng.kube.errors import ConflictError, NotFoundError
+from reckoner_ng.kube.session import SHORTEST_SILENCE
 from reckoner_ng.model.course import ReleaseId
 from reckoner_ng.model.errors import ReckonerError
 from reckoner_ng.model.objects import Json, Kind, ObjectRef, annotation, dig, timestamp
@@ -22,6 +23,7 @@ _PROCESS = "reckoner-ng/process"
 _DURATION = 15
 _RENEW_EVERY = 3
 _MARGIN = 3  # We stop counting on a Lease this many seconds before others may take it.
+_TO_RELEASE = SHORTEST_SILENCE + 1  # After a dead connection, this leaves time for a new one.
 
 
 class Lease:
@@ -87,11 +89,15 @@ class Lease:
     def release(self) -> None:
         self._released.set()
         with self._writing, contextlib.suppress(ReckonerError):  # It expires anyway.
-            if self._written and not self._is_lost:
+            while self._written and not self._is_lost:
                 preconditions = {key: self._written["metadata"][key] for key in ("uid", "resourceVersion")}
                 path = self._cluster.path(*self._ref)
                 body = {"preconditions": preconditions}
-                self._cluster.client.request("DELETE", path, body=body, patience=0, timeout=_RENEW_EVERY)
+                try:
+                    self._cluster.client.request("DELETE", path, body=body, patience=0, timeout=_TO_RELEASE)
+                    return
+                except ConflictError:
+                    self._read_back()
 
     def _keep_renewing(self) -> None:
         pause: float = _RENEW_EVERY
@@ -109,9 +115,12 @@ class Lease:
                 self._write(self._written, **options)
                 return
             except (ConflictError, NotFoundError):
-                # A renewal whose answer was lost conflicts with the next one, just as a new holder does.
-                self._written = self._cluster.get(self._ref)
-                self._is_lost = dig(self._written, "spec", "holderIdentity") != self._identity
+                self._read_back()
+
+    def _read_back(self) -> None:
+        """Learn why a write conflicted: a renewal whose answer was lost causes that, just as a new holder does."""
+        self._written = self._cluster.get(self._ref)
+        self._is_lost = dig(self._written, "spec", "holderIdentity") != self._identity
 
     def _write(self, current: Json | None, **options: float) -> None:
         began = (time.monotonic(), time.time())

@@ -4,7 +4,15 @@ import contextlib
 import signal
 import time
 
+import pytest
+
+from reckoner_ng.kube import credentials, kubeconfig
+from reckoner_ng.kube.client import Client
+from reckoner_ng.kube.cluster import Cluster
 from reckoner_ng.kube.errors import ApiError
+from reckoner_ng.kube.lease import Lease
+from reckoner_ng.model.cancellation import Cancellation
+from reckoner_ng.model.course import ReleaseId
 from tests.support.links import linked
 from tests.support.objects import config_map, deployment, hook, pod
 from tests.support.proxy import interfering, status
@@ -31,6 +39,36 @@ def test_we_and_helm_go_on_with_new_connections(one_world):
         result = world.finish(run)
     assert (result.code, result.outcomes) == (0, {"db": "ready", "web": "ready"}), result
     assert link.held
+    assert world.find("Lease") == []
+
+
+@contextlib.contextmanager
+def holding_a_lease(world):
+    """Take the Lease of `db` as a run would, with a client of its own, and give it up after the block."""
+    world.create(config_map("makes-the-namespace"))
+    config = kubeconfig.read(world.env)
+    client = Client("run", lambda: credentials.load(config, config.current), world.env, Cancellation())
+    with contextlib.closing(client):
+        lease = Lease(Cluster(config.current, client), ReleaseId("", world.namespace, "db"))
+        assert lease.try_acquire(1) == ""
+        try:
+            yield
+        finally:
+            lease.release()
+
+
+def test_a_lease_is_given_up_over_a_new_connection(one_world):
+    with linked(one_world) as link:
+        with holding_a_lease(one_world):
+            link.freeze_open()
+        assert (link.held > 0, one_world.find("Lease")) == (True, [])
+
+
+@pytest.mark.parametrize(("change", "left"), [({"leaseTransitions": 1}, 0), ({"holderIdentity": "another"}, 1)])
+def test_a_lease_that_changed_unseen_is_deleted_only_if_it_is_still_ours(one_world, change, left):
+    with holding_a_lease(one_world):
+        one_world.patch("Lease", "reckoner-ng.db", {"spec": change})  # So does a renewal whose answer is lost.
+    assert len(one_world.find("Lease")) == left
 
 
 def test_helm_4_is_tried_again_if_it_could_not_begin_to_watch_a_hook(one_world):
