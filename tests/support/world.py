@@ -20,11 +20,10 @@ import jsonschema
 
 from reckoner_ng import helm_yaml
 from reckoner_ng.cli import main
-from reckoner_ng.kube import credentials, kubeconfig
-from reckoner_ng.kube.client import Client
+from reckoner_ng.kube import kubeconfig
 from reckoner_ng.kube.cluster import Cluster
-from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.objects import ObjectRef, dig, kind_of
+from tests.support.kubeconfigs import client_for
 from tests.support.objects import behaviour, changed, pod
 from tests.support.programs import helm_folder
 
@@ -92,10 +91,9 @@ class World:
         self.env["KUBECACHEDIR"] += os.environ.get("PYTEST_XDIST_WORKER", "")
         self.env["RECKONER_NG_CACHE"] = str(self.folder / "cache")
         self.env |= {f"HELM_{each}_HOME": str(self.folder / "helm") for each in ("CACHE", "CONFIG", "DATA")}
-        config = kubeconfig.read(self.env)
-        client = Client("test", lambda: credentials.load(config, config.current), self.env, Cancellation())
+        client = client_for(self.env)
         client._session.silence = 60  # Otherwise a slow write would be sent again, and collide with itself.
-        self.cluster = Cluster(config.current, client)
+        self.cluster = Cluster(kubeconfig.read(self.env).current, client)
         self._children = []
 
     def close(self):

@@ -2,17 +2,14 @@
 
 import contextlib
 import signal
-import time
 
 import pytest
 
-from reckoner_ng.kube import credentials, kubeconfig
-from reckoner_ng.kube.client import Client
 from reckoner_ng.kube.cluster import Cluster
 from reckoner_ng.kube.errors import ApiError
 from reckoner_ng.kube.lease import Lease
-from reckoner_ng.model.cancellation import Cancellation
 from reckoner_ng.model.course import ReleaseId
+from tests.support.kubeconfigs import client_for
 from tests.support.links import linked
 from tests.support.objects import config_map, deployment, hook, pod
 from tests.support.proxy import interfering, status
@@ -31,11 +28,14 @@ def test_we_and_helm_go_on_with_new_connections(one_world):
         run = world.start("plot", "-a", "--json")
         eventually(lambda: len(world.find("Pod")) == 2 and world.history("web") == ["deployed"])
         link.freeze_open()
-        while run.poll() is None:  # If a request of Helm's was caught, the next attempt makes the hook again.
+
+        def let_the_pods_finish():  # If a request of Helm's was caught, the next attempt makes the hook again.
             for each in world.find("Pod"):
                 with contextlib.suppress(ApiError):
                     world.patch("Pod", each["metadata"]["name"], NOW_READY)
-            time.sleep(0.5)
+            return run.poll() is not None
+
+        eventually(let_the_pods_finish, pause=0.5)
         result = world.finish(run)
     assert (result.code, result.outcomes) == (0, {"db": "ready", "web": "ready"}), result
     assert link.held
@@ -46,10 +46,8 @@ def test_we_and_helm_go_on_with_new_connections(one_world):
 def holding_a_lease(world):
     """Take the Lease of `db` as a run would, with a client of its own, and give it up after the block."""
     world.create(config_map("makes-the-namespace"))
-    config = kubeconfig.read(world.env)
-    client = Client("run", lambda: credentials.load(config, config.current), world.env, Cancellation())
-    with contextlib.closing(client):
-        lease = Lease(Cluster(config.current, client), ReleaseId("", world.namespace, "db"))
+    with contextlib.closing(client_for(world.env)) as client:
+        lease = Lease(Cluster("", client), ReleaseId("", world.namespace, "db"))
         assert lease.try_acquire(1) == ""
         try:
             yield
